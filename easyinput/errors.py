@@ -1,0 +1,48 @@
+"""The mistakes a user can make. Each message says where, what, and what to do."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+ConfigPath = tuple[str | int, ...]
+
+
+class EasyInputError(Exception):
+    """A problem that the user can fix. Commands print it without a traceback."""
+
+    exit_status = 1
+
+
+class DataError(EasyInputError):
+    """A missing or broken file, or a bad row."""
+
+
+class ConfigError(EasyInputError, ValueError):
+    """A bad config or call.
+
+    `at` is the option at fault, such as `("feature_configs", 3, "vocab_file")`. Whoever knows the config's
+    text turns it into a file and line.
+    """
+
+    exit_status = 2
+
+    def __init__(self, message: str, at: ConfigPath = ()) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to end a message about an unknown name: the nearest name, or else the choices."""
+    choices = sorted(known)
+    if nearest := nearest_name(name, choices):
+        return f"Did you mean {nearest}?"
+    if not choices:
+        return "There are none to choose from."
+    return f"Choose from {', '.join(choices[:12])}{', ...' if len(choices) > 12 else '.'}"

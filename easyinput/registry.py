@@ -1,0 +1,35 @@
+"""Classes that register themselves by subclassing, so that a config can name them."""
+
+from __future__ import annotations
+
+from abc import ABCMeta
+from typing import Any
+
+from easyinput.errors import ConfigError, suggestion
+
+
+class RegistryMeta(ABCMeta):
+    """The first class of a family holds the registry, and every subclass enters it under its own name.
+
+    A later class replaces an earlier one of the same name, so that a notebook cell can be run twice.
+    """
+
+    _registered: dict[str, Any]
+    _family: str
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        super().__init__(name, bases, namespace)
+        if not hasattr(cls, "_registered"):
+            cls._registered, cls._family = {}, name
+        elif not name.startswith("_"):
+            for alias in (name, *namespace.get("_aliases", ())):
+                cls._registered[alias] = cls
+
+    def create_class(cls, name: str) -> Any:
+        """The subclass registered under `name`."""
+        if name not in cls._registered:
+            raise ConfigError(
+                f'no {cls._family} class "{name}" is registered. {suggestion(name, cls._registered)}'
+                " A class of your own must be imported first: pass its module to --plugin."
+            )
+        return cls._registered[name]
