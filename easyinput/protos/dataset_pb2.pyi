@@ -1,0 +1,208 @@
+from easyinput.protos import layout_pb2 as _layout_pb2
+from easyinput.protos import sampler_pb2 as _sampler_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class DatasetConfig(_message.Message):
+    __slots__ = ("input_type", "input_class", "input_fields", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "sample_weight", "batch_size", "eval_batch_size", "drop_remainder", "num_epochs", "shuffle", "shuffle_buffer_size", "seed", "prefetch_size", "num_parallel_calls", "cache", "separator", "with_header", "multiline", "encoding", "trim_spaces", "decimal_comma", "null_values", "data_compression_type", "ignore_error", "bad_rows", "decoder", "max_row_bytes", "max_expanded_fields", "max_expression_depth", "file_shard", "shard", "chief_redundant", "selected_cols", "rtp_separator", "n_data_batch_tfrecord", "negative_sampler", "negative_sampler_in_memory", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "pointwise_sampler", "candidate_lists", "channels", "history_split", "dense_packing")
+    class InputType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        CSVInput: _ClassVar[DatasetConfig.InputType]
+        TFRecordInput: _ClassVar[DatasetConfig.InputType]
+        ParquetInput: _ClassVar[DatasetConfig.InputType]
+        RTPInput: _ClassVar[DatasetConfig.InputType]
+        BatchTFRecordInput: _ClassVar[DatasetConfig.InputType]
+        PrebatchedTFRecordInput: _ClassVar[DatasetConfig.InputType]
+        PackedTFRecordInput: _ClassVar[DatasetConfig.InputType]
+        CSVInputV2: _ClassVar[DatasetConfig.InputType]
+        CSVInputEx: _ClassVar[DatasetConfig.InputType]
+        ParquetInputV2: _ClassVar[DatasetConfig.InputType]
+        ParquetInputV3: _ClassVar[DatasetConfig.InputType]
+        RTPInputV2: _ClassVar[DatasetConfig.InputType]
+        OdpsInput: _ClassVar[DatasetConfig.InputType]
+        OdpsInputV2: _ClassVar[DatasetConfig.InputType]
+        OdpsInputV3: _ClassVar[DatasetConfig.InputType]
+        OdpsRTPInput: _ClassVar[DatasetConfig.InputType]
+        OdpsRTPInputV2: _ClassVar[DatasetConfig.InputType]
+        HiveInput: _ClassVar[DatasetConfig.InputType]
+        HiveRTPInput: _ClassVar[DatasetConfig.InputType]
+        HiveParquetInput: _ClassVar[DatasetConfig.InputType]
+        DataHubInput: _ClassVar[DatasetConfig.InputType]
+        KafkaInput: _ClassVar[DatasetConfig.InputType]
+        CriteoInput: _ClassVar[DatasetConfig.InputType]
+    CSVInput: DatasetConfig.InputType
+    TFRecordInput: DatasetConfig.InputType
+    ParquetInput: DatasetConfig.InputType
+    RTPInput: DatasetConfig.InputType
+    BatchTFRecordInput: DatasetConfig.InputType
+    PrebatchedTFRecordInput: DatasetConfig.InputType
+    PackedTFRecordInput: DatasetConfig.InputType
+    CSVInputV2: DatasetConfig.InputType
+    CSVInputEx: DatasetConfig.InputType
+    ParquetInputV2: DatasetConfig.InputType
+    ParquetInputV3: DatasetConfig.InputType
+    RTPInputV2: DatasetConfig.InputType
+    OdpsInput: DatasetConfig.InputType
+    OdpsInputV2: DatasetConfig.InputType
+    OdpsInputV3: DatasetConfig.InputType
+    OdpsRTPInput: DatasetConfig.InputType
+    OdpsRTPInputV2: DatasetConfig.InputType
+    HiveInput: DatasetConfig.InputType
+    HiveRTPInput: DatasetConfig.InputType
+    HiveParquetInput: DatasetConfig.InputType
+    DataHubInput: DatasetConfig.InputType
+    KafkaInput: DatasetConfig.InputType
+    CriteoInput: DatasetConfig.InputType
+    class FieldType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        INT32: _ClassVar[DatasetConfig.FieldType]
+        INT64: _ClassVar[DatasetConfig.FieldType]
+        STRING: _ClassVar[DatasetConfig.FieldType]
+        FLOAT: _ClassVar[DatasetConfig.FieldType]
+        DOUBLE: _ClassVar[DatasetConfig.FieldType]
+        BOOL: _ClassVar[DatasetConfig.FieldType]
+    INT32: DatasetConfig.FieldType
+    INT64: DatasetConfig.FieldType
+    STRING: DatasetConfig.FieldType
+    FLOAT: DatasetConfig.FieldType
+    DOUBLE: DatasetConfig.FieldType
+    BOOL: DatasetConfig.FieldType
+    class Decoder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        COMPILED: _ClassVar[DatasetConfig.Decoder]
+        GRAPH: _ClassVar[DatasetConfig.Decoder]
+    COMPILED: DatasetConfig.Decoder
+    GRAPH: DatasetConfig.Decoder
+    class Field(_message.Message):
+        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn")
+        INPUT_NAME_FIELD_NUMBER: _ClassVar[int]
+        INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
+        DEFAULT_VAL_FIELD_NUMBER: _ClassVar[int]
+        INPUT_DIM_FIELD_NUMBER: _ClassVar[int]
+        INPUT_SHAPE_FIELD_NUMBER: _ClassVar[int]
+        USER_DEFINE_FN_FIELD_NUMBER: _ClassVar[int]
+        input_name: str
+        input_type: DatasetConfig.FieldType
+        default_val: str
+        input_dim: int
+        input_shape: int
+        user_define_fn: str
+        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ...) -> None: ...
+    INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    INPUT_CLASS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    AUTO_EXPAND_INPUT_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SEP_FIELD_NUMBER: _ClassVar[int]
+    LABEL_DIM_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    EVAL_BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    DROP_REMAINDER_FIELD_NUMBER: _ClassVar[int]
+    NUM_EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    SHUFFLE_FIELD_NUMBER: _ClassVar[int]
+    SHUFFLE_BUFFER_SIZE_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    PREFETCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    NUM_PARALLEL_CALLS_FIELD_NUMBER: _ClassVar[int]
+    CACHE_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    WITH_HEADER_FIELD_NUMBER: _ClassVar[int]
+    MULTILINE_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    TRIM_SPACES_FIELD_NUMBER: _ClassVar[int]
+    DECIMAL_COMMA_FIELD_NUMBER: _ClassVar[int]
+    NULL_VALUES_FIELD_NUMBER: _ClassVar[int]
+    DATA_COMPRESSION_TYPE_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_ERROR_FIELD_NUMBER: _ClassVar[int]
+    BAD_ROWS_FIELD_NUMBER: _ClassVar[int]
+    DECODER_FIELD_NUMBER: _ClassVar[int]
+    MAX_ROW_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_EXPANDED_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    MAX_EXPRESSION_DEPTH_FIELD_NUMBER: _ClassVar[int]
+    FILE_SHARD_FIELD_NUMBER: _ClassVar[int]
+    SHARD_FIELD_NUMBER: _ClassVar[int]
+    CHIEF_REDUNDANT_FIELD_NUMBER: _ClassVar[int]
+    SELECTED_COLS_FIELD_NUMBER: _ClassVar[int]
+    RTP_SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    N_DATA_BATCH_TFRECORD_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_SAMPLER_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_SAMPLER_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_SAMPLER_V2_FIELD_NUMBER: _ClassVar[int]
+    HARD_NEGATIVE_SAMPLER_FIELD_NUMBER: _ClassVar[int]
+    HARD_NEGATIVE_SAMPLER_V2_FIELD_NUMBER: _ClassVar[int]
+    POINTWISE_SAMPLER_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATE_LISTS_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_SPLIT_FIELD_NUMBER: _ClassVar[int]
+    DENSE_PACKING_FIELD_NUMBER: _ClassVar[int]
+    input_type: DatasetConfig.InputType
+    input_class: str
+    input_fields: _containers.RepeatedCompositeFieldContainer[DatasetConfig.Field]
+    auto_expand_input_fields: bool
+    label_fields: _containers.RepeatedScalarFieldContainer[str]
+    label_sep: _containers.RepeatedScalarFieldContainer[str]
+    label_dim: _containers.RepeatedScalarFieldContainer[int]
+    sample_weight: str
+    batch_size: int
+    eval_batch_size: int
+    drop_remainder: bool
+    num_epochs: int
+    shuffle: bool
+    shuffle_buffer_size: int
+    seed: int
+    prefetch_size: int
+    num_parallel_calls: int
+    cache: bool
+    separator: str
+    with_header: bool
+    multiline: bool
+    encoding: str
+    trim_spaces: bool
+    decimal_comma: bool
+    null_values: _containers.RepeatedScalarFieldContainer[str]
+    data_compression_type: str
+    ignore_error: bool
+    bad_rows: BadRows
+    decoder: DatasetConfig.Decoder
+    max_row_bytes: int
+    max_expanded_fields: int
+    max_expression_depth: int
+    file_shard: bool
+    shard: bool
+    chief_redundant: bool
+    selected_cols: str
+    rtp_separator: str
+    n_data_batch_tfrecord: int
+    negative_sampler: _sampler_pb2.NegativeSampler
+    negative_sampler_in_memory: _sampler_pb2.NegativeSampler
+    negative_sampler_v2: _sampler_pb2.NegativeSamplerV2
+    hard_negative_sampler: _sampler_pb2.HardNegativeSampler
+    hard_negative_sampler_v2: _sampler_pb2.HardNegativeSamplerV2
+    pointwise_sampler: _sampler_pb2.PointwiseSampler
+    candidate_lists: _layout_pb2.CandidateLists
+    channels: _containers.RepeatedCompositeFieldContainer[_layout_pb2.Channel]
+    history_split: _layout_pb2.HistorySplit
+    dense_packing: _layout_pb2.DensePacking
+    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
+
+class BadRows(_message.Message):
+    __slots__ = ("action", "max_fraction", "quarantine_path")
+    class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        FAIL: _ClassVar[BadRows.Action]
+        SKIP: _ClassVar[BadRows.Action]
+    FAIL: BadRows.Action
+    SKIP: BadRows.Action
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    MAX_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    QUARANTINE_PATH_FIELD_NUMBER: _ClassVar[int]
+    action: BadRows.Action
+    max_fraction: float
+    quarantine_path: str
+    def __init__(self, action: _Optional[_Union[BadRows.Action, str]] = ..., max_fraction: _Optional[float] = ..., quarantine_path: _Optional[str] = ...) -> None: ...

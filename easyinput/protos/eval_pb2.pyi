@@ -1,0 +1,39 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class EvalConfig(_message.Message):
+    __slots__ = ("metrics_set",)
+    METRICS_SET_FIELD_NUMBER: _ClassVar[int]
+    metrics_set: _containers.RepeatedCompositeFieldContainer[EvalMetrics]
+    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ...) -> None: ...
+
+class EvalMetrics(_message.Message):
+    __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error")
+    class Plain(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    AUC_FIELD_NUMBER: _ClassVar[int]
+    GAUC_FIELD_NUMBER: _ClassVar[int]
+    ACCURACY_FIELD_NUMBER: _ClassVar[int]
+    MEAN_ABSOLUTE_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MEAN_SQUARED_ERROR_FIELD_NUMBER: _ClassVar[int]
+    ROOT_MEAN_SQUARED_ERROR_FIELD_NUMBER: _ClassVar[int]
+    auc: EvalMetrics.Plain
+    gauc: GAUC
+    accuracy: EvalMetrics.Plain
+    mean_absolute_error: EvalMetrics.Plain
+    mean_squared_error: EvalMetrics.Plain
+    root_mean_squared_error: EvalMetrics.Plain
+    def __init__(self, auc: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., gauc: _Optional[_Union[GAUC, _Mapping]] = ..., accuracy: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_absolute_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., root_mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ...) -> None: ...
+
+class GAUC(_message.Message):
+    __slots__ = ("uid_field", "reduction")
+    UID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    REDUCTION_FIELD_NUMBER: _ClassVar[int]
+    uid_field: str
+    reduction: str
+    def __init__(self, uid_field: _Optional[str] = ..., reduction: _Optional[str] = ...) -> None: ...

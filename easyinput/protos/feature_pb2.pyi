@@ -1,0 +1,97 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class FeatureConfig(_message.Message):
+    __slots__ = ("feature_name", "input_names", "feature_type", "shared_names", "hash_bucket_size", "num_buckets", "vocab_list", "vocab_file", "precision", "boundaries", "min_val", "max_val", "normalizer_fn", "raw_input_dim", "separator", "kv_separator", "seq_multi_sep", "sub_feature_type", "sequence_length", "max_seq_len", "truncate", "lookup_max_sel_elem_num", "expression", "combo_join_sep", "combo_input_seps", "combiner", "embedding_dim", "embedding_name")
+    class FeatureType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        IdFeature: _ClassVar[FeatureConfig.FeatureType]
+        RawFeature: _ClassVar[FeatureConfig.FeatureType]
+        TagFeature: _ClassVar[FeatureConfig.FeatureType]
+        ComboFeature: _ClassVar[FeatureConfig.FeatureType]
+        LookupFeature: _ClassVar[FeatureConfig.FeatureType]
+        SequenceFeature: _ClassVar[FeatureConfig.FeatureType]
+        ExprFeature: _ClassVar[FeatureConfig.FeatureType]
+        PassThroughFeature: _ClassVar[FeatureConfig.FeatureType]
+    IdFeature: FeatureConfig.FeatureType
+    RawFeature: FeatureConfig.FeatureType
+    TagFeature: FeatureConfig.FeatureType
+    ComboFeature: FeatureConfig.FeatureType
+    LookupFeature: FeatureConfig.FeatureType
+    SequenceFeature: FeatureConfig.FeatureType
+    ExprFeature: FeatureConfig.FeatureType
+    PassThroughFeature: FeatureConfig.FeatureType
+    class Truncate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        KEEP_FIRST: _ClassVar[FeatureConfig.Truncate]
+        KEEP_LAST: _ClassVar[FeatureConfig.Truncate]
+    KEEP_FIRST: FeatureConfig.Truncate
+    KEEP_LAST: FeatureConfig.Truncate
+    FEATURE_NAME_FIELD_NUMBER: _ClassVar[int]
+    INPUT_NAMES_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_NAMES_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKET_SIZE_FIELD_NUMBER: _ClassVar[int]
+    NUM_BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    VOCAB_LIST_FIELD_NUMBER: _ClassVar[int]
+    VOCAB_FILE_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    BOUNDARIES_FIELD_NUMBER: _ClassVar[int]
+    MIN_VAL_FIELD_NUMBER: _ClassVar[int]
+    MAX_VAL_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZER_FN_FIELD_NUMBER: _ClassVar[int]
+    RAW_INPUT_DIM_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    KV_SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    SEQ_MULTI_SEP_FIELD_NUMBER: _ClassVar[int]
+    SUB_FEATURE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    MAX_SEQ_LEN_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATE_FIELD_NUMBER: _ClassVar[int]
+    LOOKUP_MAX_SEL_ELEM_NUM_FIELD_NUMBER: _ClassVar[int]
+    EXPRESSION_FIELD_NUMBER: _ClassVar[int]
+    COMBO_JOIN_SEP_FIELD_NUMBER: _ClassVar[int]
+    COMBO_INPUT_SEPS_FIELD_NUMBER: _ClassVar[int]
+    COMBINER_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_DIM_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_NAME_FIELD_NUMBER: _ClassVar[int]
+    feature_name: str
+    input_names: _containers.RepeatedScalarFieldContainer[str]
+    feature_type: FeatureConfig.FeatureType
+    shared_names: _containers.RepeatedScalarFieldContainer[str]
+    hash_bucket_size: int
+    num_buckets: int
+    vocab_list: _containers.RepeatedScalarFieldContainer[str]
+    vocab_file: str
+    precision: int
+    boundaries: _containers.RepeatedScalarFieldContainer[float]
+    min_val: float
+    max_val: float
+    normalizer_fn: str
+    raw_input_dim: int
+    separator: str
+    kv_separator: str
+    seq_multi_sep: str
+    sub_feature_type: FeatureConfig.FeatureType
+    sequence_length: int
+    max_seq_len: int
+    truncate: FeatureConfig.Truncate
+    lookup_max_sel_elem_num: int
+    expression: str
+    combo_join_sep: str
+    combo_input_seps: _containers.RepeatedScalarFieldContainer[str]
+    combiner: str
+    embedding_dim: int
+    embedding_name: str
+    def __init__(self, feature_name: _Optional[str] = ..., input_names: _Optional[_Iterable[str]] = ..., feature_type: _Optional[_Union[FeatureConfig.FeatureType, str]] = ..., shared_names: _Optional[_Iterable[str]] = ..., hash_bucket_size: _Optional[int] = ..., num_buckets: _Optional[int] = ..., vocab_list: _Optional[_Iterable[str]] = ..., vocab_file: _Optional[str] = ..., precision: _Optional[int] = ..., boundaries: _Optional[_Iterable[float]] = ..., min_val: _Optional[float] = ..., max_val: _Optional[float] = ..., normalizer_fn: _Optional[str] = ..., raw_input_dim: _Optional[int] = ..., separator: _Optional[str] = ..., kv_separator: _Optional[str] = ..., seq_multi_sep: _Optional[str] = ..., sub_feature_type: _Optional[_Union[FeatureConfig.FeatureType, str]] = ..., sequence_length: _Optional[int] = ..., max_seq_len: _Optional[int] = ..., truncate: _Optional[_Union[FeatureConfig.Truncate, str]] = ..., lookup_max_sel_elem_num: _Optional[int] = ..., expression: _Optional[str] = ..., combo_join_sep: _Optional[str] = ..., combo_input_seps: _Optional[_Iterable[str]] = ..., combiner: _Optional[str] = ..., embedding_dim: _Optional[int] = ..., embedding_name: _Optional[str] = ...) -> None: ...
+
+class FeatureList(_message.Message):
+    __slots__ = ("features",)
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.RepeatedCompositeFieldContainer[FeatureConfig]
+    def __init__(self, features: _Optional[_Iterable[_Union[FeatureConfig, _Mapping]]] = ...) -> None: ...

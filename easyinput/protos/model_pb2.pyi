@@ -1,0 +1,99 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ModelConfig(_message.Message):
+    __slots__ = ("model_class", "model_name", "feature_groups", "deepfm", "wide_and_deep", "multi_tower", "embedding_regularization", "loss_type", "num_class")
+    class LossType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        CLASSIFICATION: _ClassVar[ModelConfig.LossType]
+        L2_LOSS: _ClassVar[ModelConfig.LossType]
+    CLASSIFICATION: ModelConfig.LossType
+    L2_LOSS: ModelConfig.LossType
+    MODEL_CLASS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_NAME_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    DEEPFM_FIELD_NUMBER: _ClassVar[int]
+    WIDE_AND_DEEP_FIELD_NUMBER: _ClassVar[int]
+    MULTI_TOWER_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    LOSS_TYPE_FIELD_NUMBER: _ClassVar[int]
+    NUM_CLASS_FIELD_NUMBER: _ClassVar[int]
+    model_class: str
+    model_name: str
+    feature_groups: _containers.RepeatedCompositeFieldContainer[FeatureGroupConfig]
+    deepfm: DeepFM
+    wide_and_deep: WideAndDeep
+    multi_tower: MultiTower
+    embedding_regularization: float
+    loss_type: ModelConfig.LossType
+    num_class: int
+    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[FeatureGroupConfig, _Mapping]]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[ModelConfig.LossType, str]] = ..., num_class: _Optional[int] = ...) -> None: ...
+
+class FeatureGroupConfig(_message.Message):
+    __slots__ = ("group_name", "feature_names", "wide_deep")
+    class WideOrDeep(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        DEEP: _ClassVar[FeatureGroupConfig.WideOrDeep]
+        WIDE: _ClassVar[FeatureGroupConfig.WideOrDeep]
+    DEEP: FeatureGroupConfig.WideOrDeep
+    WIDE: FeatureGroupConfig.WideOrDeep
+    GROUP_NAME_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    WIDE_DEEP_FIELD_NUMBER: _ClassVar[int]
+    group_name: str
+    feature_names: _containers.RepeatedScalarFieldContainer[str]
+    wide_deep: FeatureGroupConfig.WideOrDeep
+    def __init__(self, group_name: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., wide_deep: _Optional[_Union[FeatureGroupConfig.WideOrDeep, str]] = ...) -> None: ...
+
+class DNN(_message.Message):
+    __slots__ = ("hidden_units",)
+    HIDDEN_UNITS_FIELD_NUMBER: _ClassVar[int]
+    hidden_units: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, hidden_units: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class DeepFM(_message.Message):
+    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization")
+    DNN_FIELD_NUMBER: _ClassVar[int]
+    FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
+    WIDE_OUTPUT_DIM_FIELD_NUMBER: _ClassVar[int]
+    L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    dnn: DNN
+    final_dnn: DNN
+    wide_output_dim: int
+    l2_regularization: float
+    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+
+class WideAndDeep(_message.Message):
+    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization")
+    DNN_FIELD_NUMBER: _ClassVar[int]
+    FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
+    WIDE_OUTPUT_DIM_FIELD_NUMBER: _ClassVar[int]
+    L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    dnn: DNN
+    final_dnn: DNN
+    wide_output_dim: int
+    l2_regularization: float
+    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+
+class MultiTower(_message.Message):
+    __slots__ = ("towers", "final_dnn", "l2_regularization")
+    TOWERS_FIELD_NUMBER: _ClassVar[int]
+    FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
+    L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    towers: _containers.RepeatedCompositeFieldContainer[Tower]
+    final_dnn: DNN
+    l2_regularization: float
+    def __init__(self, towers: _Optional[_Iterable[_Union[Tower, _Mapping]]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+
+class Tower(_message.Message):
+    __slots__ = ("input", "dnn")
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    DNN_FIELD_NUMBER: _ClassVar[int]
+    input: str
+    dnn: DNN
+    def __init__(self, input: _Optional[str] = ..., dnn: _Optional[_Union[DNN, _Mapping]] = ...) -> None: ...

@@ -1,0 +1,86 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class TrainConfig(_message.Message):
+    __slots__ = ("optimizer_config", "num_steps", "save_checkpoints_steps", "keep_checkpoint_max", "log_step_count_steps")
+    OPTIMIZER_CONFIG_FIELD_NUMBER: _ClassVar[int]
+    NUM_STEPS_FIELD_NUMBER: _ClassVar[int]
+    SAVE_CHECKPOINTS_STEPS_FIELD_NUMBER: _ClassVar[int]
+    KEEP_CHECKPOINT_MAX_FIELD_NUMBER: _ClassVar[int]
+    LOG_STEP_COUNT_STEPS_FIELD_NUMBER: _ClassVar[int]
+    optimizer_config: _containers.RepeatedCompositeFieldContainer[Optimizer]
+    num_steps: int
+    save_checkpoints_steps: int
+    keep_checkpoint_max: int
+    log_step_count_steps: int
+    def __init__(self, optimizer_config: _Optional[_Iterable[_Union[Optimizer, _Mapping]]] = ..., num_steps: _Optional[int] = ..., save_checkpoints_steps: _Optional[int] = ..., keep_checkpoint_max: _Optional[int] = ..., log_step_count_steps: _Optional[int] = ...) -> None: ...
+
+class Optimizer(_message.Message):
+    __slots__ = ("adam_optimizer", "lazy_adam_optimizer", "adagrad_optimizer", "momentum_optimizer")
+    ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    LAZY_ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    ADAGRAD_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    adam_optimizer: AdamOptimizer
+    lazy_adam_optimizer: AdamOptimizer
+    adagrad_optimizer: AdagradOptimizer
+    momentum_optimizer: MomentumOptimizer
+    def __init__(self, adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., lazy_adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., adagrad_optimizer: _Optional[_Union[AdagradOptimizer, _Mapping]] = ..., momentum_optimizer: _Optional[_Union[MomentumOptimizer, _Mapping]] = ...) -> None: ...
+
+class AdamOptimizer(_message.Message):
+    __slots__ = ("learning_rate", "beta1", "beta2")
+    LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    BETA1_FIELD_NUMBER: _ClassVar[int]
+    BETA2_FIELD_NUMBER: _ClassVar[int]
+    learning_rate: LearningRate
+    beta1: float
+    beta2: float
+    def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ...) -> None: ...
+
+class AdagradOptimizer(_message.Message):
+    __slots__ = ("learning_rate", "initial_accumulator_value")
+    LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_ACCUMULATOR_VALUE_FIELD_NUMBER: _ClassVar[int]
+    learning_rate: LearningRate
+    initial_accumulator_value: float
+    def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., initial_accumulator_value: _Optional[float] = ...) -> None: ...
+
+class MomentumOptimizer(_message.Message):
+    __slots__ = ("learning_rate", "momentum_optimizer_value")
+    LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_OPTIMIZER_VALUE_FIELD_NUMBER: _ClassVar[int]
+    learning_rate: LearningRate
+    momentum_optimizer_value: float
+    def __init__(self, learning_rate: _Optional[_Union[LearningRate, _Mapping]] = ..., momentum_optimizer_value: _Optional[float] = ...) -> None: ...
+
+class LearningRate(_message.Message):
+    __slots__ = ("constant_learning_rate", "exponential_decay_learning_rate")
+    CONSTANT_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    EXPONENTIAL_DECAY_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    constant_learning_rate: ConstantLearningRate
+    exponential_decay_learning_rate: ExponentialDecayLearningRate
+    def __init__(self, constant_learning_rate: _Optional[_Union[ConstantLearningRate, _Mapping]] = ..., exponential_decay_learning_rate: _Optional[_Union[ExponentialDecayLearningRate, _Mapping]] = ...) -> None: ...
+
+class ConstantLearningRate(_message.Message):
+    __slots__ = ("learning_rate",)
+    LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    learning_rate: float
+    def __init__(self, learning_rate: _Optional[float] = ...) -> None: ...
+
+class ExponentialDecayLearningRate(_message.Message):
+    __slots__ = ("initial_learning_rate", "decay_steps", "decay_factor", "staircase", "min_learning_rate")
+    INITIAL_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    DECAY_STEPS_FIELD_NUMBER: _ClassVar[int]
+    DECAY_FACTOR_FIELD_NUMBER: _ClassVar[int]
+    STAIRCASE_FIELD_NUMBER: _ClassVar[int]
+    MIN_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    initial_learning_rate: float
+    decay_steps: int
+    decay_factor: float
+    staircase: bool
+    min_learning_rate: float
+    def __init__(self, initial_learning_rate: _Optional[float] = ..., decay_steps: _Optional[int] = ..., decay_factor: _Optional[float] = ..., staircase: bool = ..., min_learning_rate: _Optional[float] = ...) -> None: ...
