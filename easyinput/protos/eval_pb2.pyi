@@ -6,13 +6,15 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EvalConfig(_message.Message):
-    __slots__ = ("metrics_set",)
+    __slots__ = ("metrics_set", "num_examples")
     METRICS_SET_FIELD_NUMBER: _ClassVar[int]
+    NUM_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     metrics_set: _containers.RepeatedCompositeFieldContainer[EvalMetrics]
-    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ...) -> None: ...
+    num_examples: int
+    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ...) -> None: ...
 
 class EvalMetrics(_message.Message):
-    __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error")
+    __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "session_auc", "max_f1")
     class Plain(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
@@ -22,13 +24,17 @@ class EvalMetrics(_message.Message):
     MEAN_ABSOLUTE_ERROR_FIELD_NUMBER: _ClassVar[int]
     MEAN_SQUARED_ERROR_FIELD_NUMBER: _ClassVar[int]
     ROOT_MEAN_SQUARED_ERROR_FIELD_NUMBER: _ClassVar[int]
+    SESSION_AUC_FIELD_NUMBER: _ClassVar[int]
+    MAX_F1_FIELD_NUMBER: _ClassVar[int]
     auc: EvalMetrics.Plain
     gauc: GAUC
     accuracy: EvalMetrics.Plain
     mean_absolute_error: EvalMetrics.Plain
     mean_squared_error: EvalMetrics.Plain
     root_mean_squared_error: EvalMetrics.Plain
-    def __init__(self, auc: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., gauc: _Optional[_Union[GAUC, _Mapping]] = ..., accuracy: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_absolute_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., root_mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ...) -> None: ...
+    session_auc: SessionAUC
+    max_f1: EvalMetrics.Plain
+    def __init__(self, auc: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., gauc: _Optional[_Union[GAUC, _Mapping]] = ..., accuracy: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_absolute_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., root_mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., session_auc: _Optional[_Union[SessionAUC, _Mapping]] = ..., max_f1: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ...) -> None: ...
 
 class GAUC(_message.Message):
     __slots__ = ("uid_field", "reduction")
@@ -37,3 +43,11 @@ class GAUC(_message.Message):
     uid_field: str
     reduction: str
     def __init__(self, uid_field: _Optional[str] = ..., reduction: _Optional[str] = ...) -> None: ...
+
+class SessionAUC(_message.Message):
+    __slots__ = ("session_id_field", "reduction")
+    SESSION_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    REDUCTION_FIELD_NUMBER: _ClassVar[int]
+    session_id_field: str
+    reduction: str
+    def __init__(self, session_id_field: _Optional[str] = ..., reduction: _Optional[str] = ...) -> None: ...

@@ -51,22 +51,32 @@ class FeatureGroupConfig(_message.Message):
     def __init__(self, group_name: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., wide_deep: _Optional[_Union[FeatureGroupConfig.WideOrDeep, str]] = ...) -> None: ...
 
 class DNN(_message.Message):
-    __slots__ = ("hidden_units",)
+    __slots__ = ("hidden_units", "dropout_ratio", "activation", "use_bn")
     HIDDEN_UNITS_FIELD_NUMBER: _ClassVar[int]
+    DROPOUT_RATIO_FIELD_NUMBER: _ClassVar[int]
+    ACTIVATION_FIELD_NUMBER: _ClassVar[int]
+    USE_BN_FIELD_NUMBER: _ClassVar[int]
     hidden_units: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, hidden_units: _Optional[_Iterable[int]] = ...) -> None: ...
+    dropout_ratio: _containers.RepeatedScalarFieldContainer[float]
+    activation: str
+    use_bn: bool
+    def __init__(self, hidden_units: _Optional[_Iterable[int]] = ..., dropout_ratio: _Optional[_Iterable[float]] = ..., activation: _Optional[str] = ..., use_bn: bool = ...) -> None: ...
 
 class DeepFM(_message.Message):
-    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization")
+    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization", "dense_regularization", "wide_regularization")
     DNN_FIELD_NUMBER: _ClassVar[int]
     FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
     WIDE_OUTPUT_DIM_FIELD_NUMBER: _ClassVar[int]
     L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    DENSE_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    WIDE_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
     dnn: DNN
     final_dnn: DNN
     wide_output_dim: int
     l2_regularization: float
-    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+    dense_regularization: float
+    wide_regularization: float
+    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ..., dense_regularization: _Optional[float] = ..., wide_regularization: _Optional[float] = ...) -> None: ...
 
 class WideAndDeep(_message.Message):
     __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization")

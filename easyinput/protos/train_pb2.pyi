@@ -6,30 +6,40 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TrainConfig(_message.Message):
-    __slots__ = ("optimizer_config", "num_steps", "save_checkpoints_steps", "keep_checkpoint_max", "log_step_count_steps")
+    __slots__ = ("optimizer_config", "num_steps", "save_checkpoints_steps", "keep_checkpoint_max", "log_step_count_steps", "save_checkpoints_secs", "save_summary_steps", "sync_replicas")
     OPTIMIZER_CONFIG_FIELD_NUMBER: _ClassVar[int]
     NUM_STEPS_FIELD_NUMBER: _ClassVar[int]
     SAVE_CHECKPOINTS_STEPS_FIELD_NUMBER: _ClassVar[int]
     KEEP_CHECKPOINT_MAX_FIELD_NUMBER: _ClassVar[int]
     LOG_STEP_COUNT_STEPS_FIELD_NUMBER: _ClassVar[int]
+    SAVE_CHECKPOINTS_SECS_FIELD_NUMBER: _ClassVar[int]
+    SAVE_SUMMARY_STEPS_FIELD_NUMBER: _ClassVar[int]
+    SYNC_REPLICAS_FIELD_NUMBER: _ClassVar[int]
     optimizer_config: _containers.RepeatedCompositeFieldContainer[Optimizer]
     num_steps: int
     save_checkpoints_steps: int
     keep_checkpoint_max: int
     log_step_count_steps: int
-    def __init__(self, optimizer_config: _Optional[_Iterable[_Union[Optimizer, _Mapping]]] = ..., num_steps: _Optional[int] = ..., save_checkpoints_steps: _Optional[int] = ..., keep_checkpoint_max: _Optional[int] = ..., log_step_count_steps: _Optional[int] = ...) -> None: ...
+    save_checkpoints_secs: int
+    save_summary_steps: int
+    sync_replicas: bool
+    def __init__(self, optimizer_config: _Optional[_Iterable[_Union[Optimizer, _Mapping]]] = ..., num_steps: _Optional[int] = ..., save_checkpoints_steps: _Optional[int] = ..., keep_checkpoint_max: _Optional[int] = ..., log_step_count_steps: _Optional[int] = ..., save_checkpoints_secs: _Optional[int] = ..., save_summary_steps: _Optional[int] = ..., sync_replicas: bool = ...) -> None: ...
 
 class Optimizer(_message.Message):
-    __slots__ = ("adam_optimizer", "lazy_adam_optimizer", "adagrad_optimizer", "momentum_optimizer")
+    __slots__ = ("adam_optimizer", "lazy_adam_optimizer", "adagrad_optimizer", "momentum_optimizer", "embedding_learning_rate_multiplier", "use_moving_average")
     ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     LAZY_ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     ADAGRAD_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     MOMENTUM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_LEARNING_RATE_MULTIPLIER_FIELD_NUMBER: _ClassVar[int]
+    USE_MOVING_AVERAGE_FIELD_NUMBER: _ClassVar[int]
     adam_optimizer: AdamOptimizer
     lazy_adam_optimizer: AdamOptimizer
     adagrad_optimizer: AdagradOptimizer
     momentum_optimizer: MomentumOptimizer
-    def __init__(self, adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., lazy_adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., adagrad_optimizer: _Optional[_Union[AdagradOptimizer, _Mapping]] = ..., momentum_optimizer: _Optional[_Union[MomentumOptimizer, _Mapping]] = ...) -> None: ...
+    embedding_learning_rate_multiplier: float
+    use_moving_average: bool
+    def __init__(self, adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., lazy_adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., adagrad_optimizer: _Optional[_Union[AdagradOptimizer, _Mapping]] = ..., momentum_optimizer: _Optional[_Union[MomentumOptimizer, _Mapping]] = ..., embedding_learning_rate_multiplier: _Optional[float] = ..., use_moving_average: bool = ...) -> None: ...
 
 class AdamOptimizer(_message.Message):
     __slots__ = ("learning_rate", "beta1", "beta2")
