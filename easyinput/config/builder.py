@@ -1,0 +1,130 @@
+"""Fills a proto from a syntax tree, noting where each option was written."""
+
+from __future__ import annotations
+
+import logging
+from difflib import get_close_matches
+from typing import Any
+
+from easyinput.config import easyrec
+from easyinput.config.scalars import convert, is_repeated
+from easyinput.config.syntax import Entry, Scalar
+from easyinput.errors import ConfigError, ConfigPath, suggestion
+
+logger = logging.getLogger("easyinput")
+
+_BLOCK_NAMES = {"FeatureConfig": "a feature", "Field": "an input field", "PipelineConfig": "the top level"}
+
+
+def dotted(path: ConfigPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def find_field(message: Any, name: str) -> Any:
+    """The descriptor of the field with this name or JSON name, or None."""
+    for field in message.DESCRIPTOR.fields:
+        if name in (field.name, field.json_name):
+            return field
+    return None
+
+
+def unknown_field(message: Any, name: str, path: ConfigPath) -> str:
+    block = _BLOCK_NAMES.get(message.DESCRIPTOR.name) or dotted(path)
+    known = [field.name for field in message.DESCRIPTOR.fields]
+    return f'no field "{name[:60]}" in {block}. {suggestion(name[:60], known)}'
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.places: dict[ConfigPath, str] = {}
+        self.unsupported: list[str] = []
+
+    def fill(self, message: Any, entries: list[Entry], path: ConfigPath = ()) -> None:
+        for entry in entries:
+            try:
+                block = self._add(message, entry, path)
+            except ConfigError as error:
+                raise ConfigError(f"{entry.place}: {error}") from None
+            if block and isinstance(entry.value, list):
+                self._fill_block(message, entry.value, *block)
+
+    def forget(self, path: ConfigPath, has_parts: bool) -> None:
+        """Drops the places of an option that is about to be replaced."""
+        # An option's insides are costly to search for, and only lists and blocks have any.
+        if self.places.pop(path, None) and has_parts:
+            self.places = {at: place for at, place in self.places.items() if at[: len(path)] != path}
+
+    def _fill_block(self, parent: Any, entries: list[Entry], block: Any, path: ConfigPath) -> None:
+        set_aside_before = len(self.unsupported)
+        self.fill(block, entries, path)
+        # Such as `metrics_set { max_f1 {} }`, whose empty shell would read as a metric of no kind.
+        is_shell = len(self.unsupported) > set_aside_before and not block.ListFields()
+        if is_shell and isinstance(path[-1], int) and easyrec.in_model_section(path):
+            del getattr(parent, str(path[-2]))[path[-1]]
+
+    def _add(self, message: Any, entry: Entry, path: ConfigPath) -> tuple[Any, ConfigPath] | None:
+        """Sets a value, or makes a block and returns it with its path."""
+        field = find_field(message, entry.name)
+        if field is None:
+            self._set_aside_or_refuse(message, entry, path)
+            return None
+        at: ConfigPath = (*path, field.name)
+        if is_repeated(field):
+            self.places.setdefault(at, entry.place)
+            at = (*at, len(getattr(message, field.name)))
+        self.places[at] = entry.place
+        if isinstance(entry.value, Scalar):
+            self._set_value(message, field, entry.value, at)
+            return None
+        return _new_block(message, field), at
+
+    def _set_value(self, message: Any, field: Any, scalar: Scalar, at: ConfigPath) -> None:
+        if field.message_type:
+            raise ConfigError(
+                f'{field.name} takes a block, {field.name} {{ ... }}, not "{scalar.text[:60]}".'
+            )
+        try:
+            value = convert(field, scalar)
+        except ConfigError:
+            if not (field.enum_type and easyrec.in_model_section(at)):
+                raise
+            self._set_aside(self.places[at], f"{dotted(at)}: ", scalar.text, field.enum_type.values)
+            return
+        if is_repeated(field):
+            getattr(message, field.name).append(value)
+            return
+        if message.HasField(field.name) and getattr(message, field.name) != value:
+            logger.warning(
+                "%s: %s takes one value but is set again. The last counts.", self.places[at], field.name
+            )
+        setattr(message, field.name, value)
+
+    def _set_aside_or_refuse(self, message: Any, entry: Entry, path: ConfigPath) -> None:
+        if not path:
+            easyrec.refuse_source_option(entry.name)
+        if not easyrec.in_model_section(path) and not easyrec.is_model_option(
+            message.DESCRIPTOR.name, entry.name
+        ):
+            raise ConfigError(unknown_field(message, entry.name, path))
+        if not easyrec.changes_nothing(entry):
+            self._set_aside(entry.place, f"{dotted(path)}.", entry.name, message.DESCRIPTOR.fields)
+
+    def _set_aside(self, place: str, prefix: str, name: str, known: Any) -> None:
+        # Most of these are real EasyRec options, so only a very near name is worth offering.
+        near = get_close_matches(name, [item.name for item in known], n=1, cutoff=0.85)
+        self.unsupported.append(
+            f"{place}: {prefix}{name}" + (f" (the nearest known is {near[0]})" if near else "")
+        )
+
+
+def _new_block(message: Any, field: Any) -> Any:
+    if not field.message_type:
+        raise ConfigError(f"{field.name} takes a value, not a block.")
+    if is_repeated(field):
+        return getattr(message, field.name).add()
+    rival = field.containing_oneof and message.WhichOneof(field.containing_oneof.name)
+    if rival and rival != field.name:
+        raise ConfigError(f"{field.name} and {rival} cannot be used together. Keep one.")
+    block = getattr(message, field.name)
+    block.SetInParent()
+    return block

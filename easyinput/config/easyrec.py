@@ -1,0 +1,62 @@
+"""What EasyRec configs may hold that easyinput does not act on."""
+
+from __future__ import annotations
+
+from easyinput.config.syntax import Entry, Scalar
+from easyinput.errors import ConfigError, ConfigPath
+from easyinput.protos.dataset_pb2 import DatasetConfig
+
+_MODEL_SECTIONS = ("model_config", "train_config", "eval_config", "export_config")
+_MODEL_OPTIONS = {
+    "FeatureConfig": ("initializer", "ev_params", "max_partitions", "sequence_combiner"),
+    # A config never runs code, so the file that would define a label's function is left alone.
+    "Field": ("user_define_fn_path", "user_define_fn_res_type"),
+}
+# Nearly every EasyRec config spells these out, and they ask for what training does anyway.
+_ALREADY_SO = {"use_moving_average": "false", "sync_replicas": "true"}
+_MISSING_SOURCES = {
+    "odps": "Odps tables",
+    "hive": "Hive tables",
+    "datahub": "DataHub streams",
+    "kafka": "Kafka streams",
+    "criteo": "Criteo binary files",
+    "binary": "Criteo binary files",
+}
+_FILES_INSTEAD = (
+    "Export the rows to CSV, TFRecord or Parquet files, or name a reader of your own in input_class."
+)
+
+
+def in_model_section(path: ConfigPath) -> bool:
+    return bool(path) and path[0] in _MODEL_SECTIONS
+
+
+def is_model_option(message_name: str, option: str) -> bool:
+    return option in _MODEL_OPTIONS.get(message_name, ())
+
+
+def changes_nothing(entry: Entry) -> bool:
+    return isinstance(entry.value, Scalar) and _ALREADY_SO.get(entry.name) == entry.value.text.lower()
+
+
+def refuse_source_option(name: str) -> None:
+    """Raises if `name` is a top-level option that reads from a missing source."""
+    if name == "fg_json_path":
+        raise ConfigError(
+            "fg_json_path is not supported: easyinput does not read RTP feature-generation files."
+            " Declare the fields in data_config and the features in feature_configs."
+        )
+    source, _, rest = name.partition("_")
+    if source in _MISSING_SOURCES and rest in ("train_input", "eval_input"):
+        raise ConfigError(_missing(name, source))
+
+
+def refuse_source_type(data: DatasetConfig) -> None:
+    name = DatasetConfig.InputType.Name(data.input_type)
+    for source in _MISSING_SOURCES:
+        if name.lower().startswith(source) and not data.input_class:
+            raise ConfigError(_missing(name, source), ("data_config", "input_type"))
+
+
+def _missing(name: str, source: str) -> str:
+    return f"{name} is not supported: easyinput does not read {_MISSING_SOURCES[source]}. {_FILES_INSTEAD}"

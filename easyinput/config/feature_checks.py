@@ -1,0 +1,262 @@
+"""The rules for one feature."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from easyinput.config.expression import parse_expression
+from easyinput.config.fields import FLOAT32_OVERFLOW, Field, require_field
+from easyinput.config.notices import warn_once
+from easyinput.config.scalars import is_repeated
+from easyinput.errors import ConfigError, ConfigPath, suggestion
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.feature_pb2 import FeatureConfig
+
+
+class _Kind(NamedTuple):
+    options: tuple[str, ...]
+    least_inputs: int = 1
+    most_inputs: float = 1
+    inputs_wanted: str = "one input. To apply it to more fields, list them in shared_names"
+
+
+_COMMON = ("feature_name", "input_names", "feature_type", "combiner", "embedding_dim", "embedding_name")
+# In order of precedence.
+_TEXT_ID_SOURCES = ("hash_bucket_size", "vocab_list", "vocab_file")
+_ID_SOURCES = (*_TEXT_ID_SOURCES, "num_buckets")
+_IDS = (*_ID_SOURCES, "precision")
+_NUMBERS = ("boundaries", "num_buckets", "min_val", "max_val", "normalizer_fn", "raw_input_dim")
+_STEPS = ("separator", "seq_multi_sep", "sub_feature_type", "max_seq_len", "truncate")
+_NUMBER_SEQUENCE = _Kind((*_NUMBERS, *_STEPS, "sequence_length"))
+_KINDS = {
+    FeatureConfig.IdFeature: _Kind(_IDS),
+    FeatureConfig.RawFeature: _Kind((*_NUMBERS, "separator", "seq_multi_sep")),
+    FeatureConfig.TagFeature: _Kind(
+        (*_IDS, "separator", "kv_separator"), 1, 2, "the ids and perhaps their weights"
+    ),
+    FeatureConfig.SequenceFeature: _Kind((*_IDS, *_STEPS)),
+    FeatureConfig.LookupFeature: _Kind(
+        (*_IDS, "separator", "kv_separator", "lookup_max_sel_elem_num"), 2, 2, "two inputs, a key and a map"
+    ),
+    FeatureConfig.ExprFeature: _Kind(("expression",), 1, math.inf, "one input or more"),
+    FeatureConfig.ComboFeature: _Kind(
+        (*_TEXT_ID_SOURCES, "precision", "combo_join_sep", "combo_input_seps"),
+        2,
+        math.inf,
+        "two inputs or more",
+    ),
+    FeatureConfig.PassThroughFeature: _Kind(()),
+}
+_LISTS = (FeatureConfig.TagFeature, FeatureConfig.SequenceFeature, FeatureConfig.LookupFeature)
+_VECTOR_COMBINERS = ("sum", "mean", "min", "max")
+_MAX_PRECISION = 100
+
+
+def holds_numbers(feature: FeatureConfig) -> bool:
+    is_sequence = feature.feature_type == FeatureConfig.SequenceFeature
+    return (feature.sub_feature_type if is_sequence else feature.feature_type) == FeatureConfig.RawFeature
+
+
+class FeatureCheck:
+    """Checks an expanded copy of a feature, and clears from it the options that will not apply."""
+
+    def __init__(
+        self, feature: FeatureConfig, fields: Mapping[str, Field], at: ConfigPath, max_expression_depth: int
+    ) -> None:
+        self._feature, self._fields, self._at = feature, fields, at
+        self._max_expression_depth = max_expression_depth
+        self._type_name = FeatureConfig.FeatureType.Name(feature.feature_type)
+        is_number_sequence = feature.feature_type == FeatureConfig.SequenceFeature and holds_numbers(feature)
+        self._kind = _NUMBER_SEQUENCE if is_number_sequence else _KINDS[feature.feature_type]
+
+    def run(self) -> None:
+        self._check_inputs()
+        self._check_sizes()
+        self._clear_idle_options()
+        self._check_separators()
+        self._check_combiner()
+        if holds_numbers(self._feature):
+            self._check_numbers()
+        elif "hash_bucket_size" in self._kind.options:
+            self._check_ids()
+        own_rules = {
+            FeatureConfig.TagFeature: self._check_tag,
+            FeatureConfig.SequenceFeature: self._check_sequence,
+            FeatureConfig.LookupFeature: self._check_lookup,
+            FeatureConfig.ExprFeature: self._check_expression,
+            FeatureConfig.ComboFeature: self._check_combo,
+        }
+        if check := own_rules.get(self._feature.feature_type):
+            check()
+
+    def _check_inputs(self) -> None:
+        names = self._feature.input_names
+        if not self._kind.least_inputs <= len(names) <= self._kind.most_inputs:
+            problem = f"input_names has {len(names)}, but {self._type_name} takes {self._kind.inputs_wanted}."
+            raise self._error("input_names", problem)
+        for index, name in enumerate(names):
+            require_field(name, self._fields, self._title, (*self._at, "input_names", index))
+
+    def _check_sizes(self) -> None:
+        feature: Any = self._feature
+        for option in ("raw_input_dim", "lookup_max_sel_elem_num", "hash_bucket_size", "num_buckets"):
+            value = getattr(feature, option)
+            # In EasyRec a bucket count of 0 means that the ids come by another option.
+            is_unset = value == 0 and option in _ID_SOURCES and (holds_numbers(feature) or self._id_sources())
+            if feature.HasField(option) and option in self._kind.options and value < 1 and not is_unset:
+                raise self._error(option, f"{option} must be 1 or more, not {value}.")
+
+    def _clear_idle_options(self) -> None:
+        idle = []
+        for field, value in self._feature.ListFields():
+            if field.name in _COMMON:
+                continue
+            if not is_repeated(field) and not value and value == field.default_value:
+                self._clear(field.name)
+            elif field.name not in self._kind.options:
+                self._clear(field.name)
+                if value and value != field.default_value:
+                    idle.append(field.name)
+        if idle:
+            kind = self._type_name
+            if self._feature.feature_type == FeatureConfig.SequenceFeature:
+                kind += (
+                    f" of sub_feature_type {FeatureConfig.FeatureType.Name(self._feature.sub_feature_type)}"
+                )
+            self._warn(f"ignoring {', '.join(idle)}, which {kind} has no use for.")
+
+    def _check_separators(self) -> None:
+        feature = self._feature
+        if feature.feature_type not in _LISTS and feature.raw_input_dim == 1:
+            if not feature.separator:
+                self._clear("separator")
+            return
+        if not feature.separator:
+            raise self._error("separator", 'separator is empty. Give the text between values, such as "|".')
+        is_lookup = feature.feature_type == FeatureConfig.LookupFeature
+        inner = {
+            "kv_separator": feature.kv_separator or ":" * is_lookup,
+            "seq_multi_sep": feature.seq_multi_sep,
+        }
+        for option, separator in inner.items():
+            if separator == feature.separator:
+                raise self._error(option, f"{option} and separator are both {separator!r}. They must differ.")
+
+    def _check_combiner(self) -> None:
+        feature = self._feature
+        reduces_vectors = feature.feature_type == FeatureConfig.RawFeature and feature.seq_multi_sep
+        known = _VECTOR_COMBINERS if reduces_vectors else (*_VECTOR_COMBINERS, "sqrtn")
+        if feature.combiner not in known:
+            raise self._error(
+                "combiner", f'no combiner "{feature.combiner}". {suggestion(feature.combiner, known)}'
+            )
+
+    def _check_numbers(self) -> None:
+        feature = self._feature
+        for option in ("min_val", "max_val"):
+            if not math.isfinite(getattr(feature, option)):
+                raise self._error(option, f"{option} must be a finite number.")
+        if feature.max_val <= feature.min_val and (feature.min_val or feature.max_val):
+            self._warn("values are not scaled, since max_val is not above min_val.")
+        if not all(abs(edge) < FLOAT32_OVERFLOW for edge in feature.boundaries):
+            raise self._error(
+                "boundaries", "boundaries must be finite in float32. The outer buckets are open."
+            )
+        for low, high in pairwise(feature.boundaries):
+            if high <= low:
+                raise self._error("boundaries", f"boundaries must rise, but {high:g} follows {low:g}.")
+        self._keep_first_of([name for name in ("boundaries", "num_buckets") if getattr(feature, name)])
+
+    def _check_ids(self) -> None:
+        feature = self._feature
+        self._keep_first_of(self._id_sources())
+        for value, count in Counter(feature.vocab_list).most_common(1):
+            if count > 1:
+                raise self._error("vocab_list", f'vocab_list holds "{value}" {count} times. Keep one.')
+        if not -1 <= feature.precision <= _MAX_PRECISION:
+            raise self._error("precision", f"precision must be from 0 to {_MAX_PRECISION} decimal places.")
+        for name in self._inputs_made_text():
+            if feature.precision < 0 and self._fields[name].input_type in (
+                DatasetConfig.FLOAT,
+                DatasetConfig.DOUBLE,
+            ):
+                raise self._error(
+                    "input_names",
+                    f'field "{name}" is a float, which has no one spelling to hash or look up.'
+                    " Set precision to the decimal places to keep, or declare the field as STRING.",
+                )
+
+    def _inputs_made_text(self) -> list[str]:
+        feature = self._feature
+        if feature.feature_type == FeatureConfig.ComboFeature:
+            return list(feature.input_names)
+        by_text = any(getattr(feature, option) for option in _TEXT_ID_SOURCES)
+        return (
+            feature.input_names[:1] if by_text or feature.feature_type == FeatureConfig.LookupFeature else []
+        )
+
+    def _check_tag(self) -> None:
+        if self._feature.kv_separator and len(self._feature.input_names) == 2:
+            raise self._error("kv_separator", "weights come from kv_separator or a second input. Keep one.")
+
+    def _check_sequence(self) -> None:
+        if self._feature.sub_feature_type not in (FeatureConfig.IdFeature, FeatureConfig.RawFeature):
+            raise self._error(
+                "sub_feature_type",
+                "sub_feature_type must be IdFeature or RawFeature. For lists as steps, set seq_multi_sep.",
+            )
+
+    def _check_lookup(self) -> None:
+        name = self._feature.input_names[1]
+        if self._fields[name].input_type != DatasetConfig.STRING:
+            raise self._error(
+                "input_names", f'the map, "{name}", must be a STRING field. The key comes first.'
+            )
+
+    def _check_expression(self) -> None:
+        feature = self._feature
+        if not feature.expression.strip():
+            raise self._error("expression", 'ExprFeature needs an expression, such as "clicks / views".')
+        try:
+            parse_expression(feature.expression, set(feature.input_names), self._max_expression_depth)
+        except ConfigError as error:
+            raise self._error("expression", str(error)) from None
+
+    def _check_combo(self) -> None:
+        feature = self._feature
+        if not feature.hash_bucket_size and not (feature.combo_join_sep and self._id_sources()):
+            problem = "ComboFeature needs hash_bucket_size or, with combo_join_sep, a vocabulary."
+            raise self._error("hash_bucket_size", problem)
+        separators, inputs = len(feature.combo_input_seps), len(feature.input_names)
+        if separators not in (0, inputs):
+            raise self._error(
+                "combo_input_seps",
+                f"combo_input_seps has {separators} values for {inputs} inputs."
+                ' Give "" for an input to leave whole.',
+            )
+
+    def _id_sources(self) -> list[str]:
+        return [option for option in _ID_SOURCES if getattr(self._feature, option)]
+
+    def _keep_first_of(self, options: list[str]) -> None:
+        for option in options[1:]:
+            self._clear(option)
+        if options[1:]:
+            self._warn(f"ignoring {', '.join(options[1:])}, since {options[0]} is set.")
+
+    def _clear(self, option: Any) -> None:
+        self._feature.ClearField(option)
+
+    @property
+    def _title(self) -> str:
+        return f'feature "{self._feature.feature_name}"'
+
+    def _warn(self, message: str) -> None:
+        warn_once(f"{self._title}: {message}")
+
+    def _error(self, option: str, problem: str) -> ConfigError:
+        return ConfigError(f"{self._title}: {problem}", (*self._at, option))

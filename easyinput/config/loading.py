@@ -1,0 +1,143 @@
+"""From a file to a checked PipelineConfig, and back to text."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from google.protobuf import text_format
+
+from easyinput.config import easyrec, notices
+from easyinput.config.builder import Builder
+from easyinput.config.overrides import apply_override
+from easyinput.config.paths import resolve_paths
+from easyinput.config.syntax import MAX_DEPTH, parse_json, parse_text
+from easyinput.config.validation import check_pipeline
+from easyinput.errors import ConfigError, ConfigPath
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+
+FORMAT_VERSION = 1
+MAX_BYTES = 16 * 2**20
+
+_PATH_SPELLINGS = {"parquet_train_input": "train_input_path", "parquet_eval_input": "eval_input_path"}
+_LISTED_FEATURES = re.compile(r"feature_config\.features(?:\[([0-9]{1,9})\])?(?!\w)")
+
+
+@dataclass(frozen=True)
+class LoadedConfig:
+    config: PipelineConfig
+    path: str
+    unsupported: list[str]
+    """The EasyRec model options that were set aside, each as `file:line: name`."""
+    places: dict[ConfigPath, str] = field(default_factory=dict, repr=False)
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Starts the message of a ConfigError raised inside with the file and line of its `at` option."""
+        try:
+            yield
+        except ConfigError as error:
+            if error.at and not str(error).startswith(f"{self.path}:"):
+                error.args = (f"{self._place(error.at)}: {error}",)
+            raise
+
+    def _place(self, at: ConfigPath) -> str:
+        # An option that is missing from the text is best shown by the block that lacks it.
+        while at and at not in self.places:
+            at = at[:-1]
+        return self.places.get(at, self.path)
+
+
+def load_config(
+    path: str | os.PathLike[str], overrides: Mapping[str, object] | None = None
+) -> PipelineConfig:
+    """Reads and checks a `.config` or `.json` file. `overrides` maps dotted names to new values."""
+    return read_config(path, overrides).config
+
+
+def read_config(
+    path: str | os.PathLike[str],
+    overrides: Mapping[str, object] | None = None,
+    *,
+    max_config_bytes: int = MAX_BYTES,
+    max_config_depth: int = MAX_DEPTH,
+) -> LoadedConfig:
+    """As `load_config`, keeping each option's line and the list of options that were set aside."""
+    path = os.fspath(path)
+    text = _read_text(path, max_config_bytes)
+    parse = parse_json if path.lower().endswith(".json") or text.lstrip().startswith("{") else parse_text
+    config, builder = PipelineConfig(), Builder()
+    builder.fill(config, parse(text, path, max_config_depth))
+    _fold_path_spellings(config, builder)
+    first_listed = _gather_features(config, builder)
+    for name, value in (overrides or {}).items():
+        apply_override(builder, config, _gathered_name(name, first_listed), value, f"{path}: override {name}")
+    _gather_features(config, builder)
+    resolve_paths(config, os.path.dirname(os.path.abspath(path)))
+
+    loaded = LoadedConfig(config, path, list(dict.fromkeys(builder.unsupported)), builder.places)
+    notices.start_afresh()
+    with loaded.locating():
+        easyrec.refuse_source_type(config.data_config)
+        check_pipeline(config)
+    return loaded
+
+
+def config_text(config: PipelineConfig) -> str:
+    """The text of a `.config` file that loads as an equal config."""
+    body = text_format.MessageToString(config, as_utf8=True)
+    return f"# easyinput config, format version {FORMAT_VERSION}\n{body}"
+
+
+def _read_text(path: str, max_bytes: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(max_bytes + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from None
+    if len(raw) > max_bytes:
+        raise ConfigError(
+            f"{path}: the config is larger than max_config_bytes, {max_bytes:,}."
+            " Move long vocabularies to a vocab_file."
+        )
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if is_utf16 else "utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: the config is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _fold_path_spellings(config: PipelineConfig, builder: Builder) -> None:
+    for spelling, name in _PATH_SPELLINGS.items():
+        if value := getattr(config, spelling):
+            place = builder.places[spelling,]
+            if getattr(config, name) not in ("", value):
+                raise ConfigError(f"{place}: {spelling} and {name} mean the same, but differ. Keep one.")
+            setattr(config, name, value)
+            builder.places[name,] = place
+        config.ClearField(spelling)  # type: ignore[arg-type]
+
+
+def _gather_features(config: PipelineConfig, builder: Builder) -> int:
+    """Moves `feature_config.features` to `feature_configs`, and returns the new index of the first."""
+    first = len(config.feature_configs) if config.feature_config.features else 0
+    config.feature_configs.extend(config.feature_config.features)
+    config.ClearField("feature_config")
+    for at in [at for at in builder.places if at[0] == "feature_config" and len(at) > 2]:
+        moved = ("feature_configs", first + int(at[2]), *at[3:])
+        builder.places[moved] = builder.places.pop(at)
+        builder.places.setdefault(moved[:1], builder.places[moved])
+    return first
+
+
+def _gathered_name(name: str, first_listed: int) -> str:
+    """The name by which an option goes once the config has been tidied."""
+    if match := _LISTED_FEATURES.match(name):
+        index = f"[{first_listed + int(match[1])}]" if match[1] else ""
+        return f"feature_configs{index}{name[match.end() :]}"
+    return _PATH_SPELLINGS.get(name, name)

@@ -1,0 +1,18 @@
+"""Warnings about a config, which is checked on loading and again by each `Input` made from it."""
+
+from __future__ import annotations
+
+import logging
+
+_given: set[str] = set()
+
+
+def warn_once(message: str) -> None:
+    if message not in _given:
+        _given.add(message)
+        logging.getLogger("easyinput").warning("%s", message)
+
+
+def start_afresh() -> None:
+    """Lets a newly read file have its own warnings."""
+    _given.clear()

@@ -1,0 +1,189 @@
+"""Text-proto and JSON as one plain tree that remembers lines.
+
+protobuf's own parsers keep no lines, and cannot pass over one unknown option while refusing another.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from easyinput.errors import ConfigError
+
+MAX_DEPTH = 64
+
+
+class Scalar(NamedTuple):
+    text: str
+    quoted: bool
+
+
+class Entry(NamedTuple):
+    """One `name: value`. A list gives one entry per item."""
+
+    name: str
+    value: Scalar | list[Entry]
+    place: str
+
+
+_TOKEN = re.compile(r"""\#.*|"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|[\w.+-]+|\S""")
+_WORD = re.compile(r"[\w.+-]+")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_ESCAPE = re.compile(rb"""\\([0-3][0-7]{2}|[0-7]{1,2}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)""")
+_LETTER_ESCAPES = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
+_CLOSERS = {"{": "}", "<": ">"}
+
+
+def parse_text(text: str, source: str, max_depth: int = MAX_DEPTH) -> list[Entry]:
+    return _Parser(text, source, max_depth).entries(closer="", depth=0)
+
+
+def parse_json(text: str, source: str, max_depth: int = MAX_DEPTH) -> list[Entry]:
+    entries = _JsonParser(text, source, max_depth).document()
+    try:
+        # Only now is the depth known to be safe for Python's parser, which is the stricter one.
+        json.loads(text, strict=False, parse_int=str)
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{source}:{error.lineno}: not valid JSON: {error.msg}.") from None
+    return entries
+
+
+def unescape(text: str) -> str:
+    """Resolves C escapes, and keeps any other backslash. Raises ValueError unless the result is UTF-8."""
+    return _ESCAPE.sub(_escaped_bytes, text.encode()).decode()
+
+
+def _escaped_bytes(match: re.Match[bytes]) -> bytes:
+    code = match[1]
+    if code[:1] in b"01234567":
+        return bytes([int(code, 8)])
+    if len(code) == 1:
+        return bytes([_LETTER_ESCAPES[code[0]]]) if code[0] in _LETTER_ESCAPES else match[0]
+    number = int(code[1:], 16)
+    return bytes([number]) if code.startswith(b"x") else chr(min(number, 0x110000)).encode()
+
+
+def _tokens(text: str) -> Iterator[tuple[str, int]]:
+    for number, line in enumerate(_LINE_END.split(text), 1):
+        for match in _TOKEN.finditer(line):
+            if not match[0].startswith("#"):
+                yield match[0], number
+
+
+class _Parser:
+    def __init__(self, text: str, source: str, max_depth: int) -> None:
+        self._tokens, self._source, self._max_depth = _tokens(text), source, max_depth
+        self._token, self._line = "", 1
+        self._advance()
+
+    def entries(self, closer: str, depth: int, opened_at: str = "") -> list[Entry]:
+        if depth > self._max_depth:
+            raise self._error(
+                f"blocks are nested more than {self._max_depth} deep, which is max_config_depth."
+            )
+        entries: list[Entry] = []
+        while not self._take(closer):
+            if not self._token:
+                raise ConfigError(f'{opened_at}: this block is never closed. Add a "{closer}".')
+            place, name = self._place, self._name()
+            if not self._take(":") and self._token not in ("[", *_CLOSERS):
+                raise self._unexpected(f'":" or "{{" after {name}')
+            if self._take("["):
+                entries += self._list(name, depth)
+            elif not self._take_null():
+                entries.append(Entry(name, self._value(depth), place))
+            if self._token in (",", ";"):
+                self._advance()
+        return entries
+
+    def _list(self, name: str, depth: int) -> Iterator[Entry]:
+        while not self._take("]"):
+            place = self._place
+            yield Entry(name, self._value(depth), place)
+            if not self._take(",") and self._token != "]":
+                raise self._unexpected('"," or "]"')
+
+    def _value(self, depth: int) -> Scalar | list[Entry]:
+        if self._token in _CLOSERS:
+            place = self._place
+            return self.entries(_CLOSERS[self._advance()], depth + 1, place)
+        if self._at_string():
+            return Scalar(self._string(), quoted=True)
+        return Scalar(self._word("a value"), quoted=False)
+
+    def _name(self) -> str:
+        return self._word("an option's name")
+
+    def _word(self, wanted: str) -> str:
+        if not _WORD.match(self._token):
+            raise self._unexpected(wanted)
+        return self._advance()
+
+    def _string(self) -> str:
+        parts = []
+        while self._at_string():
+            try:
+                parts.append(unescape(self._token[1:-1]))
+            except ValueError:
+                raise self._error(f"the escapes in {self._token[:60]} do not give UTF-8 text.") from None
+            self._advance()
+        return "".join(parts)
+
+    def _at_string(self) -> bool:
+        if self._token in ("'", '"'):
+            raise self._error("a quote is not closed on this line.")
+        return self._token.startswith(("'", '"'))
+
+    def _take_null(self) -> bool:
+        return False
+
+    def _take(self, token: str) -> bool:
+        found = self._token == token
+        if found:
+            self._advance()
+        return found
+
+    def _advance(self) -> str:
+        taken = self._token
+        self._token, self._line = next(self._tokens, ("", self._line))
+        return taken
+
+    @property
+    def _place(self) -> str:
+        return f"{self._source}:{self._line}"
+
+    def _unexpected(self, wanted: str) -> ConfigError:
+        found = repr(self._token[:40]) if self._token else "the end"
+        fix = " Text needs straight quotes around it." if self._token in tuple("/|\\“”‘’") else ""
+        return self._error(f"expected {wanted}, but found {found}.{fix}")
+
+    def _error(self, problem: str) -> ConfigError:
+        return ConfigError(f"{self._place}: {problem}")
+
+
+class _JsonParser(_Parser):
+    """JSON is text-proto with quoted names, other escapes and null."""
+
+    def document(self) -> list[Entry]:
+        place = self._place
+        if not self._take("{"):
+            raise self._unexpected('"{" to start a JSON config')
+        return self.entries("}", 0, place)
+
+    def _name(self) -> str:
+        if not self._at_string():
+            raise self._unexpected("a name in double quotes")
+        return self._string()
+
+    def _string(self) -> str:
+        try:
+            text = json.loads(self._token, strict=False).encode().decode()
+        except ValueError:
+            raise self._error(f"{self._token[:60]} is not a valid JSON string.") from None
+        self._advance()
+        return text
+
+    def _take_null(self) -> bool:
+        return self._take("null")

@@ -1,0 +1,157 @@
+"""Expands a config and checks all that can be known without opening a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from easyinput.config import data_checks
+from easyinput.config.expansion import Expander
+from easyinput.config.feature_checks import FeatureCheck, holds_numbers
+from easyinput.config.fields import expanded_fields, require_field
+from easyinput.config.notices import warn_once
+from easyinput.errors import ConfigError, ConfigPath, suggestion
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.spec import SAMPLE_WEIGHT
+
+IndexedFeatures = list[tuple[int, FeatureConfig]]
+
+_EXPORTERS = ("final", "latest", "best", "none")
+
+
+def checked(
+    data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]
+) -> tuple[DatasetConfig, IndexedFeatures]:
+    """Expanded and checked copies, each feature with the index of the entry that it came from.
+
+    In the copies `feature_name` is the key, every label has its `label_dim` and `label_sep`, and a feature
+    has only the options that apply to it, with at most one source of ids.
+    """
+    data = DatasetConfig()
+    data.CopyFrom(data_config)
+    data_checks.check_options(data)
+    fields = expanded_fields(data)
+    del data.input_fields[:]
+    data.input_fields.extend(fields.values())
+    # Without fields, a feature spec is yet to supply them.
+    if fields:
+        data_checks.check_field_uses(data, fields)
+    data_checks.complete_labels(data)
+
+    features = list(_expanded_features(data, feature_configs))
+    for index, feature in features:
+        FeatureCheck(feature, fields, ("feature_configs", index), data.max_expression_depth).run()
+        _warn_of_unserved_inputs(feature, data)
+    _check_keys(features, data)
+    if fields:
+        _check_channels(data, {feature.feature_name for _, feature in features})
+    return data, features
+
+
+def check_pipeline(config: PipelineConfig) -> None:
+    if not config.data_config.input_fields and not config.HasField("feature_spec"):
+        raise ConfigError(
+            'no fields are declared. Add input_fields { input_name: "..." } to data_config for each column.',
+            ("data_config",),
+        )
+    if config.HasField("feature_spec") and not config.feature_spec.path:
+        raise ConfigError("feature_spec needs the path of its YAML file.", ("feature_spec",))
+    data, _ = checked(config.data_config, config.feature_configs)
+    export = config.export_config
+    if export.exporter_type not in _EXPORTERS:
+        raise ConfigError(
+            f'no exporter_type "{export.exporter_type}". {suggestion(export.exporter_type, _EXPORTERS)}',
+            ("export_config", "exporter_type"),
+        )
+    if names := {field.input_name for field in data.input_fields}:
+        for index, name in enumerate(export.multi_value_fields.input_name):
+            at = ("export_config", "multi_value_fields", "input_name", index)
+            require_field(name, names, "multi_value_fields", at)
+
+
+def _expanded_features(
+    data: DatasetConfig, features: Iterable[FeatureConfig]
+) -> Iterator[tuple[int, FeatureConfig]]:
+    expander = Expander(data.auto_expand_input_fields, data.max_expanded_fields)
+
+    def expanded(names: Iterable[str], at: ConfigPath) -> list[str]:
+        return [each for name in names for each in expander.expand(name, at)]
+
+    for index, original in enumerate(features):
+        at = ("feature_configs", index)
+        inputs = expanded(original.input_names, (*at, "input_names"))
+        shared = expanded(original.shared_names, (*at, "shared_names"))
+        if not inputs and not shared:
+            raise ConfigError("a feature has no input_names. Name the field that it reads.", at)
+        template = FeatureConfig()
+        template.CopyFrom(original)
+        template.ClearField("shared_names")
+        if inputs:
+            yield index, _copy(template, original.feature_name or inputs[0], inputs)
+        for name in shared:
+            yield index, _copy(template, name, [name, *inputs[1:]])
+
+
+def _copy(template: FeatureConfig, key: str, inputs: list[str]) -> FeatureConfig:
+    feature = FeatureConfig()
+    feature.CopyFrom(template)
+    feature.feature_name = key
+    feature.input_names[:] = inputs
+    return feature
+
+
+def _warn_of_unserved_inputs(feature: FeatureConfig, data: DatasetConfig) -> None:
+    for name in feature.input_names:
+        if name in data.label_fields or name == data.sample_weight:
+            role = "a label" if name in data.label_fields else "the sample_weight"
+            warn_once(
+                f'feature "{feature.feature_name}" reads "{name}", which is {role}.'
+                " Make sure that this value is known at serving time."
+            )
+
+
+def _check_keys(features: IndexedFeatures, data: DatasetConfig) -> None:
+    owners = {SAMPLE_WEIGHT: "the sample weight"} if data.sample_weight else {}
+    for index, feature in features:
+        for key, owner in _keys(feature):
+            # Several tag features may take their weights from one field.
+            is_shared_weight = owners.get(key) == owner == "a tag's weights"
+            if key in owners and not is_shared_weight:
+                raise ConfigError(
+                    f'the key "{key}" is used twice: by {owners[key]} and by {owner}.'
+                    " Give one of the features another feature_name.",
+                    ("feature_configs", index, "feature_name"),
+                )
+            owners[key] = owner
+
+
+def _keys(feature: FeatureConfig) -> Iterator[tuple[str, str]]:
+    """Every key that the feature gives in either form, with words for what it holds."""
+    key, inputs = feature.feature_name, feature.input_names
+    yield key, f"the {FeatureConfig.FeatureType.Name(feature.feature_type)} on {', '.join(inputs)}"
+    suffixes = []
+    if feature.feature_type == FeatureConfig.TagFeature and (feature.kv_separator or len(inputs) == 2):
+        suffixes = ["WEIGHT"]
+        yield from ((name, "a tag's weights") for name in inputs[1:])
+    elif feature.feature_type == FeatureConfig.ComboFeature and not feature.combo_join_sep:
+        suffixes = [str(position) for position in range(1, len(inputs))]
+    elif holds_numbers(feature) and not feature.boundaries and feature.num_buckets <= 1:
+        suffixes = ["raw_proj_id", "raw_proj_val"]
+    for suffix in suffixes:
+        yield f"{key}_{suffix}", f'a second output of feature "{key}"'
+
+
+def _check_channels(data: DatasetConfig, keys: set[str]) -> None:
+    seen = set()
+    for index, channel in enumerate(data.channels):
+        at = ("data_config", "channels", index)
+        if not channel.name or channel.name in seen:
+            raise ConfigError(f'each channel needs a name of its own, which "{channel.name}" is not.', at)
+        seen.add(channel.name)
+        for position, name in enumerate(channel.feature_names):
+            if name not in keys and name not in data.label_fields:
+                raise ConfigError(
+                    f'channel "{channel.name}": no feature "{name}". {suggestion(name, keys)}',
+                    (*at, "feature_names", position),
+                )
