@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+README = Path(__file__).with_name("README.md")
+TEST = ["hypothesis", "pytest", "scikit-learn"]
+# Pinned, so that a linter's new release cannot fail an unchanged tree.
+LINT = ["import-linter==2.18", "mypy==2.5.0", "ruff==0.17.8", "types-protobuf==7.37.0.20261218"]
+
+setup(
+    name="easyinput",
+    version="0.1.0",
+    description="Fast TensorFlow input for recommender models, from one config to training and serving",
+    long_description=README.read_text(encoding="utf-8") if README.exists() else "",
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["easyinput", "easyinput.*"]),
+    package_data={"easyinput.protos": ["*.pyi"]},
+    python_requires=">=3.10",
+    install_requires=[
+        "numba>=0.59",
+        "numpy>=1.23",
+        "protobuf>=4.25",
+        "pyarrow>=14",
+        "pyyaml",
+        "six",
+        "tensorflow>=2.15",
+        "tqdm",
+    ],
+    extras_require={
+        # Estimator is gone after 2.15, and later pyarrow needs a NumPy that 2.15 cannot use.
+        "estimator": ["tensorflow==2.15.*", "pyarrow<=21"],
+        "test": TEST,
+        # grpcio-tools is absent because it holds protobuf back: `tools/env protos` keeps it apart.
+        "dev": TEST + LINT,
+    },
+    entry_points={"console_scripts": ["easyinput = easyinput.cli:main"]},
+)
