@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 README = Path(__file__).with_name("README.md")
 TEST = ["hypothesis", "pytest", "scikit-learn"]
@@ -13,7 +13,7 @@ setup(
     description="Fast TensorFlow input for recommender models, from one config to training and serving",
     long_description=README.read_text(encoding="utf-8") if README.exists() else "",
     long_description_content_type="text/markdown",
-    packages=find_packages(include=["easyinput", "easyinput.*"]),
+    packages=find_namespace_packages(include=["easyinput", "easyinput.*"]),
     package_data={"easyinput.protos": ["*.pyi"]},
     python_requires=">=3.10",
     install_requires=[
