@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 from easyinput.config import easyrec
@@ -22,10 +23,12 @@ def dotted(path: ConfigPath) -> str:
 
 def find_field(message: Any, name: str) -> Any:
     """The descriptor of the field with this name or JSON name, or None."""
-    for field in message.DESCRIPTOR.fields:
-        if name in (field.name, field.json_name):
-            return field
-    return None
+    return _fields_by_spelling(message.DESCRIPTOR).get(name)
+
+
+@cache
+def _fields_by_spelling(descriptor: Any) -> dict[str, Any]:
+    return {name: field for field in descriptor.fields for name in (field.name, field.json_name)}
 
 
 def unknown_field(message: Any, name: str, path: ConfigPath) -> str:

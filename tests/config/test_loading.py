@@ -138,7 +138,7 @@ def test_model_options_of_easyrec_are_set_aside(write):
         "shop.config:12: data_config.input_fields[4].user_define_fn_path",
     ]
     assert loaded.config.model_config.model_class == "DSSM"
-    assert [metric.WhichOneof("metric") for metric in loaded.config.eval_config.metrics_set] == ["auc"]
+    assert [metric.HasField("auc") for metric in loaded.config.eval_config.metrics_set] == [True]
 
 
 def test_the_last_of_two_values_counts_with_a_warning(write, caplog):
