@@ -1,0 +1,10 @@
+"""Small reference models, and the parts to build your own. Importing this package registers them."""
+
+from easyinput.models.base import Model
+from easyinput.models.deepfm import DeepFM
+from easyinput.models.embeddings import Embeddings
+from easyinput.models.layers import DNN, Dense
+from easyinput.models.multi_tower import MultiTower
+from easyinput.models.wide_and_deep import WideAndDeep
+
+__all__ = ["DNN", "DeepFM", "Dense", "Embeddings", "Model", "MultiTower", "WideAndDeep"]

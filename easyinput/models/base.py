@@ -1,0 +1,118 @@
+"""The base class of all models."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+
+import six
+import tensorflow as tf
+
+from easyinput.config import expand_names
+from easyinput.errors import ConfigError, ConfigPath, suggestion
+from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureError
+from easyinput.models.heads import create_heads
+from easyinput.models.layers import Regularised
+from easyinput.models.seeds import Seeds
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.registry import RegistryMeta
+from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
+
+
+class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
+    """Maps encoded features to named outputs. `model_config.model_class` names a subclass.
+
+    A subclass creates all its variables in `build` and implements `logits`. One that is not a set of heads
+    over logits also overrides `__call__` and `row_losses`.
+    """
+
+    def __init__(
+        self, config: PipelineConfig, specs: Mapping[str, OutputSpec], label_specs: Mapping[str, OutputSpec]
+    ) -> None:
+        super().__init__()
+        self.config = config.model_config
+        self.specs = dict(specs)
+        self.seeds = Seeds(config.data_config.seed)
+        self.heads = create_heads(self.config, label_specs)
+        self.num_logits = sum(head.width for head in self.heads)
+        try:
+            self.build()
+        except UnusableFeatureError as error:
+            raise ConfigError(str(error), _feature_place(config, error.key)) from None
+
+    @abstractmethod
+    def build(self) -> None:
+        """Creates the layers."""
+
+    @abstractmethod
+    def logits(self, features: Features, training: bool) -> tf.Tensor:
+        """`[B, num_logits]`: the logits of all heads, side by side."""
+
+    def __call__(self, features: Features, training: bool = False) -> dict[str, tf.Tensor]:
+        logits = tf.split(self.logits(features, training), [head.width for head in self.heads], axis=1)
+        outputs = {}
+        for head, head_logits in zip(self.heads, logits, strict=True):
+            outputs.update(head.outputs(head_logits))
+        return outputs
+
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
+        """Each row's loss, summed over the heads and times its sample weight."""
+        losses = tf.add_n([head.row_losses(outputs, labels[head.label]) for head in self.heads])
+        if SAMPLE_WEIGHT in features:
+            losses *= tf.reshape(tf.cast(features[SAMPLE_WEIGHT], tf.float32), [-1])
+        return losses
+
+    def group(self, name: str) -> list[OutputSpec]:
+        """The specs of the features in one of `feature_groups`."""
+        names = [group.group_name for group in self.config.feature_groups]
+        if names.count(name) != 1:
+            raise ConfigError(
+                f'{type(self).__name__} needs one feature group with group_name: "{name}",'
+                f" but the groups are {names}. Add or rename one.",
+                ("model_config", "feature_groups"),
+            )
+        at: ConfigPath = ("model_config", "feature_groups", names.index(name))
+        members = {}
+        for index, pattern in enumerate(self.config.feature_groups[names.index(name)].feature_names):
+            for key in [pattern] if pattern in self.specs else expand_names(pattern):
+                if key not in self.specs:
+                    raise ConfigError(
+                        f'feature group "{name}": no feature "{key}". {suggestion(key, self.specs)}',
+                        (*at, "feature_names", index),
+                    )
+                members[key] = self.specs[key]
+        if not members:
+            raise ConfigError(f'feature group "{name}" is empty. List its feature_names.', at)
+        return list(members.values())
+
+    def embed(self, specs: Iterable[OutputSpec], dim: int = 0) -> Embeddings:
+        """New embedding tables for these features, under `embedding_regularization`."""
+        return Embeddings(specs, self.seeds, self.config.embedding_regularization, dim)
+
+    def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
+        layers = [module for module in self.submodules if isinstance(module, Regularised)]
+        return [penalty for layer in layers for penalty in layer.l2_penalties()]
+
+    def named_variables(self) -> dict[str, tf.Variable]:
+        """Variables by attribute path, which unlike their own names is the same in graphs and eagerly."""
+        found: dict[object, tuple[str, tf.Variable]] = {}
+        for path, variable in self._flatten(predicate=lambda v: isinstance(v, tf.Variable), with_path=True):
+            found.setdefault(variable.ref(), ("/".join(map(str, path)), variable))
+        return dict(found.values())
+
+
+def find_model_class(config: PipelineConfig) -> type[Model]:
+    at = ("model_config", "model_class")
+    if not config.model_config.model_class:
+        raise ConfigError('the config names no model. Set model_config.model_class, as in "DeepFM".', at)
+    try:
+        return Model.create_class(config.model_config.model_class)
+    except ConfigError as error:
+        raise ConfigError(str(error), at) from None
+
+
+def _feature_place(config: PipelineConfig, key: str) -> ConfigPath:
+    for index, feature in enumerate(config.feature_configs):
+        if key in ([feature.feature_name] if feature.feature_name else feature.input_names[:1]):
+            return ("feature_configs", index)
+    return ("model_config",)

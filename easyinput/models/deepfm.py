@@ -1,0 +1,54 @@
+"""DeepFM (Guo et al., 2017)."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from easyinput.errors import ConfigError
+from easyinput.models.base import Model
+from easyinput.models.embeddings import Embeddings, Features
+from easyinput.models.layers import DNN, Dense
+
+
+class DeepFM(Model):
+    """Wide & Deep, plus the products of all pairs of embeddings in the group "deep"."""
+
+    def build(self) -> None:
+        options = self.config.deepfm
+        has_final = options.HasField("final_dnn")
+        l2 = options.l2_regularization
+        if options.HasField("dense_regularization"):
+            l2 = options.dense_regularization
+        wide_width = max(options.wide_output_dim, 1) if has_final else self.num_logits
+        wide_l2 = self.config.embedding_regularization
+        if options.HasField("wide_regularization"):
+            wide_l2 = options.wide_regularization
+        self.wide = Embeddings(self.group("wide"), self.seeds, wide_l2, dim=wide_width)
+        deep_specs = self.group("deep")
+        self.deep = self.embed(deep_specs)
+        self._factor_keys = [spec.key for spec in deep_specs if spec.embedding_dim]
+        self.dnn = DNN(options.dnn, self.deep.width, self.seeds, l2)
+        joined_width = wide_width + self._factor_width() + self.dnn.width
+        self.final = DNN(options.final_dnn, joined_width, self.seeds, l2) if has_final else None
+        self.output = Dense((self.final or self.dnn).width, self.num_logits, self.seeds, l2)
+
+    def logits(self, features: Features, training: bool) -> tf.Tensor:
+        wide = tf.add_n(list(self.wide(features).values()))
+        vectors = self.deep(features)
+        factors = tf.stack([vectors[key] for key in self._factor_keys])
+        pairs = 0.5 * (tf.square(tf.reduce_sum(factors, 0)) - tf.reduce_sum(tf.square(factors), 0))
+        deep = self.dnn(tf.concat(list(vectors.values()), axis=1), training)
+        if self.final is None:
+            return wide + tf.reduce_sum(pairs, axis=1, keepdims=True) + self.output(deep)
+        return self.output(self.final(tf.concat([wide, pairs, deep], axis=1), training))
+
+    def _factor_width(self) -> int:
+        examples = {self.deep.widths[key]: key for key in self._factor_keys}
+        if len(examples) != 1:
+            found = ", ".join(f'"{key}" has {width}' for width, key in examples.items()) or "none has one"
+            raise ConfigError(
+                'DeepFM multiplies the embeddings of the group "deep", so they need one embedding_dim:'
+                f" {found}. Give them the same, or use WideAndDeep.",
+                ("model_config", "feature_groups"),
+            )
+        return next(iter(examples))

@@ -1,0 +1,153 @@
+"""From encoded features to one vector per feature and row."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput.errors import ConfigError
+from easyinput.models.layers import Regularised
+from easyinput.models.pooling import COMBINERS, flatten_lists, pool
+from easyinput.models.seeds import Seeds
+from easyinput.spec import OutputSpec
+
+Features = Mapping[str, Any]
+_INITIAL_STDDEV = 0.01
+
+
+class UnusableFeatureError(ConfigError):
+    """A feature that cannot become a vector. The model, which has the config, finds its line by `key`."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f'feature "{key}" {problem}')
+        self.key = key
+
+
+class Embeddings(Regularised):
+    """Looks up ids, projects numbers that have an embedding_dim, passes on other numbers, and pools lists.
+
+    With `dim`, every feature is embedded at that width, as the wide part of a model needs.
+
+    All tables of one width are ranges of rows in one variable. A step then has one lookup for all single ids
+    and one update, which keeps both tracing and training quick with many features.
+    """
+
+    def __init__(self, specs: Iterable[OutputSpec], seeds: Seeds, l2: float = 0.0, dim: int = 0) -> None:
+        super().__init__()
+        self._specs = {spec.key: spec for spec in specs}
+        self._dims = {key: dim or spec.embedding_dim for key, spec in self._specs.items()}
+        self._l2 = l2
+        for key, spec in self._specs.items():
+            _check_usable(spec, self._dims[key])
+        self.widths = {key: self._dims[key] or _item_width(spec) for key, spec in self._specs.items()}
+        self.width = sum(self.widths.values())
+        self._first_rows, rows_by_dim = self._place_tables()
+        self.tables = {
+            str(width): tf.Variable(
+                tf.random.stateless_truncated_normal([rows, width], seeds.for_weights(), 0, _INITIAL_STDDEV),
+                name="embeddings",
+            )
+            for width, rows in rows_by_dim.items()
+        }
+
+    def __call__(self, features: Features) -> dict[str, tf.Tensor]:
+        """A `[B, widths[key]]` tensor for each feature, in the order of the specs."""
+        single_ids = self._look_up_single_ids(features)
+        return {
+            key: single_ids[key] if key in single_ids else self._vector(spec, features)
+            for key, spec in self._specs.items()
+        }
+
+    def joined(self, features: Features) -> tf.Tensor:
+        """All the vectors side by side: `[B, width]`."""
+        return tf.concat(list(self(features).values()), axis=1)
+
+    def look_up(self, key: str, ids: tf.Tensor) -> tf.Tensor:
+        """The rows of one feature's table for `ids` of any shape, with no pooling."""
+        return tf.gather(self.tables[str(self._dims[key])], ids + self._first_rows[key])
+
+    def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
+        return [(table, self._l2) for table in self.tables.values()]
+
+    def _place_tables(self) -> tuple[dict[str, int], Counter[int]]:
+        first_rows: dict[str, int] = {}
+        rows_by_dim: Counter[int] = Counter()
+        owners: dict[str, OutputSpec] = {}
+        for key, spec in self._specs.items():
+            dim = self._dims[key]
+            if not dim:
+                continue
+            owner = owners.setdefault(spec.embedding_name, spec) if spec.embedding_name else spec
+            if owner.key == key:
+                first_rows[key] = rows_by_dim[dim]
+                rows_by_dim[dim] += _table_rows(spec)
+            elif (_table_rows(owner), self._dims[owner.key]) == (_table_rows(spec), dim):
+                first_rows[key] = first_rows[owner.key]
+            else:
+                raise UnusableFeatureError(
+                    key,
+                    f'shares embedding_name "{spec.embedding_name}" with "{owner.key}", but needs a table of'
+                    f" {_table_rows(spec)} x {dim}, not {_table_rows(owner)} x {self._dims[owner.key]}."
+                    " Give both the same number of ids and embedding_dim.",
+                )
+        return first_rows, rows_by_dim
+
+    def _look_up_single_ids(self, features: Features) -> dict[str, tf.Tensor]:
+        keys_by_dim = defaultdict(list)
+        for key, spec in self._specs.items():
+            if spec.is_id and not spec.shape and not spec.weight_key:
+                keys_by_dim[self._dims[key]].append(key)
+        vectors: dict[str, tf.Tensor] = {}
+        for dim, keys in keys_by_dim.items():
+            ids = tf.stack([features[key] for key in keys])
+            rows = ids + np.array([[self._first_rows[key]] for key in keys], np.int64)
+            vectors.update(zip(keys, tf.unstack(tf.gather(self.tables[str(dim)], rows)), strict=True))
+        return vectors
+
+    def _vector(self, spec: OutputSpec, features: Features) -> tf.Tensor:
+        width = _item_width(spec)
+        positions = np.arange(width, dtype=np.int64)
+        items, row_ids, num_rows = flatten_lists(features[spec.key], width)
+        if not spec.is_id:
+            numbers = tf.cast(items, tf.float32)
+            if None in spec.shape:
+                numbers = pool(numbers, row_ids, num_rows, spec.combiner)
+            return tf.matmul(numbers, self.look_up(spec.key, positions)) if self._dims[spec.key] else numbers
+        # In a vector of bucket ids, each position has its own range of rows.
+        vectors = self.look_up(spec.key, tf.reshape(items + positions * (spec.size or 0), [-1]))
+        weights = None
+        if spec.weight_key:
+            weights = tf.reshape(flatten_lists(features[spec.weight_key], width)[0], [-1, 1])
+        if width > 1:
+            row_ids = tf.repeat(row_ids, width)
+        return pool(vectors, row_ids, num_rows, spec.combiner, weights)
+
+
+def _item_width(spec: OutputSpec) -> int:
+    return math.prod(size for size in spec.shape if size is not None)
+
+
+def _table_rows(spec: OutputSpec) -> int:
+    return _item_width(spec) * (spec.size or 1)
+
+
+def _check_usable(spec: OutputSpec, dim: int) -> None:
+    if spec.dtype == "string":
+        problem = "is text, which a model cannot take. Make it an IdFeature with a hash_bucket_size."
+    elif spec.is_id and spec.size is None:
+        problem = (
+            "has ids with no upper bound, so its embedding table has no size."
+            " Set num_buckets, hash_bucket_size or a vocabulary."
+        )
+    elif spec.is_id and not dim:
+        problem = "gives ids, which need an embedding. Set its embedding_dim, for example to 16."
+    elif spec.combiner not in COMBINERS:
+        problem = f'has the combiner "{spec.combiner}". Choose from {", ".join(COMBINERS)}.'
+    else:
+        return
+    raise UnusableFeatureError(spec.key, problem)

@@ -1,0 +1,119 @@
+"""What a model predicts for one label, and at what loss."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput.errors import ConfigError, DataError
+from easyinput.protos import model_pb2
+from easyinput.spec import OutputSpec
+
+
+class Head(ABC):
+    """Takes `width` of the model's logits. With several labels, its outputs and metrics end in `suffix`."""
+
+    def __init__(self, label: OutputSpec, suffix: str, width: int) -> None:
+        self.label, self.suffix, self.width = label.key, suffix, width
+
+    @property
+    def prediction_key(self) -> str:
+        """The output that metrics judge."""
+        return f"probs{self.suffix}"
+
+    @abstractmethod
+    def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Named outputs from `[B, width]` logits."""
+
+    @abstractmethod
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
+        """The loss of each row: `[B]`."""
+
+    @abstractmethod
+    def check_labels(self, labels: np.ndarray) -> None:
+        """Refuses labels for which the loss would be meaningless."""
+
+    def _refuse(self, bad_labels: np.ndarray, fix: str) -> None:
+        if bad_labels.size:
+            raise DataError(f'label "{self.label}" has the value {bad_labels[0]:g}. {fix}')
+
+    def _squeezed(self, logits: tf.Tensor) -> tf.Tensor:
+        return logits[:, 0] if self.width == 1 else logits
+
+    def _as_matrix(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.cast(values, tf.float32), [-1, self.width])
+
+
+class BinaryHead(Head):
+    def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
+        logits = self._squeezed(logits)
+        return {f"logits{self.suffix}": logits, self.prediction_key: tf.sigmoid(logits)}
+
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
+        logits = self._as_matrix(outputs[f"logits{self.suffix}"])
+        return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(self._as_matrix(labels), logits), 1)
+
+    def check_labels(self, labels: np.ndarray) -> None:
+        self._refuse(
+            labels[(labels < 0) | (labels > 1)],
+            "A binary classifier needs 0 or 1. In model_config, set num_class for more classes,"
+            " or loss_type: L2_LOSS to predict a number.",
+        )
+
+
+class MultiClassHead(Head):
+    def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {
+            f"logits{self.suffix}": logits,
+            self.prediction_key: tf.nn.softmax(logits),
+            f"y{self.suffix}": tf.argmax(logits, axis=1),
+        }
+
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
+        classes = tf.one_hot(tf.reshape(tf.cast(labels, tf.int64), [-1]), self.width)
+        return tf.nn.softmax_cross_entropy_with_logits(classes, outputs[f"logits{self.suffix}"])
+
+    def check_labels(self, labels: np.ndarray) -> None:
+        self._refuse(
+            labels[(labels < 0) | (labels >= self.width) | (labels % 1 != 0)],
+            f"With num_class: {self.width}, labels are the whole numbers from 0 to {self.width - 1}.",
+        )
+
+
+class RegressionHead(Head):
+    @property
+    def prediction_key(self) -> str:
+        return f"y{self.suffix}"
+
+    def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {self.prediction_key: self._squeezed(logits)}
+
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
+        errors = self._as_matrix(outputs[self.prediction_key]) - self._as_matrix(labels)
+        return tf.reduce_mean(tf.square(errors), 1)
+
+    def check_labels(self, labels: np.ndarray) -> None:
+        self._refuse(labels[~np.isfinite(labels)], "Regression needs finite numbers.")
+
+
+def create_heads(config: model_pb2.ModelConfig, label_specs: Mapping[str, OutputSpec]) -> list[Head]:
+    several = len(label_specs) > 1
+    return [_create_head(config, label, f"_{label.key}" if several else "") for label in label_specs.values()]
+
+
+def _create_head(config: model_pb2.ModelConfig, label: OutputSpec, suffix: str) -> Head:
+    label_width = math.prod(size or 1 for size in label.shape)
+    is_regression = config.loss_type == model_pb2.ModelConfig.L2_LOSS
+    if config.num_class <= 1:
+        return (RegressionHead if is_regression else BinaryHead)(label, suffix, label_width)
+    if is_regression or label_width > 1:
+        other = "loss_type: L2_LOSS" if is_regression else f'the {label_width} values of label "{label.key}"'
+        raise ConfigError(
+            f"num_class: {config.num_class} does not go with {other}. Remove one of them.",
+            ("model_config", "num_class"),
+        )
+    return MultiClassHead(label, suffix, config.num_class)

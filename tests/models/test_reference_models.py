@@ -1,0 +1,144 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import text_format
+
+from easyinput.errors import ConfigError, DataError
+from easyinput.models.base import find_model_class
+from easyinput.models.layers import BatchNorm
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
+
+SPECS = {key: OutputSpec(key, "int64", is_id=True, size=5, embedding_dim=3) for key in ("f1", "f2", "f3")}
+FEATURES = {key: tf.constant([n, 4 - n], tf.int64) for n, key in enumerate(SPECS)}
+GROUPS = """
+    feature_groups { group_name: "wide" feature_names: "f1" }
+    feature_groups { group_name: "deep" feature_names: "f[1-3]" }"""
+DEEPFM = 'model_class: "DeepFM" deepfm { dnn { hidden_units: 4 dropout_ratio: 0.5 } }'
+MODELS = [
+    DEEPFM,
+    'model_class: "DeepFM" deepfm { final_dnn { hidden_units: 2 } wide_output_dim: 5 }',
+    'model_class: "WideAndDeep" wide_and_deep { dnn { hidden_units: 4 } }',
+    'model_class: "WideAndDeep" wide_and_deep { dnn { hidden_units: 4 } final_dnn { hidden_units: 2 } }',
+    'model_class: "MultiTower" multi_tower { towers { input: "wide" } towers { input: "deep" } }',
+]
+
+
+def build(options, labels=("y",), seed=0, groups=GROUPS, specs=SPECS):
+    text = f"data_config {{ seed: {seed} }} model_config {{ {groups} {options} }}"
+    config = text_format.Parse(text, PipelineConfig())
+    return find_model_class(config)(config, specs, {name: OutputSpec(name, "int64") for name in labels})
+
+
+def shapes(outputs):
+    return {name: tuple(values.shape) for name, values in outputs.items()}
+
+
+@pytest.mark.parametrize("options", MODELS)
+def test_every_weight_gets_a_gradient_and_tables_get_a_sparse_one(options):
+    model = build(options)
+    with tf.GradientTape() as tape:
+        loss = model.row_losses(model(FEATURES, training=True), FEATURES, {"y": tf.constant([0, 1])})
+    variables = {name: variable for name, variable in model.named_variables().items() if variable.trainable}
+    assert len(variables) == len(model.trainable_variables)
+    for name, gradient in tape.gradient(loss, variables).items():
+        assert isinstance(gradient, tf.IndexedSlices if "/tables/" in name else tf.Tensor), name
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "expected"),
+    [
+        ("", ["y"], {"logits": (2,), "probs": (2,)}),
+        ("", ["a", "b"], {"logits_a": (2,), "probs_a": (2,), "logits_b": (2,), "probs_b": (2,)}),
+        ("num_class: 3", ["y"], {"logits": (2, 3), "probs": (2, 3), "y": (2,)}),
+        ("loss_type: L2_LOSS", ["y"], {"y": (2,)}),
+    ],
+)
+def test_outputs_follow_the_labels_and_the_loss(options, labels, expected):
+    assert shapes(build(f"{DEEPFM} {options}", labels)(FEATURES)) == expected
+
+
+def test_deepfm_adds_the_wide_weights_and_the_products_of_all_pairs():
+    model = build(DEEPFM)
+    model.output.kernel.assign(tf.zeros_like(model.output.kernel))
+    vectors = [vector.numpy() for vector in model.deep(FEATURES).values()]
+    pairs = sum((a * b).sum(axis=1) for a, b in itertools.combinations(vectors, 2))
+    expected = pairs + model.wide.joined(FEATURES).numpy()[:, 0]
+    np.testing.assert_allclose(model(FEATURES)["logits"], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("options", "outputs", "expected"),
+    [
+        ("", {"logits": [0.0, np.log(3)]}, [np.log(2), np.log(4 / 3)]),
+        ("num_class: 2", {"logits": [[0.0, 0.0], [0.0, np.log(3)]]}, [np.log(2), np.log(4 / 3)]),
+        ("loss_type: L2_LOSS", {"y": [3.0, -1.0]}, [9, 4]),
+    ],
+)
+def test_row_losses_are_scaled_by_the_sample_weight(options, outputs, expected):
+    outputs = {name: tf.constant(values, tf.float32) for name, values in outputs.items()}
+    weights, labels = {SAMPLE_WEIGHT: tf.constant([2.0, 0.5])}, {"y": tf.constant([0, 1])}
+    losses = build(f"{DEEPFM} {options}").row_losses(outputs, weights, labels)
+    np.testing.assert_allclose(losses, np.multiply(expected, [2, 0.5]), rtol=1e-6)
+
+
+def test_the_seed_decides_the_initial_weights():
+    first, again, other = (
+        build(DEEPFM, seed=seed)(FEATURES)["logits"].numpy().tolist() for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_dropout_is_a_function_of_the_step():
+    model = build(DEEPFM)
+
+    def logits_at(step):
+        with model.seeds.at_step(step):
+            return model(FEATURES, training=True)["logits"].numpy().tolist()
+
+    assert logits_at(3) == logits_at(3) != logits_at(4)
+
+
+def test_batch_norm_serves_with_the_statistics_of_even_a_short_run():
+    norm = BatchNorm(1)
+    norm(tf.constant([[8.0], [12.0]]), training=True)
+    assert norm(tf.constant([[14.0]]), training=False).numpy()[0, 0] == pytest.approx(2, abs=1e-3)
+
+
+@pytest.mark.parametrize(("options", "label"), [("", 4), ("num_class: 3", 3), ("num_class: 3", 0.5)])
+def test_labels_outside_the_classes_are_refused(options, label):
+    (head,) = build(f"{DEEPFM} {options}").heads
+    with pytest.raises(DataError, match=f'label "y" has the value {label}'):
+        head.check_labels(np.array([1, label]))
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "message", "at"),
+    [
+        ('model_class: "DeepFm"', {}, "Did you mean DeepFM", ("model_class",)),
+        ("", {}, "names no model", ("model_class",)),
+        (DEEPFM, {"groups": ""}, 'group_name: "wide"', ("feature_groups",)),
+        (
+            DEEPFM,
+            {"groups": GROUPS.replace("f[1-3]", "ff2")},
+            'no feature "ff2". Did you mean f2',
+            ("feature_groups", 1, "feature_names", 0),
+        ),
+        (
+            DEEPFM,
+            {"specs": {**SPECS, "f3": OutputSpec("f3", "float32", embedding_dim=8)}},
+            '"f2" has 3, "f3" has 8',
+            ("feature_groups",),
+        ),
+        (DEEPFM + " num_class: 3 loss_type: L2_LOSS", {}, "does not go with", ("num_class",)),
+        (DEEPFM.replace("0.5", "[0.5, 0.5]"), {}, "one rate for each layer", ()),
+        (DEEPFM.replace("0.5", '0.5 activation: "dice"'), {}, 'no activation "dice"', ()),
+        ('model_class: "MultiTower"', {}, "no towers", ("multi_tower",)),
+    ],
+)
+def test_a_mistake_in_the_model_config_says_where_and_what(options, changes, message, at):
+    with pytest.raises(ConfigError, match=message) as caught:
+        build(options, **changes)
+    assert caught.value.at == ("model_config", *at)
