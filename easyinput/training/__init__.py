@@ -1,0 +1,1 @@
+"""Training, evaluation and export of the models. `jobs` is the way in."""

@@ -1,0 +1,58 @@
+"""The seam between what a run does (`supervisor`) and what executes its steps."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from easyinput.protos import train_pb2
+from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.task import Task
+
+WriteCheckpoint = Callable[[Path], object]
+EvalBatches = Generator[Mapping[str, np.ndarray], None, None]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class StepResult:
+    step: int
+    """The number of steps done, this one included."""
+    loss: float
+    rows: int
+    learning_rate: float
+    labels: Mapping[str, np.ndarray]
+    seconds: float
+    seconds_waiting: float
+    """The part of `seconds` that passed before the batch arrived."""
+
+
+class Listener(Protocol):
+    def after_step(self, result: StepResult, write: WriteCheckpoint) -> bool:
+        """Returns whether to go on."""
+
+    def after_last_step(self, write: WriteCheckpoint) -> None: ...
+
+
+class Engine(ABC):
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def train(
+        self, optimizer: train_pb2.Optimizer, start: Checkpoint | None, listener: Listener
+    ) -> Mapping[str, int]:
+        """Runs steps until the input ends or the listener says so. Returns the skipped rows by cause."""
+
+    @abstractmethod
+    def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
+        """`steps.eval_step` of each eval batch."""
+
+    def run_eagerly(self, function: Callable[[], T]) -> T:
+        """Lets a listener use eager TensorFlow, whatever the engine is in the middle of."""
+        return function()

@@ -1,0 +1,75 @@
+"""The default engine: a Python loop around one tf.function."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.protos import train_pb2
+from easyinput.training import checkpoints
+from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult
+from easyinput.training.steps import Trainer, eval_step
+from easyinput.training.task import Task
+
+
+class LoopEngine(Engine):
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._model = task.create_model()
+        self._model_step: int | None = None
+
+    def train(
+        self, optimizer: train_pb2.Optimizer, start: Checkpoint | None, listener: Listener
+    ) -> Mapping[str, int]:
+        feed = self.task.train_feed(start.input_state() if start else None)
+        trainer = Trainer(self._model, optimizer)
+        if start:
+            start.restore(trainer.variables)
+        train_step = _traced(trainer.train_step, feed.dataset)
+
+        def write(prefix: Path) -> None:
+            checkpoints.write_eagerly(prefix, trainer.variables)
+
+        began = time.perf_counter()
+        for batch in feed.dataset:
+            arrived = time.perf_counter()
+            values = _to_numpy(train_step(*batch))
+            result = StepResult(
+                **values, seconds=time.perf_counter() - began, seconds_waiting=arrived - began
+            )
+            self._model_step = result.step
+            if not listener.after_step(result, write):
+                break
+            began = time.perf_counter()
+        listener.after_last_step(write)
+        return feed.skipped_rows()
+
+    def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
+        if checkpoint.step != self._model_step:
+            checkpoint.restore(checkpoints.model_variables(self._model))
+            self._model_step = checkpoint.step
+        dataset, step = self._evaluation
+        for batch in dataset:
+            yield _to_numpy(step(*batch))
+
+    @functools.cached_property
+    def _evaluation(self) -> tuple[tf.data.Dataset, Callable[..., Any]]:
+        dataset, columns = self.task.eval_feed().dataset, self.task.eval_columns()
+        return dataset, _traced(
+            lambda features, labels: eval_step(self._model, columns, features, labels), dataset
+        )
+
+
+def _traced(step: Callable[..., Any], dataset: tf.data.Dataset) -> Callable[..., Any]:
+    # AutoGraph would add seconds to every start, and has no control flow to convert here.
+    return tf.function(step, autograph=False).get_concrete_function(*dataset.element_spec)
+
+
+def _to_numpy(tensors: Any) -> Any:
+    return tf.nest.map_structure(lambda tensor: tensor.numpy(), tensors)

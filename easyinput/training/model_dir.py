@@ -1,0 +1,121 @@
+"""The files of a training run. No TensorFlow here, so that a wrong folder is refused at once."""
+
+from __future__ import annotations
+
+import glob
+import json
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from easyinput.atomic import atomic_path
+from easyinput.config import config_text
+from easyinput.errors import ConfigError, DataError
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+
+EVAL_RESULT = "eval_result.txt"
+_CONFIG_HEADER = "# Written by easyinput train, with all flags and overrides applied.\n"
+_LISTED_CHECKPOINT = re.compile(r'^all_model_checkpoint_paths: "(.*)"$', re.MULTILINE)
+
+_log = logging.getLogger(__name__)
+
+
+class ModelDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.done_marker = path / "ESTIMATOR_TRAIN_DONE"
+        self._checkpoint_list = path / "checkpoint"
+
+    @classmethod
+    def of(cls, config: PipelineConfig) -> ModelDir:
+        if not config.model_dir:
+            raise ConfigError("no model_dir is set. Pass --model_dir DIR, or set it in the config.")
+        if "://" in config.model_dir:
+            raise ConfigError(f"model_dir {config.model_dir} is a URL. Use a local folder.", ("model_dir",))
+        if os.path.isfile(config.model_dir):
+            raise ConfigError(f"model_dir {config.model_dir} is a file. Name a folder.", ("model_dir",))
+        return cls(Path(config.model_dir))
+
+    def checkpoints(self) -> list[Path]:
+        """The prefixes of the complete checkpoints, oldest first."""
+        if not self._checkpoint_list.exists():
+            return []
+        names = _LISTED_CHECKPOINT.findall(self._checkpoint_list.read_text(errors="replace"))
+        if not names:
+            raise DataError(
+                f"{self._checkpoint_list} lists no checkpoint. Restore it, or use a new model_dir."
+            )
+        return [self.path / Path(name).name for name in names]
+
+    def starting_point(self, continue_train: bool) -> Path | None:
+        """The checkpoint that training goes on from, or None for a new run."""
+        checkpoints = self.checkpoints()
+        if checkpoints and not continue_train:
+            raise ConfigError(
+                f"{self.path} already holds a run ({checkpoints[-1].name}), so it was left alone."
+                " Pass --continue_train to go on with it, or choose another --model_dir."
+            )
+        return checkpoints[-1] if checkpoints else None
+
+    def add_checkpoint(self, step: int, write: Callable[[Path], object], keep: int) -> Path:
+        """Has `write` make a checkpoint's files at a prefix, and only then lists it and removes old ones."""
+        prefix, staging = self.path / f"model.ckpt-{step}", self.path / ".checkpoint-in-progress"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        try:
+            write(staging / prefix.name)
+            for file in list(staging.iterdir()):
+                _flush_to_disk(file)
+                file.replace(self.path / file.name)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        everything = [*self.checkpoints(), prefix]
+        kept = everything[-keep:] if keep else everything
+        # TensorFlow's own format, with relative names so that the folder can be moved.
+        lines = [f'model_checkpoint_path: "{prefix.name}"\n']
+        lines += [f'all_model_checkpoint_paths: "{checkpoint.name}"\n' for checkpoint in kept]
+        _write_text(self._checkpoint_list, "".join(lines))
+        for old in everything[: -len(kept)]:
+            for file in self.path.glob(f"{glob.escape(old.name)}.*"):
+                file.unlink()
+        return prefix
+
+    def write_config(self, config: PipelineConfig) -> None:
+        path = self.path / "pipeline.config"
+        if path.exists() and not path.read_bytes().startswith(_CONFIG_HEADER.encode()):
+            backup = path.with_name(f"pipeline.config.{path.stat().st_mtime_ns}.bak")
+            shutil.copy2(path, backup)
+            _log.warning("%s is replaced by this run's full config. Yours is kept as %s.", path, backup.name)
+        _write_text(path, _CONFIG_HEADER + config_text(config))
+
+
+def find_checkpoint(config: PipelineConfig, requested: str | None) -> Path:
+    """The prefix that the user named, or else the newest in the folder that they named or in model_dir."""
+    if requested and not os.path.isdir(requested):
+        prefix = re.sub(r"\.(index|data-\d+-of-\d+)$", "", requested)
+        if not os.path.exists(f"{prefix}.index"):
+            raise DataError(f"no checkpoint at {requested}. Give a prefix such as DIR/model.ckpt-500.")
+        return Path(prefix)
+    model_dir = ModelDir(Path(requested)) if requested else ModelDir.of(config)
+    if checkpoints := model_dir.checkpoints():
+        return checkpoints[-1]
+    raise DataError(f"{model_dir.path} holds no checkpoint. Train first, or pass the run's --model_dir.")
+
+
+def write_json(path: Path, values: Mapping[str, object]) -> None:
+    _write_text(path, json.dumps(values) + "\n")
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as temporary:
+        Path(temporary).write_text(text, encoding="utf-8")
+        _flush_to_disk(Path(temporary))
+
+
+def _flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

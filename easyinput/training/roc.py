@@ -1,0 +1,63 @@
+"""Counts of positives and negatives by score, from which AUC and F1 follow."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+class ScoreCounts:
+    """Exact up to `capacity` distinct scores. Beyond that, neighbours merge, so that memory stays bounded."""
+
+    def __init__(self, capacity: int = 1 << 19) -> None:
+        self._capacity = capacity
+        self._parts = [np.zeros((3, 0))]
+        self._pending = 0
+
+    def add(self, scores: np.ndarray, positive: np.ndarray) -> None:
+        self._parts.append(np.array([scores, positive, ~positive], np.float64))
+        self._pending += len(scores)
+        if self._pending > self._capacity:
+            self._merged()
+
+    def auc(self) -> float | None:
+        _, positives, negatives = self._merged()
+        pairs = positives.sum() * negatives.sum()
+        return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else None
+
+    def max_f1(self) -> float | None:
+        _, positives, negatives = self._merged()
+        if not positives.sum():
+            return None
+        hits, false_alarms = np.cumsum(positives[::-1]), np.cumsum(negatives[::-1])
+        return float(np.max(2 * hits / (hits + false_alarms + positives.sum())))
+
+    def _merged(self) -> np.ndarray:
+        scores, positives, negatives = np.concatenate(self._parts, axis=1)
+        scores, bins = np.unique(scores, return_inverse=True)
+        positives, negatives = np.bincount(bins, positives), np.bincount(bins, negatives)
+        if len(scores) > self._capacity:
+            # Bins of equal mass leave the fewest pairs tied, however the scores are spread.
+            rows = positives + negatives
+            quantiles = np.floor((np.cumsum(rows) - rows / 2) * (self._capacity / rows.sum()))
+            bins = np.unique(quantiles, return_inverse=True)[1]
+            scores = np.bincount(bins, scores * rows) / np.bincount(bins, rows)
+            positives, negatives = np.bincount(bins, positives), np.bincount(bins, negatives)
+        self._parts, self._pending = [np.array([scores, positives, negatives])], 0
+        return self._parts[0]
+
+
+def auc_by_group(
+    groups: np.ndarray, scores: np.ndarray, positive: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The AUC, the positives and the negatives of each group that has both. Groups count from 0."""
+    order = np.lexsort((scores, groups))
+    groups, scores, positive = groups[order], scores[order], positive[order]
+    starts_tie = np.r_[True, (groups[1:] != groups[:-1]) | (scores[1:] != scores[:-1])]
+    ties, tie_groups = np.cumsum(starts_tie) - 1, groups[starts_tie]
+    tie_positives, tie_negatives = np.bincount(ties, positive), np.bincount(ties, ~positive)
+    positives, negatives = np.bincount(tie_groups, tie_positives), np.bincount(tie_groups, tie_negatives)
+    in_earlier_groups = (np.cumsum(negatives) - negatives)[tie_groups]
+    beaten = np.cumsum(tie_negatives) - tie_negatives / 2 - in_earlier_groups
+    wins = np.bincount(tie_groups, tie_positives * beaten)
+    mixed = (positives > 0) & (negatives > 0)
+    return wins[mixed] / (positives * negatives)[mixed], positives[mixed], negatives[mixed]

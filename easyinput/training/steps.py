@@ -1,0 +1,76 @@
+"""What happens to one batch in training and in evaluation. Both engines run these same functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.errors import ConfigError
+from easyinput.models import Model
+from easyinput.pipeline import CURSOR
+from easyinput.protos import train_pb2
+from easyinput.training import checkpoints
+from easyinput.training.optimizers import Optimizer
+
+Tensors = Mapping[str, Any]
+
+
+class Trainer:
+    """All the state that a checkpoint holds, and the step that advances it."""
+
+    def __init__(self, model: Model, optimizer: train_pb2.Optimizer, step: tf.Variable | None = None) -> None:
+        self.model = model
+        self._step = tf.Variable(0, dtype=tf.int64, trainable=False) if step is None else step
+        self._cursor = tf.Variable("", trainable=False)
+        trainable = {
+            name: variable for name, variable in model.named_variables().items() if variable.trainable
+        }
+        self._optimizer = Optimizer(optimizer, trainable, model.l2_penalties())
+        self.variables = {
+            checkpoints.VERSION_KEY: tf.Variable(checkpoints.FORMAT_VERSION, dtype=tf.int64, trainable=False),
+            checkpoints.STEP_KEY: self._step,
+            checkpoints.CURSOR_KEY: self._cursor,
+            **checkpoints.model_variables(model),
+            **{f"optimizer/{name}": slot for name, slot in self._optimizer.named_slots().items()},
+        }
+
+    def train_step(self, features: Tensors, labels: Tensors) -> dict[str, Any]:
+        """Call it inside a tf.function, which keeps the reads and updates in order."""
+        step = self._step.read_value()
+        with tf.GradientTape() as tape, self.model.seeds.at_step(step):
+            losses = self.model.row_losses(self.model(features, training=True), features, labels)
+            rows = tf.size(losses)
+            loss = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(rows, tf.float32))
+        self._refuse_unknown_variables(tape)
+        self._optimizer.apply(tape.gradient(loss, self._optimizer.variables), step)
+        self._cursor.assign(features[CURSOR])
+        return {
+            "step": self._step.assign_add(1),
+            "loss": loss,
+            "rows": rows,
+            "learning_rate": self._optimizer.learning_rate(step),
+            "labels": dict(labels),
+        }
+
+    def _refuse_unknown_variables(self, tape: tf.GradientTape) -> None:
+        known = {variable.ref() for variable in self.variables.values()}
+        for variable in tape.watched_variables():
+            if variable.ref() not in known:
+                raise ConfigError(
+                    f"{type(self.model).__name__} uses the variable {variable.name}, which would not be"
+                    " trained or saved. Create it in build(), and keep it in an attribute.",
+                    ("model_config", "model_class"),
+                )
+
+
+def eval_step(model: Model, columns: Mapping[str, str], features: Tensors, labels: Tensors) -> dict[str, Any]:
+    """What metrics need from a batch. `columns` maps the names that they ask for to keys of `features`."""
+    outputs = model(features, training=False)
+    return {
+        "losses": model.row_losses(outputs, features, labels),
+        **{f"output/{head.prediction_key}": outputs[head.prediction_key] for head in model.heads},
+        **{f"label/{name}": values for name, values in labels.items()},
+        **{f"column/{name}": features[key] for name, key in columns.items()},
+    }

@@ -1,0 +1,75 @@
+"""A config's input and model, as the engines need them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.config import expand_names
+from easyinput.errors import ConfigError, suggestion
+from easyinput.models import Model
+from easyinput.models.base import find_model_class
+from easyinput.pipeline import Feed, Pipeline, training_feed
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.training.checkpoints import Checkpoint, model_variables
+from easyinput.training.evaluation import Evaluation
+
+_FIELD_PREFIX = "_field/"
+
+
+class Task:
+    def __init__(self, config: PipelineConfig) -> None:
+        self.config = config
+        self._model_class = find_model_class(config)
+        self._pipeline = Pipeline(config)
+        if not self._pipeline.label_specs:
+            raise ConfigError("a model needs a label. Name one in label_fields.", ("data_config",))
+        # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
+        with tf.Graph().as_default():
+            self.blueprint = self.create_model()
+
+    def create_model(self) -> Model:
+        return self._model_class(self.config, self._pipeline.specs, self._pipeline.label_specs)
+
+    def create_evaluation(self) -> Evaluation:
+        return Evaluation(self.config.eval_config, self.blueprint.heads)
+
+    def train_feed(self, state: Any) -> Feed:
+        return training_feed(self._pipeline, "train", state)
+
+    def eval_feed(self) -> Feed:
+        keys = self.eval_columns().values()
+        fields = tuple(key.removeprefix(_FIELD_PREFIX) for key in keys if key.startswith(_FIELD_PREFIX))
+        return training_feed(self._pipeline, "eval", keep_fields=fields)
+
+    def eval_columns(self) -> dict[str, str]:
+        """For each name that a metric asks for, its key among the eval feed's features."""
+        # A field wins over a feature of its name, whose hashing may put two users in one group.
+        keys = {key: key for key, spec in self._pipeline.specs.items() if not spec.shape}
+        keys |= {name: _FIELD_PREFIX + name for name in self._field_names()}
+        wanted = self.create_evaluation().columns
+        for name in wanted:
+            if name not in keys:
+                raise ConfigError(
+                    f'a metric groups rows by "{name}", which is no field or single-valued feature.'
+                    f" {suggestion(name, keys)}",
+                    ("eval_config", "metrics_set"),
+                )
+        return {name: keys[name] for name in wanted}
+
+    def export(self, checkpoint: Checkpoint, directory: Path) -> None:
+        model = self.create_model()
+        checkpoint.restore(model_variables(model))
+        self._pipeline.export(str(directory), model)
+
+    def _field_names(self) -> Sequence[str]:
+        data = self.config.data_config
+        names = [field.input_name for field in data.input_fields]
+        return (
+            [each for name in names for each in expand_names(name)]
+            if data.auto_expand_input_fields
+            else names
+        )

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+
+from easyinput.errors import ConfigError, DataError
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.training.model_dir import ModelDir, find_checkpoint
+
+
+def write_index(prefix):
+    Path(f"{prefix}.index").write_text("whole")
+
+
+def test_only_the_newest_checkpoints_are_kept(tmp_path):
+    model_dir = ModelDir(tmp_path)
+    for step in (1, 10, 100):
+        model_dir.add_checkpoint(step, write_index, keep=2)
+    assert model_dir.checkpoints() == [tmp_path / "model.ckpt-10", tmp_path / "model.ckpt-100"]
+    assert {file.name for file in tmp_path.iterdir()} == {
+        "checkpoint",
+        "model.ckpt-10.index",
+        "model.ckpt-100.index",
+    }
+
+
+def test_an_interrupted_save_keeps_the_only_checkpoint(tmp_path):
+    def write_and_stop(prefix):
+        write_index(prefix)
+        raise KeyboardInterrupt
+
+    model_dir = ModelDir(tmp_path)
+    model_dir.add_checkpoint(1, write_index, keep=1)
+    with pytest.raises(KeyboardInterrupt):
+        model_dir.add_checkpoint(2, write_and_stop, keep=1)
+    assert model_dir.starting_point(continue_train=True) == tmp_path / "model.ckpt-1"
+    assert {file.name for file in tmp_path.iterdir()} == {"checkpoint", "model.ckpt-1.index"}
+
+
+def test_a_run_is_left_alone_unless_it_is_continued(tmp_path):
+    model_dir = ModelDir(tmp_path)
+    assert model_dir.starting_point(continue_train=False) is None
+    model_dir.add_checkpoint(1, write_index, keep=1)
+    with pytest.raises(ConfigError, match="Pass --continue_train"):
+        model_dir.starting_point(continue_train=False)
+
+
+def test_a_users_own_pipeline_config_is_kept_as_a_copy(tmp_path):
+    (tmp_path / "pipeline.config").write_text("# my notes")
+    for _ in range(2):
+        ModelDir(tmp_path).write_config(PipelineConfig())
+    assert [file.read_text() for file in tmp_path.glob("*.bak")] == ["# my notes"]
+
+
+def test_a_checkpoint_is_found_by_folder_prefix_or_file(tmp_path):
+    config = PipelineConfig(model_dir=str(tmp_path))
+    with pytest.raises(DataError, match="holds no checkpoint"):
+        find_checkpoint(config, None)
+    old, new = (ModelDir(tmp_path).add_checkpoint(step, write_index, keep=0) for step in (1, 2))
+    requests = [None, str(tmp_path), str(old), f"{old}.index"]
+    assert [find_checkpoint(config, request) for request in requests] == [new, new, old, old]

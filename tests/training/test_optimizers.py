@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import text_format
+
+from easyinput.errors import ConfigError
+from easyinput.protos import train_pb2
+from easyinput.training.optimizers import Optimizer
+
+RATE = "learning_rate { constant_learning_rate { learning_rate: 0.1 } }"
+SGD = f"momentum_optimizer {{ {RATE} momentum_optimizer_value: 0 }}"
+STOCK = {
+    "adam_optimizer": lambda: tf.compat.v1.train.AdamOptimizer(0.1),
+    "adagrad_optimizer": lambda: tf.compat.v1.train.AdagradOptimizer(0.1),
+    "momentum_optimizer": lambda: tf.compat.v1.train.MomentumOptimizer(0.1, 0.9),
+}
+
+
+def create(text, variable, l2=0.0):
+    return Optimizer(text_format.Parse(text, train_pb2.Optimizer()), {"w": variable}, [(variable, l2)])
+
+
+def lookups(rows, values):
+    return tf.IndexedSlices(tf.constant(values, tf.float32), tf.constant(rows, tf.int64))
+
+
+def step(number):
+    return tf.constant(number, tf.int64)
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_whole_and_row_updates_equal_tensorflows_optimizer(name):
+    whole, rows, reference = (tf.Variable([[1.0], [-2.0]]) for _ in range(3))
+    ours = [create(f"{name} {{ {RATE} }}", variable) for variable in (whole, rows)]
+    stock = STOCK[name]()
+    for number, (a, b) in enumerate([(0.5, -1.0), (0.25, 2.0), (-3.0, 0.125)]):
+        ours[0].apply({"w": tf.constant([[a], [b]])}, step(number))
+        ours[1].apply({"w": lookups([1, 0, 1], [[b / 2], [a], [b / 2]])}, step(number))
+        stock.apply_gradients([(tf.constant([[a], [b]]), reference)])
+    np.testing.assert_allclose(whole.numpy(), reference.numpy(), rtol=1e-4)
+    np.testing.assert_allclose(rows.numpy(), reference.numpy(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_rows_outside_the_batch_do_not_move(name):
+    table = tf.Variable(tf.ones([3, 1]))
+    optimizer = create(f"{name} {{ {RATE} }}", table, l2=0.5)
+    optimizer.apply({"w": lookups([0], [[1.0]])}, step(0))
+    after_its_batch = table.numpy()[0, 0]
+    optimizer.apply({"w": lookups([1], [[1.0]])}, step(1))
+    assert table.numpy()[[0, 2], 0].tolist() == [after_its_batch, 1]
+
+
+def test_the_penalty_counts_each_lookup_and_embeddings_take_the_multiplier():
+    table = tf.Variable(tf.ones([3, 1]))
+    optimizer = create(f"{SGD} embedding_learning_rate_multiplier: 2", table, l2=0.5)
+    optimizer.apply({"w": lookups([0, 0, 1], [[0.0]] * 3)}, step(0))
+    assert table.numpy()[:, 0] == pytest.approx([0.8, 0.9, 1])
+
+
+def test_dense_weights_decay_by_their_penalty():
+    kernel = tf.Variable([2.0])
+    create(SGD, kernel, l2=0.5).apply({"w": tf.zeros([1])}, step(0))
+    assert kernel.numpy() == pytest.approx([1.9])
+
+
+@pytest.mark.parametrize(
+    ("staircase", "expected"), [("true", [1, 1, 0.25, 0.1]), ("false", [1, 0.5, 0.25, 0.1])]
+)
+def test_the_rate_decays_to_its_floor(staircase, expected):
+    decay = "initial_learning_rate: 1 decay_steps: 10 decay_factor: 0.25 min_learning_rate: 0.1"
+    decay += f" staircase: {staircase}"
+    text = f"adam_optimizer {{ learning_rate {{ exponential_decay_learning_rate {{ {decay} }} }} }}"
+    optimizer = create(text, tf.Variable(0.0))
+    assert [float(optimizer.learning_rate(step(n))) for n in (0, 5, 10, 20)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "options", ["beta1: 1", "learning_rate { exponential_decay_learning_rate { decay_steps: 0 } }"]
+)
+def test_settings_that_would_divide_by_zero_are_refused(options):
+    with pytest.raises(ConfigError, match=r"beta1 is 1|decay_steps is 0"):
+        create(f"adam_optimizer {{ {options} }}", tf.Variable(0.0))
