@@ -1,0 +1,78 @@
+"""The `easyinput` command.
+
+Each command is the module of its name in this package, with a line in COMMANDS. The module's docstring is
+its help text. It has an `EXAMPLE` command line, `add_arguments(parser)`, and `run(args)`, which may return
+an exit status. It imports TensorFlow only inside `run`, after `console.import_tensorflow()`, so that help
+and mistakes in a config are answered at once.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from easyinput.cli import arguments, console
+from easyinput.errors import ConfigError, EasyInputError, suggestion
+
+COMMANDS = {
+    "train": "train a model, evaluate it and export it",
+    "eval": "compute a checkpoint's metrics on the eval input",
+    "export": "write a checkpoint as a SavedModel that takes raw fields",
+    "predict": "score the rows of a file with a SavedModel",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        with console.logging_to_stderr():
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except EasyInputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv:
+        print(_overview(), file=sys.stderr)
+        return ConfigError.exit_status
+    name, *rest = argv
+    if name in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if name not in COMMANDS:
+        raise ConfigError(f'no command "{name}". {suggestion(name, COMMANDS)}')
+    command = importlib.import_module(f"{__name__}.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"easyinput {name}",
+        description=command.__doc__,
+        epilog=f"example:\n  {command.EXAMPLE}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    try:
+        args = arguments.parse(parser, rest)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return command.run(args) or 0
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: easyinput COMMAND [options]\n\n"
+        "Fast TensorFlow input for recommender models, from one config file.\n\n"
+        f"commands:\n{commands}\n\n"
+        "`easyinput COMMAND --help` gives a command's options and an example."
+    )

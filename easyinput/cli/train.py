@@ -1,0 +1,46 @@
+"""Trains the config's model, evaluates it at every checkpoint, and exports it under model_dir."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+
+from easyinput.cli import arguments, console
+from easyinput.errors import ConfigError
+from easyinput.training.model_dir import ModelDir
+from easyinput.training.options import unhonoured_options
+
+EXAMPLE = "easyinput train shop.config --model_dir out/shop --train_config.num_steps=1000"
+
+_log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_config_arguments(parser)
+    arguments.add_engine_argument(parser)
+    parser.add_argument("--continue_train", action="store_true", help="go on from the newest checkpoint")
+    parser.add_argument(
+        "--ignore_unsupported", action="store_true", help="train without the options that are not supported"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    loaded = arguments.load_config(args)
+    if unsupported := [*loaded.unsupported, *unhonoured_options(loaded.config)]:
+        listing = "".join(f"\n  {option}" for option in unsupported)
+        if not args.ignore_unsupported:
+            raise ConfigError(
+                f"{loaded.path} has options that training would not honour:{listing}\n"
+                "Remove them, or pass --ignore_unsupported to train without them."
+            )
+        _log.warning("training without these options:%s", listing)
+    with loaded.locating():
+        model_dir = ModelDir.of(loaded.config)
+    model_dir.starting_point(args.continue_train)
+    with loaded.locating():
+        console.import_tensorflow()
+        from easyinput.training.jobs import train
+
+        metrics = train(loaded.config, engine=args.engine, continue_train=args.continue_train)
+    print(json.dumps(metrics))
