@@ -1,0 +1,46 @@
+"""Fast, checked input for recommender models on TensorFlow, from one config."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from easyinput.errors import ConfigError, DataError, EasyInputError
+
+if TYPE_CHECKING:
+    from easyinput.config import load_config
+    from easyinput.features.functions import register_function
+    from easyinput.inputs import Input
+    from easyinput.models import Model
+    from easyinput.pipeline import Pipeline
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "EasyInputError",
+    "Input",
+    "Model",
+    "Pipeline",
+    "load_config",
+    "register_function",
+]
+
+# Imported on first use, since TensorFlow takes seconds to load and `--help` needs none of it.
+_HOMES = {
+    "Input": "inputs",
+    "Model": "models",
+    "Pipeline": "pipeline",
+    "load_config": "config",
+    "register_function": "features.functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'easyinput' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"easyinput.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,192 @@
+"""The one form in which rows travel between stages: a block of typed columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from easyinput.kernels import spans as span_kernels
+from easyinput.kernels import text as text_kernels
+from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
+
+Array = Any
+"""A NumPy array or a Text on the compiled path; a tensor in a graph."""
+
+
+def byte_array(content: bytes) -> np.ndarray:
+    # Writable, since Numba would compile every kernel a second time for read-only arrays.
+    return np.frombuffer(bytearray(content), np.uint8)
+
+
+def splits_of(lengths: np.ndarray) -> np.ndarray:
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+@dataclass(frozen=True)
+class Text:
+    """An array of strings without an object for each: spans of one buffer."""
+
+    data: np.ndarray
+    spans: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> Text:
+        return cls.end_to_end(byte_array(b"".join(texts)), np.fromiter(map(len, texts), np.int64, len(texts)))
+
+    @classmethod
+    def end_to_end(cls, data: np.ndarray, lengths: np.ndarray) -> Text:
+        starts = splits_of(lengths.ravel())[:-1].reshape(lengths.shape)
+        return cls(data, starts << LENGTH_BITS | lengths)
+
+    @classmethod
+    def sharing_a_buffer(cls, texts: Sequence[Text]) -> list[Text]:
+        filled = [text for text in texts if len(text.data)] or texts
+        if all(text.data is filled[0].data for text in filled):
+            return [cls(filled[0].data, text.spans) for text in texts]
+        texts = [text.trimmed() for text in texts]
+        data = np.concatenate([text.data for text in texts])
+        offsets = splits_of(np.array([len(text.data) for text in texts]))
+        return [cls(data, text.spans + (at << LENGTH_BITS)) for text, at in zip(texts, offsets, strict=False)]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.spans.shape
+
+    @property
+    def flat(self) -> np.ndarray:
+        return self.spans.ravel()
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.spans >> LENGTH_BITS
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.spans & LENGTH_MASK
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, index: Any) -> Text:
+        return Text(self.data, self.spans[index])
+
+    def reshape(self, shape: Sequence[int]) -> Text:
+        return Text(self.data, self.spans.reshape(shape))
+
+    def packed(self) -> Text:
+        """The same texts, end to end in a buffer of their own."""
+        spans = self.flat
+        data, moved = np.empty(text_kernels.total_length(spans), np.uint8), np.empty_like(spans)
+        text_kernels.pack(self.data, spans, data, moved)
+        return Text(data, moved.reshape(self.shape))
+
+    def trimmed(self) -> Text:
+        """Packed, if that frees enough of the buffer to be worth the copying."""
+        return self.packed() if len(self.data) > 32 * self.spans.size else self
+
+    def tolist(self) -> list[bytes]:
+        """The texts in row-major order."""
+        view, bounds = (
+            self.data.data,
+            zip(self.starts.ravel().tolist(), self.lengths.ravel().tolist(), strict=True),
+        )
+        return [bytes(view[start : start + length]) for start, length in bounds]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values with a row each, or grouped into lists by row splits, the outermost first."""
+
+    values: Array
+    splits: tuple[Array, ...] = ()
+
+    @property
+    def inner(self) -> Column:
+        return Column(self.values, self.splits[1:])
+
+    @property
+    def lengths(self) -> Array:
+        return self.splits[0][1:] - self.splits[0][:-1]
+
+    @property
+    def starts(self) -> Array:
+        return self.splits[0][:-1]
+
+    def with_values(self, values: Array) -> Column:
+        return Column(values, self.splits)
+
+    def grouped(self, splits: Array) -> Column:
+        return Column(self.values, (splits, *self.splits))
+
+
+def dtype_name(values: np.ndarray | Text) -> str:
+    return "string" if isinstance(values, Text) else values.dtype.name
+
+
+def concat_values(parts: Sequence[Array], axis: int = 0) -> Array:
+    if not isinstance(parts[0], Text):
+        return np.concatenate(parts, axis)
+    parts = Text.sharing_a_buffer(parts)
+    return Text(parts[0].data, np.concatenate([part.spans for part in parts], axis))
+
+
+def take_values(values: Array, index: np.ndarray) -> Array:
+    if isinstance(values, Text):
+        return Text(values.data, values.spans.take(index, axis=0))
+    return values.take(index, axis=0)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> Column:
+    splits = splits_of(lengths)
+    index = np.empty(splits[-1], np.int64)
+    span_kernels.fill_ranges(np.ascontiguousarray(starts), splits, index)
+    return Column(index, (splits,))
+
+
+def take_rows(column: Column, rows: np.ndarray) -> Column:
+    if not column.splits:
+        return Column(take_values(column.values, rows))
+    index = ranges(column.starts[rows], column.splits[0][1:][rows] - column.starts[rows])
+    return take_rows(column.inner, index.values).grouped(index.splits[0])
+
+
+def slice_rows(column: Column, start: int, stop: int) -> Column:
+    if not column.splits:
+        return Column(column.values[start:stop])
+    splits = column.splits[0][start : stop + 1]
+    return slice_rows(column.inner, splits[0], splits[-1]).grouped(splits - splits[0])
+
+
+def concat_rows(columns: Sequence[Column]) -> Column:
+    levels = zip(*(column.splits for column in columns), strict=True)
+    splits = tuple(splits_of(np.concatenate([np.diff(part) for part in level])) for level in levels)
+    return Column(concat_values([column.values for column in columns]), splits)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows, as NumPy columns."""
+
+    rows: int
+    columns: dict[Hashable, Column]
+
+    @classmethod
+    def concat(cls, blocks: Sequence[Block]) -> Block:
+        if len(blocks) == 1:
+            return blocks[0]
+        columns = {key: concat_rows([block.columns[key] for block in blocks]) for key in blocks[0].columns}
+        return cls(sum(block.rows for block in blocks), columns)
+
+    def take(self, rows: np.ndarray) -> Block:
+        return Block(len(rows), {key: take_rows(column, rows) for key, column in self.columns.items()})
+
+    def slice(self, start: int, stop: int) -> Block:
+        stop = min(stop, self.rows)
+        return Block(
+            stop - start, {key: slice_rows(column, start, stop) for key, column in self.columns.items()}
+        )

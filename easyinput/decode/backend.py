@@ -1,0 +1,146 @@
+"""The operations that features are written in. The compiled and the graph decoder each implement them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from easyinput.columns import Array, Column
+from easyinput.decode.problems import Problem
+from easyinput.decode.vocabulary import Vocabulary
+
+# The least magnitude that rounds to infinity.
+FLOAT_LIMITS = {"float32": float(2**128 - 2**103), "float64": np.inf}
+INTEGER_RANGES = {"bool": (0, 1), "int32": (-(2**31), 2**31 - 1), "int64": (-(2**63), 2**63 - 1)}
+CROSS_SEED = 0xDECAFCAFFE
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Numbers read from text. A missing or bad one is 0."""
+
+    values: Array
+    missing: Array
+    bad: Array
+
+
+class Backend(ABC):
+    """Types go by their NumPy names, and "string". Arrays also have Python's operators and slicing."""
+
+    @abstractmethod
+    def reject(
+        self, mask: Array, problem: Problem, shown: Callable[[], Array], splits: Sequence[Array] = ()
+    ) -> None:
+        """Report the rows that `mask` marks. `shown` gives values of the mask's shape, for the message."""
+
+    @abstractmethod
+    def dtype(self, values: Array) -> str: ...
+
+    @abstractmethod
+    def constant(self, values: Sequence[Any], dtype: str) -> Array: ...
+
+    @abstractmethod
+    def length(self, values: Array) -> Array:
+        """The size of the first dimension."""
+
+    @abstractmethod
+    def zeros(self, like: Array, dtype: str) -> Array: ...
+
+    @abstractmethod
+    def reshape(self, values: Array, shape: Sequence[int]) -> Array: ...
+
+    @abstractmethod
+    def cast(self, values: Array, dtype: str) -> Array: ...
+
+    @abstractmethod
+    def where(self, mask: Array, chosen: Array, other: Array) -> Array: ...
+
+    @abstractmethod
+    def equal(self, left: Array, right: Array) -> Array:
+        """For numbers."""
+
+    @abstractmethod
+    def floor(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def take(self, values: Array, index: Array) -> Array: ...
+
+    @abstractmethod
+    def concat(self, parts: Sequence[Array], axis: int = 0) -> Array: ...
+
+    @abstractmethod
+    def stack(self, parts: Sequence[Array]) -> Array:
+        """Vectors as the columns of a matrix."""
+
+    @abstractmethod
+    def nonzero(self, mask: Array) -> Array: ...
+
+    @abstractmethod
+    def splits_of(self, lengths: Array) -> Array: ...
+
+    @abstractmethod
+    def row_ids(self, splits: Array) -> Array: ...
+
+    @abstractmethod
+    def ranges(self, starts: Array, lengths: Array) -> Column: ...
+
+    @abstractmethod
+    def to_dense(self, lists: Column, width: int) -> Array:
+        """Each innermost list of numbers, cut or padded with zeros to `width`."""
+
+    @abstractmethod
+    def text_length(self, text: Array) -> Array: ...
+
+    @abstractmethod
+    def strip(self, text: Array) -> Array: ...
+
+    @abstractmethod
+    def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
+        """An empty text has no items, even with `keep_empty`."""
+
+    @abstractmethod
+    def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
+        """What comes before and after the last separator; with none, the text and ""."""
+
+    @abstractmethod
+    def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
+        """The rest of each text, and whether it began with its prefix."""
+
+    @abstractmethod
+    def join(self, parts: Sequence[Array | str]) -> Array: ...
+
+    @abstractmethod
+    def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
+        """The flags are those of `kernels.numbers`."""
+
+    @abstractmethod
+    def format(self, numbers: Array, precision: int = -1) -> Array:
+        """Integers in decimal, or floats with `precision` decimals."""
+
+    @abstractmethod
+    def hash(self, text: Array, sizes: Sequence[int]) -> Array:
+        """`sizes` holds one bucket count, or one for each column of a matrix."""
+
+    @abstractmethod
+    def cross(self, parts: Sequence[Array], size: int) -> Array: ...
+
+    @abstractmethod
+    def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
+        """Each text's position, or the vocabulary's length."""
+
+    def is_empty(self, text: Array) -> Array:
+        return self.text_length(text) < 1
+
+    def is_nan(self, numbers: Array) -> Array:
+        return ~self.equal(numbers, numbers)
+
+    def zero(self, dtype: str) -> Array:
+        """One 0, false or ""."""
+        return self.constant([b"" if dtype == "string" else 0], dtype)
+
+    def zeroed(self, values: Array, mask: Array) -> Array:
+        return self.where(mask, self.zero(self.dtype(values)), values)

@@ -1,0 +1,176 @@
+"""The compiled decoder: kernels over spans of the file's own bytes, and NumPy for numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from easyinput import columns
+from easyinput.columns import Array, Column, Text, byte_array
+from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
+from easyinput.decode.problems import Finding, Problem
+from easyinput.decode.vocabulary import Vocabulary
+from easyinput.kernels import farmhash, numbers
+from easyinput.kernels import text as text_kernels
+
+
+class CompiledBackend(Backend):
+    """Works on one block, and collects what is wrong with its rows in `findings`."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+
+    def reject(
+        self, mask: Array, problem: Problem, shown: Callable[[], Array], splits: Sequence[Array] = ()
+    ) -> None:
+        if mask.any():
+            flat = np.flatnonzero(mask)
+            values = shown().reshape([-1])[flat]
+            self.findings.append(Finding.at(problem, flat, math.prod(mask.shape[1:]), splits, values))
+
+    def dtype(self, values: Array) -> str:
+        return columns.dtype_name(values)
+
+    def constant(self, values: Sequence[Any], dtype: str) -> Array:
+        return Text.of(values) if dtype == "string" else np.array(values, dtype)
+
+    def length(self, values: Array) -> Array:
+        return len(values)
+
+    def zeros(self, like: Array, dtype: str) -> Array:
+        return np.zeros(like.shape, dtype)
+
+    def reshape(self, values: Array, shape: Sequence[int]) -> Array:
+        return values.reshape(shape)
+
+    def cast(self, values: Array, dtype: str) -> Array:
+        return values.astype(dtype, copy=False)
+
+    def where(self, mask: Array, chosen: Array, other: Array) -> Array:
+        if np.shape(mask) == getattr(other, "shape", None) and not mask.any():
+            return other
+        if not isinstance(other, Text):
+            return np.where(mask, chosen, other)
+        chosen, other = Text.sharing_a_buffer([chosen, other])
+        return Text(other.data, np.where(mask, chosen.spans, other.spans))
+
+    def equal(self, left: Array, right: Array) -> Array:
+        return left == right
+
+    def floor(self, values: Array) -> Array:
+        return np.floor(values)
+
+    def take(self, values: Array, index: Array) -> Array:
+        return columns.take_values(values, index)
+
+    def concat(self, parts: Sequence[Array], axis: int = 0) -> Array:
+        return columns.concat_values(parts, axis)
+
+    def stack(self, parts: Sequence[Array]) -> Array:
+        return self.concat([part[:, None] for part in parts], axis=1) if len(parts) > 1 else parts[0][:, None]
+
+    def nonzero(self, mask: Array) -> Array:
+        return np.flatnonzero(mask)
+
+    def splits_of(self, lengths: Array) -> Array:
+        return columns.splits_of(lengths)
+
+    def row_ids(self, splits: Array) -> Array:
+        return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
+
+    def ranges(self, starts: Array, lengths: Array) -> Column:
+        return columns.ranges(starts, lengths)
+
+    def to_dense(self, lists: Column, width: int) -> Array:
+        values, splits = lists.values, lists.splits[-1]
+        shape, lengths = (len(splits) - 1, width, *values.shape[1:]), np.diff(splits)
+        if (lengths == width).all():
+            return values.reshape(shape)
+        dense, lengths = np.zeros(shape, values.dtype), np.minimum(lengths, width)
+        dense[np.arange(width) < lengths[:, None]] = values[columns.ranges(splits[:-1], lengths).values]
+        return dense
+
+    def text_length(self, text: Array) -> Array:
+        return text.lengths
+
+    def strip(self, text: Array) -> Array:
+        spans = np.empty(text.shape, np.int64)
+        text_kernels.strip(text.data, text.flat, spans.ravel())
+        return Text(text.data, spans)
+
+    def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
+        spans, pattern = text.flat, _encoded(separator)
+        items = np.empty(text_kernels.count_byte(text.data, spans, int(pattern[0])) + len(spans), np.int64)
+        splits = np.empty(len(spans) + 1, np.int64)
+        text_kernels.split(text.data, spans, pattern, keep_empty, items, splits)
+        return Column(Text(text.data, items[: splits[-1]]), (splits,))
+
+    def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
+        before, after = np.empty((2, len(text)), np.int64)
+        text_kernels.cut_at_last(text.data, text.flat, _encoded(separator), before, after)
+        return Text(text.data, before), Text(text.data, after)
+
+    def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
+        rests, found = np.empty(len(text), np.int64), np.empty(len(text), bool)
+        text_kernels.drop_prefixes(text.data, text.flat, prefixes.data, prefixes.flat, rests, found)
+        return Text(text.data, rests), found
+
+    def join(self, parts: Sequence[Array | str]) -> Array:
+        texts = Text.sharing_a_buffer([Text.of([p.encode()]) if isinstance(p, str) else p for p in parts])
+        pieces = Text(texts[0].data, np.stack(np.broadcast_arrays(*(text.spans for text in texts)), axis=-1))
+        return Text.end_to_end(pieces.packed().data, pieces.lengths.sum(axis=-1))
+
+    def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
+        spans, scratch = text.flat, np.empty(numbers.SCRATCH_BYTES, np.uint8)
+        states = np.empty(len(spans), np.uint8)
+        values = np.empty(len(spans), np.float64 if dtype in FLOAT_LIMITS else np.int64)
+        if dtype in FLOAT_LIMITS:
+            numbers.parse_floats(text.data, spans, flags, FLOAT_LIMITS[dtype], scratch, values, states)
+        else:
+            numbers.parse_integers(text.data, spans, flags, *INTEGER_RANGES[dtype], scratch, values, states)
+        if dtype == "bool":
+            numbers.read_truth_words(text.data, spans, values, states)
+        states = states.reshape(text.shape)
+        return Parsed(
+            self.cast(values, dtype).reshape(text.shape), states == numbers.MISSING, states == numbers.BAD
+        )
+
+    def format(self, numbers: Array, precision: int = -1) -> Array:
+        flat = numbers.ravel()
+        if flat.dtype.kind != "f":
+            return _decimal(flat.astype(np.int64, copy=False)).reshape(numbers.shape)
+        # By bits, so that 0.0 and -0.0 stay apart as they do in TensorFlow.
+        distinct, index = np.unique(flat.astype(np.float64).view(np.int64), return_inverse=True)
+        texts = Text.of([b"%.*f" % (precision, value) for value in distinct.view(np.float64).tolist()])
+        return texts[index].reshape(numbers.shape)
+
+    def hash(self, text: Array, sizes: Sequence[int]) -> Array:
+        ids, divisors = np.empty(text.shape, np.int64), np.array(sizes, np.uint64)
+        farmhash.hash_buckets(text.data, text.flat, divisors, np.uint64(2**64 - 1) // divisors, ids.ravel())
+        return ids
+
+    def cross(self, parts: Sequence[Array], size: int) -> Array:
+        crossed = np.full(len(parts[0]), CROSS_SEED, np.uint64)
+        for part in parts:
+            farmhash.cross_into(part.data, part.flat, crossed)
+        return (crossed % np.uint64(size)).astype(np.int64)
+
+    def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
+        ids, words = np.empty(text.shape, np.int64), vocabulary.words
+        farmhash.look_up(text.data, text.flat, words.data, words.spans, vocabulary.slots, ids.ravel())
+        return ids
+
+
+@functools.cache
+def _encoded(separator: str) -> np.ndarray:
+    return byte_array(separator.encode())
+
+
+def _decimal(integers: np.ndarray) -> Text:
+    data, spans = np.empty(numbers.INTEGER_BYTES * len(integers), np.uint8), np.empty_like(integers)
+    numbers.format_integers(integers, data, spans)
+    return Text(data, spans)

@@ -1,0 +1,57 @@
+"""Changing the type of values exactly, or rejecting their rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from easyinput.columns import Array
+from easyinput.decode import problems
+from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Backend
+from easyinput.kernels.numbers import DECIMAL_COMMA
+
+_MAGNITUDE = ["bool", "int32", "int64", "float32", "float64"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Whose values these are: one field, or one for each column; and how items group into rows."""
+
+    names: tuple[str, ...]
+    splits: tuple[Array, ...] = ()
+
+
+def to_numbers(ops: Backend, values: Array, dtype: str, site: Site, flags: int = 0) -> tuple[Array, Array]:
+    """Text or numbers as `dtype`, and which were missing. Floats may round; integers must be exact."""
+    source = ops.dtype(values)
+    problem = problems.bad_number(site.names, dtype, bool(flags & DECIMAL_COMMA))
+    if source == "string":
+        parsed = ops.parse(values, dtype, flags)
+        ops.reject(parsed.bad, problem, lambda: values, site.splits)
+        return parsed.values, parsed.missing
+    if source not in FLOAT_LIMITS and _MAGNITUDE.index(source) <= _MAGNITUDE.index(dtype):
+        return ops.cast(values, dtype), ops.zeros(values, "bool")
+    missing, fits = ops.is_nan(values), _fits(ops, values, dtype)
+    ops.reject(~(fits | missing), problem, lambda: values, site.splits)
+    return ops.cast(ops.zeroed(values, ~fits), dtype), missing
+
+
+def to_text(ops: Backend, numbers: Array, missing: Array | None, site: Site) -> Array:
+    """Whole numbers in decimal. Tools that lack nullable integers store ids as floats."""
+    if ops.dtype(numbers) in FLOAT_LIMITS:
+        fits, absent, floats = _fits(ops, numbers, "int64"), ops.is_nan(numbers), numbers
+        ops.reject(~(fits | absent), problems.fraction_for_text(site.names), lambda: floats, site.splits)
+        numbers = ops.cast(ops.zeroed(floats, ~fits), "int64")
+        missing = absent if missing is None else missing | absent
+    text = ops.format(numbers)
+    return text if missing is None else ops.zeroed(text, missing)
+
+
+def _fits(ops: Backend, numbers: Array, dtype: str) -> Array:
+    if ops.dtype(numbers) not in FLOAT_LIMITS:
+        low, high = INTEGER_RANGES[dtype]
+        return (numbers >= low) & (numbers <= high)
+    wide = ops.cast(numbers, "float64")
+    if dtype in FLOAT_LIMITS:
+        return abs(wide) < ops.constant([FLOAT_LIMITS[dtype]], "float64")
+    low, high = INTEGER_RANGES[dtype]
+    return (wide >= float(low)) & (wide < float(high + 1)) & ops.equal(ops.floor(wide), wide)

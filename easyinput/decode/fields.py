@@ -1,0 +1,183 @@
+"""The rules of fields (types, defaults, null spellings, trimming), for every format and for serving."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from easyinput.columns import Array, Column, Text
+from easyinput.decode import problems, ragged
+from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Backend
+from easyinput.decode.convert import Site, to_numbers, to_text
+from easyinput.decode.source import Raw, Source
+from easyinput.decode.vocabulary import Vocabulary
+from easyinput.kernels.numbers import DECIMAL_COMMA, NULL_WORDS, REFUSE_GROUPING
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    dtype: str
+    default: bytes | int | float | None = None
+    width: int = 1
+
+    @property
+    def default_text(self) -> bytes:
+        if self.default is None or isinstance(self.default, bytes):
+            return self.default or b""
+        return repr(self.default + 0).encode()
+
+
+@dataclass(frozen=True)
+class FieldRules:
+    fields: Mapping[str, Field]
+    trim_spaces: bool = False
+    decimal_comma: bool = False
+    null_values: tuple[str, ...] = ()
+
+    @cached_property
+    def null_texts(self) -> Vocabulary:
+        return Vocabulary(Text.of([text.encode() for text in dict.fromkeys(self.null_values)]))
+
+    def null_numbers(self, dtype: str) -> list[float]:
+        """The `null_values` that a typed column or placeholder can hold."""
+        found: list[float] = []
+        for text in self.null_values:
+            with contextlib.suppress(ValueError):
+                found.append(float(text.replace(",", ".")) if dtype in FLOAT_LIMITS else int(text))
+        if dtype in FLOAT_LIMITS:
+            return [number for number in found if abs(number) < FLOAT_LIMITS[dtype]]
+        low, high = INTEGER_RANGES[dtype]
+        return [number for number in found if low <= number <= high]
+
+
+class FieldReader:
+    """Reads the fields of one block. `dtype` is the type that the caller wants; None is the field's own."""
+
+    def __init__(self, ops: Backend, source: Source, rules: FieldRules) -> None:
+        self.ops, self.source, self.rules = ops, source, rules
+
+    def scalar(
+        self, name: str, dtype: str | None = None, precision: int = -1, is_label: bool = False
+    ) -> Array:
+        return self.ops.reshape(self.scalars([name], dtype, precision, is_label), [-1])
+
+    def scalars(
+        self, names: Sequence[str], dtype: str | None = None, precision: int = -1, is_label: bool = False
+    ) -> Array:
+        """`[rows, fields]`, for fields of one declared type."""
+        raw = self.source.matrix(names) or self._stacked(names)
+        if raw is None:
+            return self.ops.concat(
+                [self.scalars([name], dtype, precision, is_label) for name in names], axis=1
+            )
+        ops, site, fields = self.ops, Site(tuple(names)), [self.rules.fields[name] for name in names]
+        declared, values = fields[0].dtype, raw.column.values
+        dtype = dtype or declared
+        if declared == dtype == "string" and ops.dtype(values) != "string":
+            values = to_text(ops, values, raw.missing, site)
+        if ops.dtype(values) == "string":
+            values = self.clean(values)
+        if declared == "string" == ops.dtype(values):
+            values = self._with_default_text(values, fields)
+            if is_label:
+                ops.reject(ops.is_empty(values), problems.missing_label(names), lambda: values)
+            return (
+                values
+                if dtype == "string"
+                else to_numbers(ops, values, dtype, site, self._flags(declared))[0]
+            )
+        numbers, missing = self._cell_numbers(values, raw.missing, site, declared, dtype)
+        if is_label and fields[0].default is None:
+            ops.reject(missing, problems.missing_label(names), lambda: numbers)
+        if any(field.default for field in fields):
+            numbers = ops.where(missing, self._default_numbers(fields, missing, site, dtype), numbers)
+        return self._as_wanted(numbers, site, dtype, precision)
+
+    def items(self, lists: Column, name: str, dtype: str | None = None, precision: int = -1) -> Column:
+        """The items of a field's lists. An empty one is "" or 0: defaults are for whole cells."""
+        ops, site, values = self.ops, Site((name,), lists.splits), lists.values
+        declared = self.rules.fields[name].dtype
+        dtype = dtype or declared
+        if declared == dtype == "string":
+            return (
+                lists
+                if ops.dtype(values) == "string"
+                else lists.with_values(to_text(ops, values, None, site))
+            )
+        numbers, _ = self.item_numbers(lists, name, dtype if declared == "string" else declared)
+        return lists.with_values(self._as_wanted(numbers, site, dtype, precision))
+
+    def item_numbers(self, lists: Column, name: str, dtype: str) -> tuple[Array, Array]:
+        """The items as `dtype`, and which were missing. A spreadsheet groups no digits inside a list."""
+        flags = self._flags(self.rules.fields[name].dtype) & ~REFUSE_GROUPING
+        return to_numbers(self.ops, lists.values, dtype, Site((name,), lists.splits), flags)
+
+    def clean(self, cells: Array) -> Array:
+        """Trimmed on request, and empty where they spell a null."""
+        cells = self.trimmed(cells)
+        if not self.rules.null_values:
+            return cells
+        nulls = self.rules.null_texts
+        return self.ops.zeroed(cells, self.ops.look_up(cells, nulls) < len(nulls))
+
+    def trimmed(self, text: Array) -> Array:
+        return self.ops.strip(text) if self.rules.trim_spaces else text
+
+    def only_items(self, lists: Column, name: str) -> Raw:
+        """Without the innermost level, whose lists must hold at most one value."""
+        ops, outer, splits = self.ops, lists.splits[:-1], lists.splits[-1]
+        lengths = splits[1:] - splits[:-1]
+        ops.reject(lengths > 1, problems.list_for_one_value(name), lambda: lengths, outer)
+        values = ragged.first_items(ops, lists.values, splits, lengths > 0)
+        return Raw(Column(values, outer), None if ops.dtype(values) == "string" else lengths < 1)
+
+    def _stacked(self, names: Sequence[str]) -> Raw | None:
+        """The fields' single values side by side, unless the source gives them different types."""
+        ops, raws = self.ops, [self.source.field(name) for name in names]
+        if len({ops.dtype(raw.column.values) for raw in raws}) > 1:
+            return None
+        for index, name in enumerate(names):
+            while raws[index].column.splits:
+                raws[index] = self.only_items(raws[index].column, name)
+        values = ops.stack([raw.column.values for raw in raws])
+        if all(raw.missing is None for raw in raws):
+            return Raw(Column(values))
+        masks = [ops.zeros(raw.column.values, "bool") if raw.missing is None else raw.missing for raw in raws]
+        return Raw(Column(values), ops.stack(masks))
+
+    def _flags(self, declared: str) -> int:
+        comma = DECIMAL_COMMA | REFUSE_GROUPING if self.rules.decimal_comma else 0
+        return comma | (0 if declared == "string" else NULL_WORDS)
+
+    def _with_default_text(self, cells: Array, fields: Sequence[Field]) -> Array:
+        if not any(field.default for field in fields):
+            return cells
+        defaults = self.ops.constant([field.default_text for field in fields], "string")
+        return self.ops.where(self.ops.is_empty(cells), defaults, cells)
+
+    def _cell_numbers(
+        self, values: Array, absent: Array | None, site: Site, declared: str, dtype: str
+    ) -> tuple[Array, Array]:
+        ops, target = self.ops, dtype if declared == "string" else declared
+        numbers, missing = to_numbers(ops, values, target, site, self._flags(declared))
+        if absent is not None:
+            missing = missing | absent
+        for null in self.rules.null_numbers(target):
+            missing = missing | ops.equal(numbers, ops.constant([null], target))
+            numbers = ops.zeroed(numbers, missing)
+        return numbers, missing
+
+    def _default_numbers(self, fields: Sequence[Field], missing: Array, site: Site, dtype: str) -> Array:
+        ops = self.ops
+        if fields[0].dtype != "string":
+            return ops.constant([field.default or 0 for field in fields], fields[0].dtype)
+        defaults = ops.constant([field.default_text for field in fields], "string")
+        return to_numbers(ops, ops.zeroed(defaults, ~missing), dtype, site)[0]
+
+    def _as_wanted(self, numbers: Array, site: Site, dtype: str, precision: int) -> Array:
+        if dtype == "string":
+            return self.ops.format(numbers, precision)
+        return numbers if self.ops.dtype(numbers) == dtype else to_numbers(self.ops, numbers, dtype, site)[0]

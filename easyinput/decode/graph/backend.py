@@ -1,0 +1,187 @@
+"""The operations of `Backend` as stock TensorFlow ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput.columns import Array, Column
+from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
+from easyinput.decode.graph import numbers as graph_numbers
+from easyinput.decode.problems import Problem
+from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary
+
+_VALUE_MARK = "\0"
+
+
+@dataclass(frozen=True)
+class Check:
+    problem: Problem
+    mask: tf.Tensor
+    values: tf.Tensor
+    splits: tuple[tf.Tensor, ...]
+
+    def assertion(self, earlier: Sequence[tf.Operation]) -> tf.Operation:
+        """Fails on the first marked value, and names it and its field."""
+        flat = tf.where(tf.reshape(self.mask, [-1]))[:1, 0]
+        value = tf.gather(tf.reshape(self.values, [-1]), flat)
+        value = value if value.dtype == tf.string else tf.strings.as_string(value)
+        before, mark, after = self.problem.explain(_VALUE_MARK).partition(_VALUE_MARK)
+        subject = tf.gather(
+            [f"{name}: {before}" for name in self.problem.subjects], flat % len(self.problem.subjects)
+        )
+        message = tf.strings.join([subject, tf.strings.substr(value, 0, 200 if mark else 0), after])
+        # tf.Assert would wrap the op in a cond, which is slow to build and to run.
+        with tf.control_dependencies(earlier):
+            return tf.raw_ops.Assert(condition=tf.size(flat) < 1, data=[message])
+
+
+def literal(text: str) -> str:
+    """A regular expression that matches just this text."""
+    return "".join(rf"\x{{{ord(char):x}}}" for char in text)
+
+
+def split_all(text: tf.Tensor, separator: str) -> Column:
+    """Every piece between separators: an empty text has one."""
+    pieces = tf.raw_ops.StringSplitV2(input=text, sep=separator)
+    return Column(pieces.values, (_splits_of_rows(pieces.indices[:, 0], text),))
+
+
+def _splits_of_rows(rows: tf.Tensor, text: tf.Tensor) -> tf.Tensor:
+    return tf.searchsorted(rows, tf.range(tf.size(text, tf.int64) + 1), out_type=tf.int64)
+
+
+class GraphBackend(Backend):
+    """Builds the ops for one block or request, and collects its `checks` for the caller to act on."""
+
+    def __init__(self) -> None:
+        self.checks: list[Check] = []
+
+    def guarded(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
+        """The same columns, available only if every check passes. Of several faults the first is reported."""
+        passed: list[tf.Operation] = []
+        for check in self.checks:
+            if not check.problem.keeps_row:
+                passed = [check.assertion(passed)]
+        with tf.control_dependencies(passed):
+            return {key: column.with_values(tf.identity(column.values)) for key, column in columns.items()}
+
+    def reject(
+        self, mask: Array, problem: Problem, shown: Callable[[], Array], splits: Sequence[Array] = ()
+    ) -> None:
+        self.checks.append(Check(problem, mask, shown(), tuple(splits)))
+
+    def dtype(self, values: Array) -> str:
+        return values.dtype.name
+
+    def constant(self, values: Sequence[Any], dtype: str) -> Array:
+        return tf.constant(np.array(values, object if dtype == "string" else dtype), dtype)
+
+    def length(self, values: Array) -> Array:
+        return tf.shape(values, tf.int64)[0]
+
+    def zeros(self, like: Array, dtype: str) -> Array:
+        return tf.zeros(tf.shape(like), dtype)
+
+    def reshape(self, values: Array, shape: Sequence[int]) -> Array:
+        return tf.reshape(values, shape)
+
+    def cast(self, values: Array, dtype: str) -> Array:
+        return tf.cast(values, dtype)
+
+    def where(self, mask: Array, chosen: Array, other: Array) -> Array:
+        return tf.where(mask, chosen, other)
+
+    def equal(self, left: Array, right: Array) -> Array:
+        return tf.equal(left, right)
+
+    def floor(self, values: Array) -> Array:
+        return tf.floor(values)
+
+    def take(self, values: Array, index: Array) -> Array:
+        return tf.gather(values, index)
+
+    def concat(self, parts: Sequence[Array], axis: int = 0) -> Array:
+        return tf.concat(list(parts), axis)
+
+    def stack(self, parts: Sequence[Array]) -> Array:
+        return tf.stack(list(parts), axis=1)
+
+    def nonzero(self, mask: Array) -> Array:
+        return tf.reshape(tf.where(mask), [-1])
+
+    def splits_of(self, lengths: Array) -> Array:
+        return tf.cumsum(tf.pad(lengths, [[1, 0]]))
+
+    def row_ids(self, splits: Array) -> Array:
+        return tf.searchsorted(splits[1:], tf.range(splits[-1]), side="right", out_type=tf.int64)
+
+    def ranges(self, starts: Array, lengths: Array) -> Column:
+        splits, index = tf.raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=np.int64(1))
+        return Column(index, (splits,))
+
+    def to_dense(self, lists: Column, width: int) -> Array:
+        rows = tf.RaggedTensor.from_row_splits(lists.values, lists.splits[-1], validate=False)
+        inner = lists.values.shape[1:].as_list()
+        return tf.reshape(rows.to_tensor(shape=[None, width, *inner]), [-1, width, *inner])
+
+    def text_length(self, text: Array) -> Array:
+        return tf.strings.length(text)
+
+    def strip(self, text: Array) -> Array:
+        return tf.strings.strip(text)
+
+    def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
+        pieces = tf.raw_ops.StringSplitV2(input=text, sep=separator)
+        rows = pieces.indices[:, 0]
+        lengths = tf.gather(tf.strings.length(text), rows) if keep_empty else tf.strings.length(pieces.values)
+        kept = self.nonzero(lengths)
+        return Column(tf.gather(pieces.values, kept), (_splits_of_rows(tf.gather(rows, kept), text),))
+
+    def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
+        # \C is any byte, so text that is not UTF-8 is cut too.
+        after = tf.strings.regex_replace(text, rf"^\C*{literal(separator)}", "", replace_global=False)
+        length = tf.strings.length(text)
+        cut = length - tf.strings.length(after) - len(separator.encode())
+        before = tf.strings.substr(text, tf.zeros_like(cut), tf.where(cut < 0, length, cut))
+        return before, tf.where(cut < 0, "", after)
+
+    def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
+        length = tf.strings.length(text)
+        cut = tf.minimum(tf.strings.length(prefixes), length)
+        found = tf.equal(tf.strings.substr(text, tf.zeros_like(cut), cut), prefixes)
+        return tf.strings.substr(text, cut, length), found
+
+    def join(self, parts: Sequence[Array | str]) -> Array:
+        return tf.strings.join(list(parts))
+
+    def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
+        return graph_numbers.parse(text, dtype, flags)
+
+    def format(self, numbers: Array, precision: int = -1) -> Array:
+        if numbers.dtype.is_floating:
+            return tf.strings.as_string(numbers, precision)
+        return tf.strings.as_string(tf.cast(numbers, tf.int64))
+
+    def hash(self, text: Array, sizes: Sequence[int]) -> Array:
+        if len(set(sizes)) == 1:
+            return tf.strings.to_hash_bucket_fast(text, sizes[0])
+        parts = tf.unstack(text, len(sizes), axis=1)
+        return self.stack(
+            [tf.strings.to_hash_bucket_fast(p, size) for p, size in zip(parts, sizes, strict=True)]
+        )
+
+    def cross(self, parts: Sequence[Array], size: int) -> Array:
+        return tf.sparse.cross_hashed([part[:, None] for part in parts], size, CROSS_SEED).values
+
+    def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
+        keys, positions = vocabulary.sorted_keys
+        flat = tf.reshape(text, [-1])
+        nearest = tf.searchsorted(keys, tf.strings.to_hash_bucket_fast(flat, KEY_SPACE))
+        ids = tf.gather(positions, tf.minimum(nearest, len(keys) - 1))
+        known = tf.equal(tf.gather(self.constant(vocabulary.words.tolist(), "string"), ids), flat)
+        return tf.reshape(tf.where(known, ids, np.int64(len(keys))), tf.shape(text))

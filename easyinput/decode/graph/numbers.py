@@ -1,0 +1,99 @@
+"""Numbers from text with stock ops. `tf.strings.to_number` fails a whole batch, so it sees only checked text."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Parsed
+from easyinput.kernels import numbers as grammar
+
+_PLAIN_INTEGER = r"-?\d{1,18}"
+_PLAIN_FLOAT = r"-?(\d{1,18}|\d{1,6}\.\d{1,18})"
+_GROUPED = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+_INT64_DIGITS = 19
+
+_matches, _replace, _length = tf.strings.regex_full_match, tf.strings.regex_replace, tf.strings.length
+
+
+@dataclass(frozen=True)
+class _Decimal:
+    """`digits` times ten to the `exponent`. The digits have no zeros at either end."""
+
+    negative: tf.Tensor
+    digits: tf.Tensor
+    count: tf.Tensor
+    exponent: tf.Tensor
+
+
+def parse(text: tf.Tensor, dtype: str, flags: int) -> Parsed:
+    """Plain numbers take three ops. Only the other cells go through the whole grammar."""
+    is_float = dtype in FLOAT_LIMITS
+    pattern = _PLAIN_FLOAT if is_float and not flags & grammar.REFUSE_GROUPING else _PLAIN_INTEGER
+    plain, empty = _matches(text, pattern), tf.equal(text, "")
+    values = tf.strings.to_number(tf.where(plain, text, "0"), tf.float64 if is_float else tf.int64)
+    unusual = tf.where(~(plain | empty))
+    rest = _parse_any(tf.gather_nd(text, unusual), dtype, flags)
+    values = tf.tensor_scatter_nd_update(values, unusual, rest.values)
+    missing = tf.tensor_scatter_nd_update(empty, unusual, rest.missing)
+    bad = tf.tensor_scatter_nd_update(tf.zeros_like(empty), unusual, rest.bad)
+    if dtype in ("bool", "int32"):
+        low, high = INTEGER_RANGES[dtype]
+        bad |= (values < low) | (values > high)
+        values = tf.where(bad, tf.zeros_like(values), values)
+    return Parsed(tf.cast(values, dtype), missing, bad)
+
+
+def _parse_any(text: tf.Tensor, dtype: str, flags: int) -> Parsed:
+    text = tf.strings.lower(tf.strings.strip(text))
+    if dtype == "bool":
+        text = tf.where(_matches(text, "|".join(grammar.TRUE_SPELLINGS)), "1", text)
+        text = tf.where(_matches(text, "|".join(grammar.FALSE_SPELLINGS)), "0", text)
+    point = "[.,]" if flags & grammar.DECIMAL_COMMA else r"\."
+    valid = _matches(text, rf"[+-]?(\d+{point}?\d*|{point}\d+)(e[+-]?\d+)?")
+    if flags & grammar.REFUSE_GROUPING:
+        valid &= ~_matches(text, _GROUPED)
+    missing = tf.zeros_like(valid)
+    if flags & grammar.NULL_WORDS:
+        missing = _matches(text, "|".join(["", *map(re.escape, grammar.NULL_SPELLINGS)]))
+    decimal = _decompose(tf.where(valid, text, "0"))
+    values, fits = _float(decimal, dtype) if dtype in FLOAT_LIMITS else _integer(decimal)
+    return Parsed(tf.where(fits, values, tf.zeros_like(values)), missing, ~(valid & fits | missing))
+
+
+def _decompose(text: tf.Tensor) -> _Decimal:
+    mantissa = _replace(text, "^[+-]|e.*", "")
+    # Ten digits of an exponent already put any number out of range.
+    written = _replace(text + "e0", r"^[^e]*e\+?(-?)0*(\d{1,10}).*", r"\1\2")
+    significant = _replace(mantissa, "^[0.,]*|[.,]", "")
+    digits = _replace(significant, "0+$", "")
+    shift = _length(significant) - _length(digits) - _length(_replace(mantissa, r"^\d*[.,]?", ""))
+    count = tf.cast(_length(digits), tf.int64)
+    exponent = (tf.strings.to_number(written, tf.int64) + tf.cast(shift, tf.int64)) * tf.sign(count)
+    return _Decimal(_matches(text, "-.*"), digits, count, exponent)
+
+
+def _float(decimal: _Decimal, dtype: str) -> tuple[tf.Tensor, tf.Tensor]:
+    dropped = tf.maximum(decimal.count - grammar.SIGNIFICANT_DIGITS, 0)
+    exponent = tf.clip_by_value(
+        decimal.exponent + dropped, -grammar.LARGEST_EXPONENT, grammar.LARGEST_EXPONENT
+    )
+    kept = tf.strings.substr(decimal.digits, 0, grammar.SIGNIFICANT_DIGITS)
+    size = tf.strings.to_number(tf.strings.join(["0", kept, "e", tf.strings.as_string(exponent)]), tf.float64)
+    return tf.where(decimal.negative, -size, size), size < tf.constant(FLOAT_LIMITS[dtype], tf.float64)
+
+
+def _integer(decimal: _Decimal) -> tuple[tf.Tensor, tf.Tensor]:
+    fits = (decimal.exponent >= 0) & (decimal.count + decimal.exponent <= _INT64_DIGITS)
+    zeros = "0" * _INT64_DIGITS
+    padded = tf.strings.join([zeros, decimal.digits, zeros])
+    start = tf.cast(fits, tf.int64) * (decimal.count + decimal.exponent)
+    # Read as tens and units, since 19 digits may not fit.
+    tens = tf.strings.to_number(tf.strings.substr(padded, start, tf.ones_like(start) * 18), tf.int64)
+    units = tf.strings.to_number(tf.strings.substr(padded, start + 18, tf.ones_like(start)), tf.int64)
+    negative, (most_tens, most_units) = tf.cast(decimal.negative, tf.int64), divmod(2**63 - 1, 10)
+    fits &= (tens < most_tens) | tf.equal(tens, most_tens) & (units <= most_units + negative)
+    sign = (1 - 2 * negative) * tf.cast(fits, tf.int64)
+    return sign * tens * 10 + sign * units, fits

@@ -1,0 +1,73 @@
+"""Running stock ops on NumPy columns, from any thread."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.columns import Column
+from easyinput.decode.graph import wire
+from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.problems import Finding
+
+
+class GraphCall:
+    """A small graph with its own session, which runs alike under eager execution and under an Estimator."""
+
+    def __init__(
+        self, types: Sequence[wire.ColumnType], build: Callable[[dict[Hashable, Column]], Any]
+    ) -> None:
+        with tf.Graph().as_default() as graph:
+            self._inputs = [
+                tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in wire.tensor_specs(types)
+            ]
+            self._fetches = build(wire.from_tensors(types, self._inputs))
+        # Threads of its own, so that it never waits for the shared pool in which its caller may be running.
+        config = tf.compat.v1.ConfigProto(
+            device_count={"GPU": 0}, use_per_session_threads=True, inter_op_parallelism_threads=1
+        )
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        self._session = tf.compat.v1.Session(graph=graph, config=config)
+        self._in_this_thread = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
+
+    def __call__(self, columns: wire.Columns) -> Any:
+        feeds = dict(zip(self._inputs, wire.to_arrays(columns), strict=True))
+        return self._session.run(self._fetches, feeds, options=self._in_this_thread)
+
+
+class ColumnGraph:
+    """Maps columns to columns with a `GraphBackend`, and reports its checks as findings."""
+
+    def __init__(
+        self,
+        types: Sequence[wire.ColumnType],
+        build: Callable[[GraphBackend, dict[Hashable, Column]], dict[Hashable, Column]],
+    ) -> None:
+        self._ops = GraphBackend()
+
+        def fetches(inputs: dict[Hashable, Column]) -> list[tf.Tensor]:
+            self._outputs = build(self._ops, inputs)
+            self._marked = []
+            tensors = [tensor for column in self._outputs.values() for tensor in wire.fetches_of(column)]
+            for check in self._ops.checks:
+                flat = self._ops.nonzero(tf.reshape(check.mask, [-1]))
+                self._marked.append(Column(tf.gather(tf.reshape(check.values, [-1]), flat), check.splits))
+                tensors += [flat, tf.shape(check.mask), *wire.fetches_of(self._marked[-1])]
+            return tensors
+
+        self._call = GraphCall(types, fetches)
+
+    def __call__(self, columns: wire.Columns) -> tuple[dict[Hashable, Column], list[Finding]]:
+        fetched = iter(self._call(columns))
+        outputs = {key: wire.from_fetched(like, fetched) for key, like in self._outputs.items()}
+        findings = []
+        for check, like in zip(self._ops.checks, self._marked, strict=True):
+            flat, shape, marked = next(fetched), next(fetched), wire.from_fetched(like, fetched)
+            if len(flat):
+                findings.append(
+                    Finding.at(check.problem, flat, math.prod(shape[1:]), marked.splits, marked.values)
+                )
+        return outputs, findings

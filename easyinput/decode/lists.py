@@ -1,0 +1,120 @@
+"""A field as lists, whether the file joins their items in one text or stores them natively.
+
+Items keep the file's type here; `FieldReader.items` converts them.
+"""
+
+from __future__ import annotations
+
+from easyinput.columns import Array, Column
+from easyinput.decode import problems, ragged
+from easyinput.decode.backend import FLOAT_LIMITS
+from easyinput.decode.convert import Site, to_numbers, to_text
+from easyinput.decode.fields import FieldReader
+from easyinput.decode.source import Raw
+from easyinput.kernels.numbers import NULL_WORDS
+
+
+def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool) -> Column:
+    ops, raw = reader.ops, reader.source.field(name)
+    while len(raw.column.splits) > 1:
+        raw = reader.only_items(raw.column, name)
+    is_text = ops.dtype(raw.column.values) == "string"
+    if is_text and not raw.column.splits:
+        return _split_cells(reader, name, raw.column.values, separator, keep_empty)
+    lists = _native_items(reader, raw, keep_empty)
+    field = reader.rules.fields[name]
+    if not is_text and field.default is None and not reader.rules.null_values:
+        return lists
+    if ops.dtype(lists.values) in FLOAT_LIMITS:
+        return _floats_with_default(reader, name, lists, separator)
+    if not is_text:
+        lists = lists.with_values(to_text(ops, lists.values, None, Site((name,), lists.splits)))
+    alone = ops.equal(lists.lengths, 1)
+    cells = ragged.first_items(ops, lists.values, lists.splits[0], alone)
+    is_cell = lists.lengths < 2
+    if not raw.joined:
+        is_cell = is_cell & ops.is_empty(reader.clean(cells))
+    return ragged.choose_rows(ops, is_cell, _split_cells(reader, name, cells, separator, keep_empty), lists)
+
+
+def read_nested(
+    reader: FieldReader, name: str, separators: tuple[str, str], keep_empty: tuple[bool, bool], width: int = 1
+) -> Column:
+    """Lists of lists. Where nothing marks the inner ones, each takes `width` items of a flat list."""
+    ops, raw = reader.ops, reader.source.field(name)
+    has_inner_text = bool(separators[1]) and ops.dtype(raw.column.values) == "string"
+    if len(raw.column.splits) > 1:
+        inner = _native_items(reader, Raw(raw.column), keep_empty[1])
+        if not (has_inner_text and raw.joined):
+            return inner
+        pieces = _split(reader, inner.values, separators[1], keep_empty[1])
+        return Column(pieces.values, (inner.splits[0], ops.take(pieces.splits[0], inner.splits[1])))
+    flat = read_lists(reader, name, separators[0], keep_empty[0] or not has_inner_text)
+    if has_inner_text:
+        return _split(reader, flat.values, separators[1], keep_empty[1]).grouped(flat.splits[0])
+    complaint = f"does not divide into vectors of {width}. Check raw_input_dim and seq_multi_sep."
+    reject_count(reader, name, flat.lengths % width > 0, complaint)
+    return ragged.chunks(ops, flat, width)
+
+
+def read_exactly(
+    reader: FieldReader, name: str, separator: str, width: int, dtype: str | None, option: str
+) -> Array:
+    """`[rows, width]`, from lists that must be just so long. `option` is what set the width."""
+    ops, lists = reader.ops, read_lists(reader, name, separator, keep_empty=True)
+    reject_count(
+        reader, name, ~ops.equal(lists.lengths, width), f"does not have {width} values. Check {option}."
+    )
+    items = reader.items(lists, name, dtype).values
+    positions = ragged.singletons(ops, items).splits[0][1:]
+    return ops.take(ragged.after_a_zero(ops, items), ops.to_dense(lists.with_values(positions), width))
+
+
+def reject_count(
+    reader: FieldReader, name: str, mask: Array, complaint: str, splits: tuple[Array, ...] = ()
+) -> None:
+    """Reject the rows of lists of a wrong length, showing the field's cell."""
+    ops = reader.ops
+
+    def cells() -> Array:
+        column = reader.source.field(name).column
+        shown = ops.join(["a list of ", ops.format(column.lengths)]) if column.splits else column.values
+        return ops.take(shown, ops.row_ids(splits[0])) if splits else shown
+
+    ops.reject(mask, problems.wrong_count(name, complaint), cells, splits)
+
+
+def _split(reader: FieldReader, text: Array, separator: str, keep_empty: bool) -> Column:
+    lists = reader.ops.split(text, separator, keep_empty)
+    return _native_items(reader, Raw(lists), keep_empty) if reader.rules.trim_spaces else lists
+
+
+def _split_cells(reader: FieldReader, name: str, cells: Array, separator: str, keep_empty: bool) -> Column:
+    ops, field, cells = reader.ops, reader.rules.fields[name], reader.clean(cells)
+    if field.dtype != "string":
+        cells = ops.zeroed(cells, ops.parse(cells, "int64", NULL_WORDS).missing)
+    if field.default_text:
+        cells = ops.where(ops.is_empty(cells), ops.constant([field.default_text], "string"), cells)
+    return _split(reader, cells, separator, keep_empty)
+
+
+def _native_items(reader: FieldReader, raw: Raw, keep_empty: bool) -> Column:
+    """A lone number is a list of one, or of none if it is missing."""
+    ops, lists, blank = reader.ops, raw.column, raw.missing
+    if not lists.splits:
+        lists, keep_empty = ragged.singletons(ops, lists.values), False
+    if ops.dtype(lists.values) == "string":
+        lists = lists.with_values(reader.trimmed(lists.values))
+        blank = ops.is_empty(lists.values)
+    elif ops.dtype(lists.values) in FLOAT_LIMITS:
+        blank = ops.is_nan(lists.values) if blank is None else blank | ops.is_nan(lists.values)
+    return lists if keep_empty or blank is None else ragged.select(ops, lists, ~blank)
+
+
+def _floats_with_default(reader: FieldReader, name: str, lists: Column, separator: str) -> Column:
+    ops, empty = reader.ops, lists.lengths < 1
+    default = ops.constant([reader.rules.fields[name].default_text], "string")
+    texts = ops.split(ops.zeroed(ops.take(default, ops.zeros(empty, "int64")), ~empty), separator, True)
+    numbers, _ = to_numbers(ops, texts.values, "float64", Site((name,), texts.splits))
+    wide = lists.with_values(ops.cast(lists.values, "float64"))
+    return ragged.choose_rows(ops, empty, texts.with_values(numbers), wide)

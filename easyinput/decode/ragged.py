@@ -1,0 +1,68 @@
+"""Reshaping lists, for either backend."""
+
+from __future__ import annotations
+
+import math
+
+from easyinput.columns import Array, Column
+from easyinput.decode.backend import Backend
+
+
+def take_ranges(ops: Backend, items: Column, starts: Array, lengths: Array) -> Column:
+    """A list for each start, of that many consecutive items."""
+    index = ops.ranges(starts, lengths)
+    if items.splits:
+        taken = take_ranges(
+            ops, items.inner, ops.take(items.starts, index.values), ops.take(items.lengths, index.values)
+        )
+    else:
+        taken = Column(ops.take(items.values, index.values))
+    return taken.grouped(index.splits[0])
+
+
+def truncate(ops: Backend, lists: Column, limit: int, keep_last: bool = False) -> Column:
+    lengths = lists.lengths
+    kept = ops.where(lengths > limit, ops.constant([limit], "int64"), lengths)
+    return take_ranges(ops, lists.inner, lists.starts + (lengths - kept) if keep_last else lists.starts, kept)
+
+
+def select(ops: Backend, lists: Column, keep: Array) -> Column:
+    """The innermost items that `keep` marks."""
+    splits = ops.take(ops.splits_of(ops.cast(keep, "int64")), lists.splits[-1])
+    return Column(ops.take(lists.values, ops.nonzero(keep)), (*lists.splits[:-1], splits))
+
+
+def singletons(ops: Backend, values: Array) -> Column:
+    return Column(values, (ops.splits_of(ops.zeros(values, "int64") + 1),))
+
+
+def choose_rows(ops: Backend, mask: Array, chosen: Column, other: Column) -> Column:
+    """Each row's list from `chosen` where `mask` is set, else from `other`."""
+    starts = ops.where(mask, chosen.starts + ops.length(other.values), other.starts)
+    items = Column(ops.concat([other.values, chosen.values]))
+    return take_ranges(ops, items, starts, ops.where(mask, chosen.lengths, other.lengths))
+
+
+def first_items(ops: Backend, values: Array, splits: Array, wanted: Array) -> Array:
+    """The first item of each wanted list, which must have one; 0 or "" for the others."""
+    return ops.take(after_a_zero(ops, values), ops.zeroed(splits[:-1] + 1, ~wanted))
+
+
+def after_a_zero(ops: Backend, values: Array) -> Array:
+    """With a 0 or "" in front, for positions that have no value to take."""
+    return ops.concat([ops.zero(ops.dtype(values)), values])
+
+
+def chunks(ops: Backend, lists: Column, width: int) -> Column:
+    """Each list as lists of `width` items. What is left over is dropped."""
+    steps = ops.ranges(ops.zeros(lists.starts, "int64"), lists.lengths // width)
+    starts = ops.take(lists.starts, ops.row_ids(steps.splits[0])) + steps.values * width
+    return take_ranges(ops, lists.inner, starts, ops.zeros(starts, "int64") + width).grouped(steps.splits[0])
+
+
+def flattened(ops: Backend, numbers: Column) -> Column:
+    """A vector, or a list of numbers or vectors, for each row, as one flat list."""
+    splits = (
+        numbers.splits[0] if numbers.splits else ops.splits_of(ops.zeros(numbers.values[:, 0], "int64") + 1)
+    )
+    return Column(ops.reshape(numbers.values, [-1]), (splits * math.prod(numbers.values.shape[1:]),))

@@ -1,0 +1,91 @@
+"""What a file format hands to the decoders: raw values by field, with no rule applied yet."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from easyinput.columns import Array, Column
+
+
+@dataclass(frozen=True)
+class Raw:
+    """One field, or a matrix of fields, in whatever type the file has."""
+
+    column: Column
+    missing: Array | None = None
+    """Marks absent numbers, which hold 0. Absent text is "", and an absent list is empty."""
+    joined: bool = False
+    """Whether a list of one text may be a whole list joined by its separator."""
+
+
+class Source(ABC):
+    @abstractmethod
+    def field(self, name: str) -> Raw: ...
+
+    def matrix(self, names: Sequence[str]) -> Raw | None:
+        """Several fields as `[rows, fields]`, if the source holds them in a form that makes this cheap."""
+        return None
+
+
+class NamedSource(Source):
+    def __init__(self, fields: Mapping[str, Raw]) -> None:
+        self._fields = fields
+
+    def field(self, name: str) -> Raw:
+        return self._fields[name]
+
+
+@dataclass(frozen=True)
+class BadRow:
+    record: int
+    cause: str
+    message: str
+
+
+@dataclass(frozen=True)
+class GraphFeed:
+    """How the graph decoder gets a block: arrays to feed, and the stock ops that make a Source of them."""
+
+    arrays: dict[Hashable, Column]
+    to_source: Callable[[Any, dict[Hashable, Column]], Source]
+    """Takes the graph backend and the arrays as tensors."""
+    variant: Hashable = None
+    """Blocks with equal variants and array types share one graph."""
+
+
+@dataclass
+class Records(ABC):
+    """The records of one piece of a file. Those that are well formed are the rows of `source`."""
+
+    source: Source
+    rows: int
+    malformed: list[BadRow] = field(default_factory=list)
+    record_of_row: Array | None = None
+    """Each row's index among all records, where the two differ."""
+
+    @abstractmethod
+    def place(self, record: int) -> str:
+        """`path:line` or `path: record N`. May be slow: only errors need it."""
+
+    @abstractmethod
+    def content(self, record: int) -> bytes:
+        """The record as the file has it, for the quarantine file."""
+
+    def hint(self, record: int) -> str:
+        """A likely cause of trouble that only the format can see."""
+        return ""
+
+    def graph_feed(self, names: Sequence[str]) -> GraphFeed:
+        raws = {name: self.source.field(name) for name in names}
+        arrays: dict[Hashable, Column] = {name: raw.column for name, raw in raws.items()}
+        arrays |= {(name,): Column(raw.missing) for name, raw in raws.items() if raw.missing is not None}
+        joined = {name: raw.joined for name, raw in raws.items()}
+
+        def to_source(_: Any, fed: dict[Hashable, Column]) -> Source:
+            missing = {name: fed[name,].values for name in names if (name,) in fed}
+            return NamedSource({name: Raw(fed[name], missing.get(name), joined[name]) for name in names})
+
+        return GraphFeed(arrays, to_source, tuple(joined.values()))

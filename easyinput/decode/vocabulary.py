@@ -1,0 +1,45 @@
+"""A list of words, indexed for each decoder on first use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from easyinput.columns import Text
+from easyinput.errors import ConfigError
+from easyinput.kernels import farmhash
+
+KEY_SPACE = 2**63 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    words: Text
+    """Distinct, and at least one."""
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """The hash table of the compiled decoder."""
+        slots = np.full(2 << len(self).bit_length(), -1, np.int64)
+        farmhash.build_table(self.words.data, self.words.spans, slots)
+        return slots
+
+    @cached_property
+    def sorted_keys(self) -> tuple[np.ndarray, np.ndarray]:
+        """The words' hashes in order, and the position of each.
+
+        A graph searches these constants. Unlike a lookup table they need no initializer, so they work in any
+        dataset, session or loader.
+        """
+        keys, size = np.empty(len(self), np.int64), np.array([KEY_SPACE], np.uint64)
+        farmhash.hash_buckets(self.words.data, self.words.spans, size, np.uint64(2**64 - 1) // size, keys)
+        distinct, positions = np.unique(keys, return_index=True)
+        if len(distinct) < len(keys):
+            word = self.words[np.setdiff1d(np.arange(len(keys)), positions)[:1]].tolist()[0]
+            raise ConfigError(f"the vocabulary word {word!r} has the 63-bit hash of another. Remove it.")
+        return distinct, positions

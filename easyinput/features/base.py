@@ -1,0 +1,109 @@
+"""What every feature does: read its fields, compute on numbers, and present tensors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import six
+import tensorflow as tf
+
+from easyinput.columns import Column
+from easyinput.decode.backend import Backend
+from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.registry import RegistryMeta
+from easyinput.spec import OutputSpec
+
+Key = str | tuple[str, ...]
+"""An output's key, or the keys of a matrix's columns."""
+Columns = dict[Key, Column]
+Tensors = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ListInput:
+    """How a feature takes a field that holds a list, for clients that send the list already split."""
+
+    dtype: str
+    separators: tuple[str, ...]
+    """What joins the list in one text, the outermost first."""
+    read: Callable[[FieldReader], Column]
+    """The field as one flat list of `dtype` for each row."""
+    is_automatic: bool = True
+    """Whether `auto_multi_value` covers the field."""
+
+
+class Step(ABC):
+    """Turns fields into outputs: a feature, a label or the sample weight."""
+
+    inputs: tuple[str, ...]
+    computes: bool = False
+    """Whether `compute` must run."""
+
+    @abstractmethod
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        """The work on text, in the operations of either decoder."""
+
+    def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
+        """The work on numbers, always in TensorFlow ops, so that training and serving round alike."""
+        return columns
+
+    def present(self, columns: Columns, encoded: bool) -> Tensors:
+        """The tensors of a finished batch."""
+        tensors: Tensors = {}
+        for key, column in columns.items():
+            if isinstance(key, tuple):
+                tensors.update(zip(key, tf.unstack(tf.transpose(column.values), len(key)), strict=True))
+            elif column.splits:
+                lists = tf.RaggedTensor.from_nested_row_splits(column.values, column.splits, validate=False)
+                tensors[key] = lists if encoded else lists.to_sparse()
+            else:
+                tensors[key] = column.values
+        return tensors
+
+    def specs(self) -> list[OutputSpec]:
+        return []
+
+    def list_inputs(self) -> dict[str, ListInput]:
+        return {}
+
+
+class Feature(six.with_metaclass(RegistryMeta, Step)):
+    """A subclass is named after its `feature_type`.
+
+    Features with an equal `fusion` share one instance and travel as one matrix, so that a thousand columns
+    cost a few kernel calls and a few ops.
+    """
+
+    _aliases: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
+        self.configs, self.config, self.rules = configs, configs[0], rules
+        self.keys = tuple(config.feature_name for config in configs)
+        self.key = self.keys[0]
+        self.inputs = tuple(name for config in configs for name in config.input_names)
+
+    @classmethod
+    def fusion(cls, config: FeatureConfig, rules: FieldRules) -> Hashable | None:
+        return None
+
+    def prepare(self) -> None:
+        """Find what the config only names, such as a vocabulary file or a function."""
+
+    def checksum(self) -> int:
+        """Of what `prepare` read, so that a resumed run notices a change."""
+        return 0
+
+    def feature_columns(self) -> list[Any]:
+        """For each key a `tf.feature_column` over the parsed form, or None where none can take it."""
+        return [None] * len(self.keys)
+
+
+def output_spec(
+    config: FeatureConfig, dtype: str, shape: tuple[int | None, ...] = (), **more: Any
+) -> OutputSpec:
+    embedding = {name: getattr(config, name) for name in ("embedding_dim", "embedding_name", "combiner")}
+    return OutputSpec(config.feature_name, dtype, shape, **embedding, **more)

@@ -1,0 +1,84 @@
+"""Ids for combinations of several fields."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.columns import Array, Column
+from easyinput.decode import ragged
+from easyinput.decode.fields import FieldReader
+from easyinput.decode.lists import read_lists, reject_count
+from easyinput.features.base import Columns, ListInput
+from easyinput.features.ids import _IdsFeature
+from easyinput.spec import OutputSpec
+
+_MOST_COMBINATIONS = 1_000_000
+
+
+class ComboFeature(_IdsFeature):
+    @property
+    def _separators(self) -> list[str]:
+        return list(self.config.combo_input_seps) or [""] * len(self.inputs)
+
+    @property
+    def _parsed_keys(self) -> list[str]:
+        return [self.key, *(f"{self.key}_{position}" for position in range(1, len(self.inputs)))]
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        ops, joiner = reader.ops, self.config.combo_join_sep
+        inputs = [self._text(reader, *each) for each in zip(self.inputs, self._separators, strict=True)]
+        if not joiner and not encoded:
+            return dict(zip(self._parsed_keys, inputs, strict=True))
+        parts, splits = self._combinations(reader, inputs)
+        if not joiner:
+            return {self.key: Column(ops.cross(parts, self.config.hash_bucket_size), splits)}
+        joined = ops.join([piece for part in parts for piece in (joiner, part)][1:])
+        return {self.key: self.encode(ops, Column(joined, splits), encoded)}
+
+    def specs(self) -> list[OutputSpec]:
+        return [self.id_spec(self.config, (None,) if any(self._separators) else ())]
+
+    def list_inputs(self) -> dict[str, ListInput]:
+        def list_input(name: str, separator: str) -> ListInput:
+            read = functools.partial(self._text, name=name, separator=separator)
+            return ListInput("string", (separator,), read, is_automatic=False)
+
+        return {
+            name: list_input(name, sep)
+            for name, sep in zip(self.inputs, self._separators, strict=True)
+            if sep
+        }
+
+    def feature_columns(self) -> list[Any]:
+        if self.config.combo_join_sep:
+            return super().feature_columns()
+        return [tf.feature_column.crossed_column(self._parsed_keys, self.config.hash_bucket_size)]
+
+    def _text(self, reader: FieldReader, name: str, separator: str) -> Column:
+        if not separator:
+            return Column(reader.scalar(name, "string", self.config.precision))
+        return reader.items(read_lists(reader, name, separator, False), name, "string", self.config.precision)
+
+    def _combinations(
+        self, reader: FieldReader, inputs: list[Column]
+    ) -> tuple[list[Array], tuple[Array, ...]]:
+        """Each input's item in each combination, the last input changing fastest."""
+        if not any(self._separators):
+            return [column.values for column in inputs], ()
+        ops = reader.ops
+        lists = [column if column.splits else ragged.singletons(ops, column.values) for column in inputs]
+        counts = functools.reduce(operator.mul, (ops.cast(column.lengths, "float64") for column in lists))
+        too_many = counts > _MOST_COMBINATIONS
+        complaint = f'gives "{self.key}" over {_MOST_COMBINATIONS:,} combinations. Shorten the lists.'
+        reject_count(reader, self.inputs[0], too_many, complaint)
+        numbered = ops.ranges(ops.zeros(counts, "int64"), ops.cast(ops.zeroed(counts, too_many), "int64"))
+        rows, number, parts = ops.row_ids(numbered.splits[0]), numbered.values, []
+        for column in reversed(lists):
+            lengths = ops.take(column.lengths, rows)
+            parts.append(ops.take(column.values, ops.take(column.starts, rows) + number % lengths))
+            number = number // lengths
+        return parts[::-1], numbered.splits

@@ -1,0 +1,48 @@
+"""Dense `tf.feature_column`s over the parsed form, for canned Estimators."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.features.base import Feature
+from easyinput.spec import OutputSpec
+
+_log = logging.getLogger("easyinput")
+
+# For ids without an embedding_dim: one-hot up to this size, and a small embedding above it.
+_LARGEST_ONE_HOT, _FALLBACK_EMBEDDING_DIM = 1000, 8
+
+
+def feature_columns(features: Iterable[Feature]) -> list[Any]:
+    columns, shared = [], defaultdict(list)
+    for feature in features:
+        for spec, column in zip(feature.specs(), feature.feature_columns(), strict=True):
+            if column is None:
+                _log.warning('No feature column can take "%s", so feature_columns() leaves it out.', spec.key)
+            elif spec.embedding_name and spec.embedding_dim and hasattr(column, "get_sparse_tensors"):
+                shared[spec.embedding_name, spec.embedding_dim, _combiner(spec)].append(column)
+            else:
+                columns.append(_dense(column, spec))
+    for (name, width, combiner), group in shared.items():
+        share = tf.compat.v1.feature_column.shared_embedding_columns
+        columns += share(group, width, combiner, shared_embedding_collection_name=name)
+    return columns
+
+
+def _combiner(spec: OutputSpec) -> str:
+    return spec.combiner if spec.is_id and spec.combiner in ("mean", "sqrtn") else "sum"
+
+
+def _dense(column: Any, spec: OutputSpec) -> Any:
+    if not hasattr(column, "get_sparse_tensors"):
+        return column
+    if not spec.embedding_dim and column.num_buckets <= _LARGEST_ONE_HOT:
+        return tf.feature_column.indicator_column(column)
+    return tf.feature_column.embedding_column(
+        column, spec.embedding_dim or _FALLBACK_EMBEDDING_DIM, _combiner(spec)
+    )

@@ -1,0 +1,130 @@
+"""From values to ids: by hash, by vocabulary, or as they are."""
+
+from __future__ import annotations
+
+import codecs
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.columns import Column, Text
+from easyinput.decode.backend import Backend
+from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.lists import read_lists
+from easyinput.decode.problems import Problem, shown
+from easyinput.decode.vocabulary import Vocabulary
+from easyinput.errors import ConfigError
+from easyinput.features.base import Feature, ListInput, output_spec
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.spec import OutputSpec
+
+
+def has_vocabulary(config: FeatureConfig) -> bool:
+    return bool(config.vocab_list or config.vocab_file)
+
+
+class _IdsFeature(Feature):
+    """The part that all kinds with ids share."""
+
+    def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
+        super().__init__(configs, rules)
+        by_text = self.config.hash_bucket_size or has_vocabulary(self.config)
+        self.parsed_dtype = "string" if by_text else "int64"
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        listed = [word.encode() for word in self.config.vocab_list]
+        return Vocabulary(Text.of(listed or _read_words(self.config.vocab_file)))
+
+    def prepare(self) -> None:
+        if has_vocabulary(self.config):
+            _ = self.vocabulary
+
+    def checksum(self) -> int:
+        return zlib.crc32(b"\n".join(self.vocabulary.words.tolist())) if self.config.vocab_file else 0
+
+    def encode(self, ops: Backend, parsed: Column, encoded: bool) -> Column:
+        if not encoded:
+            return parsed
+        if self.config.hash_bucket_size:
+            return parsed.with_values(ops.hash(parsed.values, [c.hash_bucket_size for c in self.configs]))
+        if has_vocabulary(self.config):
+            return parsed.with_values(ops.look_up(parsed.values, self.vocabulary))
+        if not self.config.num_buckets:
+            return parsed
+        sizes = ops.constant([config.num_buckets for config in self.configs], "int64")
+        outside = (parsed.values < 0) | (parsed.values >= sizes)
+        subjects = tuple(f'feature "{key}"' for key in self.keys)
+        problem = Problem("id outside num_buckets", subjects, _outside_buckets, keeps_row=True)
+        ops.reject(outside, problem, lambda: parsed.values, parsed.splits)
+        return parsed.with_values(ops.zeroed(parsed.values, outside))
+
+    def read_ids(self, reader: FieldReader, items: Column, name: str, encoded: bool) -> Column:
+        return self.encode(
+            reader.ops, reader.items(items, name, self.parsed_dtype, self.config.precision), encoded
+        )
+
+    def list_input(self, name: str, keep_empty: bool, inner_separator: str = "") -> ListInput:
+        """Items with a structure of their own stay text."""
+        separator = self.config.separator
+
+        def read(reader: FieldReader) -> Column:
+            items = read_lists(reader, name, separator, keep_empty)
+            if inner_separator and reader.ops.dtype(items.values) == "string":
+                return items
+            return reader.items(items, name, dtype, self.config.precision)
+
+        dtype = "string" if inner_separator else self.parsed_dtype
+        return ListInput(dtype, (separator, inner_separator), read)
+
+    def id_spec(self, config: FeatureConfig, shape: tuple[int | None, ...] = (), **more: Any) -> OutputSpec:
+        size = (
+            len(self.vocabulary) + 1
+            if has_vocabulary(config)
+            else config.hash_bucket_size or config.num_buckets
+        )
+        return output_spec(config, "int64", shape, is_id=True, size=size or None, **more)
+
+    def feature_columns(self) -> list[Any]:
+        return [self._categorical_column(config) for config in self.configs]
+
+    def _categorical_column(self, config: FeatureConfig) -> Any:
+        key, make = config.feature_name, tf.feature_column
+        if config.hash_bucket_size:
+            return make.categorical_column_with_hash_bucket(key, config.hash_bucket_size)
+        if has_vocabulary(config):
+            return make.categorical_column_with_vocabulary_list(
+                key, self.vocabulary.words.tolist(), num_oov_buckets=1
+            )
+        return (
+            make.categorical_column_with_identity(key, config.num_buckets, 0) if config.num_buckets else None
+        )
+
+
+def _outside_buckets(value: str) -> str:
+    return f"the id {value} is outside [0, num_buckets) and becomes 0. Raise num_buckets, or use hash_bucket_size."
+
+
+def _read_words(path: str) -> list[bytes]:
+    def refuse(problem: str) -> ConfigError:
+        return ConfigError(f'vocab_file "{path}" {problem}', ("vocab_file",))
+
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise refuse(f"cannot be read: {error.strerror}. Check the path.") from None
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16").encode()
+    words = content.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()
+    if not words:
+        raise refuse("is empty. Write one word on each line.")
+    [(word, count)] = Counter(words).most_common(1)
+    if count > 1:
+        line = words.index(word, words.index(word) + 1) + 1
+        raise refuse(f'repeats "{shown(word)}" on line {line}. Keep one.')
+    return words

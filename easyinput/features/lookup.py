@@ -1,0 +1,44 @@
+"""The values of a row's map whose key equals another field."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from easyinput.decode import ragged
+from easyinput.decode.fields import FieldReader
+from easyinput.decode.lists import read_lists
+from easyinput.decode.problems import Problem, field_subjects
+from easyinput.features.base import Columns, ListInput
+from easyinput.features.ids import _IdsFeature
+from easyinput.spec import OutputSpec
+
+
+class LookupFeature(_IdsFeature):
+    @property
+    def _pair_separator(self) -> str:
+        return self.config.kv_separator or ":"
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        ops, (key_name, map_name) = reader.ops, self.inputs
+        pairs = reader.items(read_lists(reader, map_name, self.config.separator, keep_empty=False), map_name)
+        keys, _ = ops.cut_at_last(pairs.values, self._pair_separator)
+        unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs.values))
+        problem = Problem("map item without a key", field_subjects([map_name]), _unpaired, keeps_row=True)
+        ops.reject(unpaired, problem, lambda: pairs.values, pairs.splits)
+        # Matching by prefix lets both the key and the value hold the separator.
+        prefixes = ops.join([reader.scalar(key_name, "string", self.config.precision), self._pair_separator])
+        values, found = ops.drop_prefixes(pairs.values, ops.take(prefixes, ops.row_ids(pairs.splits[0])))
+        hits = ragged.select(ops, pairs.with_values(reader.trimmed(values)), found)
+        hits = ragged.truncate(ops, hits, self.config.lookup_max_sel_elem_num)
+        return {self.key: self.read_ids(reader, hits, map_name, encoded)}
+
+    def specs(self) -> list[OutputSpec]:
+        return [self.id_spec(self.config, (None,))]
+
+    def list_inputs(self) -> dict[str, ListInput]:
+        pairs = self.list_input(self.inputs[1], keep_empty=False, inner_separator=self._pair_separator)
+        return {self.inputs[1]: replace(pairs, is_automatic=False)}
+
+
+def _unpaired(item: str) -> str:
+    return f'"{item}" has no kv_separator, so no key matches it. Check kv_separator.'

@@ -1,0 +1,54 @@
+"""A field as it was read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.columns import Column
+from easyinput.decode import ragged
+from easyinput.decode.fields import FieldReader
+from easyinput.decode.lists import read_exactly
+from easyinput.features.base import Columns, Feature, ListInput, output_spec
+from easyinput.spec import OutputSpec
+
+
+class PassThroughFeature(Feature):
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        width = self.rules.fields[self.inputs[0]].width
+        return (width,) if width > 1 else ()
+
+    @property
+    def _dtype(self) -> str:
+        return self.rules.fields[self.inputs[0]].dtype
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        return {self.key: self._values(reader)}
+
+    def specs(self) -> list[OutputSpec]:
+        return [output_spec(self.config, self._dtype, self._shape)]
+
+    def list_inputs(self) -> dict[str, ListInput]:
+        if not self._shape:
+            return {}
+        dtype = {"string": "string", "float32": "float32", "float64": "float32"}.get(self._dtype, "int64")
+        separators = (self.config.separator,)
+        return {
+            self.inputs[0]: ListInput(dtype, separators, lambda r: ragged.flattened(r.ops, self._values(r)))
+        }
+
+    def feature_columns(self) -> list[Any]:
+        return [
+            None
+            if self._dtype == "string"
+            else tf.feature_column.numeric_column(self.key, self._shape or (1,))
+        ]
+
+    def _values(self, reader: FieldReader) -> Column:
+        if not self._shape:
+            return Column(reader.scalar(self.inputs[0]))
+        return Column(
+            read_exactly(reader, self.inputs[0], self.config.separator, self._shape[0], None, "input_dim")
+        )

@@ -1,0 +1,90 @@
+"""An ordered list for each row: of ids, or with `sub_feature_type: RawFeature` of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from easyinput.columns import Column
+from easyinput.decode import ragged
+from easyinput.decode.backend import Backend
+from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.lists import read_lists, read_nested
+from easyinput.features import amounts, functions
+from easyinput.features.base import Columns, ListInput, Tensors
+from easyinput.features.ids import _IdsFeature
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.spec import OutputSpec
+
+
+class SequenceFeature(_IdsFeature):
+    def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
+        super().__init__(configs, rules)
+        config = self.config
+        self.computes = config.sub_feature_type == FeatureConfig.RawFeature
+        is_dense = self.computes and not amounts.count_boundaries(config)
+        self._dense_length = config.sequence_length if is_dense else 0
+        self._limit = min(filter(None, (config.max_seq_len, self._dense_length)), default=0)
+        self._has_vectors = config.raw_input_dim > 1 or bool(self._dense_length and config.seq_multi_sep)
+        self._step_shape: tuple[int | None, ...] = (None,) if config.seq_multi_sep else ()
+        if self._has_vectors:
+            self._step_shape = (config.raw_input_dim,) if config.raw_input_dim > 1 else ()
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.config.normalizer_fn:
+            functions.find_function(self.config.normalizer_fn, "normalizer_fn")
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        steps = self._steps(reader)
+        if self._limit:
+            steps = ragged.truncate(
+                reader.ops, steps, self._limit, self.config.truncate == FeatureConfig.KEEP_LAST
+            )
+        if self.computes:
+            return {self.key: self._numbers(reader, steps)}
+        return {self.key: self.read_ids(reader, steps, self.inputs[0], encoded)}
+
+    def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
+        steps = amounts.transform(ops, columns[self.key], self.configs, encoded)
+        return {self.key: Column(ops.to_dense(steps, self._dense_length)) if self._dense_length else steps}
+
+    def present(self, columns: Columns, encoded: bool) -> Tensors:
+        tensors = super().present(columns, encoded)
+        if self._dense_length and not encoded:
+            tensors |= amounts.projections(self.keys, [tensors[self.key]])
+        return tensors
+
+    def specs(self) -> list[OutputSpec]:
+        describe = amounts.amounts_spec if self.computes else self.id_spec
+        return [describe(self.config, (self._dense_length or None, *self._step_shape), is_sequence=True)]
+
+    def list_inputs(self) -> dict[str, ListInput]:
+        config, name = self.config, self.inputs[0]
+        if not self.computes or self._step_shape == (None,):
+            return {name: self.list_input(name, keep_empty=True, inner_separator=config.seq_multi_sep)}
+
+        def read(reader: FieldReader) -> Column:
+            return ragged.flattened(reader.ops, self._numbers(reader, self._steps(reader)))
+
+        return {name: ListInput("float32", (config.separator, config.seq_multi_sep), read)}
+
+    def feature_columns(self) -> list[Any]:
+        if self._dense_length:
+            return [
+                amounts.amounts_column(self.config, (self._dense_length, *filter(None, self._step_shape)))
+            ]
+        return [None] if self.computes or self.config.seq_multi_sep else super().feature_columns()
+
+    def _steps(self, reader: FieldReader) -> Column:
+        config, name = self.config, self.inputs[0]
+        if not self._has_vectors and not config.seq_multi_sep:
+            return read_lists(reader, name, config.separator, keep_empty=True)
+        separators = (config.separator, config.seq_multi_sep)
+        return read_nested(reader, name, separators, (True, self.computes), config.raw_input_dim)
+
+    def _numbers(self, reader: FieldReader, steps: Column) -> Column:
+        if not self._has_vectors:
+            return reader.items(steps, self.inputs[0], "float64")
+        vectors = amounts.to_vectors(reader, steps, self.inputs[0], self.config.raw_input_dim)
+        return vectors if self._step_shape else vectors.with_values(reader.ops.reshape(vectors.values, [-1]))

@@ -1,0 +1,66 @@
+"""Labels and the sample weight."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from easyinput.columns import Column
+from easyinput.decode.backend import Backend
+from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.lists import read_exactly
+from easyinput.decode.problems import Problem, field_subjects
+from easyinput.features.base import Columns, Step
+from easyinput.features.functions import find_function
+from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
+
+
+class Label(Step):
+    def __init__(self, field: Field, width: int, separator: str, function_name: str) -> None:
+        self.name, self.inputs, self.computes = field.name, (field.name,), bool(function_name)
+        self._dtype = "float32" if field.dtype == "string" else field.dtype
+        self._width, self._separator, self._function_name = width, separator, function_name
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        if self._width == 1:
+            return {self.name: Column(reader.scalar(self.name, self._dtype, is_label=True))}
+        values = read_exactly(
+            reader, self.name, self._separator, self._width, self._dtype, "label_dim and label_sep"
+        )
+        return {self.name: Column(values)}
+
+    def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
+        labels = columns[self.name].values
+        result = find_function(self._function_name, "user_define_fn")(labels)
+        if result.dtype.is_floating:
+            problem = Problem("result not finite", field_subjects(self.inputs), self._not_finite)
+            ops.reject(~tf.math.is_finite(result), problem, lambda: labels)
+        return {self.name: Column(result)}
+
+    def specs(self) -> list[OutputSpec]:
+        dtype, shape = self._dtype, (self._width,) if self._width > 1 else ()
+        if self.computes:
+            with tf.Graph().as_default():
+                labels = tf.compat.v1.placeholder(dtype, [None, *shape])
+                dtype = find_function(self._function_name, "user_define_fn")(labels).dtype.name
+        return [OutputSpec(self.name, dtype, shape)]
+
+    def _not_finite(self, value: str) -> str:
+        return f'the label {value} gives no finite number. Check user_define_fn "{self._function_name}".'
+
+
+class SampleWeight(Step):
+    def __init__(self, name: str) -> None:
+        self.inputs = (name,)
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        return {SAMPLE_WEIGHT: Column(reader.scalar(self.inputs[0], "float32"))}
+
+
+class KeptField(Step):
+    """A field that rides along for a metric or a sampler, whether or not a feature reads it."""
+
+    def __init__(self, name: str) -> None:
+        self.inputs, self.key = (name,), f"_field/{name}"
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        return {self.key: Column(reader.scalar(self.inputs[0]))}

@@ -1,0 +1,162 @@
+"""The cells of a piece of CSV."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from easyinput.columns import Column, Text, byte_array
+from easyinput.decode import problems
+from easyinput.decode.graph.csv import LineSource
+from easyinput.decode.source import BadRow, GraphFeed, Raw, Records, Source
+from easyinput.errors import DataError
+from easyinput.inputs.text_file import Lines
+from easyinput.kernels import csv as kernels
+from easyinput.kernels.spans import take_columns
+from easyinput.reading import streams
+
+
+@dataclass(frozen=True)
+class Table:
+    records: Text
+    widths: np.ndarray
+    """Of each record; negative where its quotes are broken."""
+    cells: Text
+    """A row for each record of the right width."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    trim_spaces: bool = False
+    keeps_separator_rows: bool = False
+
+    @cached_property
+    def _separator(self) -> np.ndarray:
+        return byte_array(self.separator.encode())
+
+    def tokenize(self, data: np.ndarray, width: int, most_records: int | None = None) -> Table:
+        size, (breaks, quotes) = len(data), kernels.survey(data)
+        count = min(breaks + 1, most_records or size + 1)
+        if quotes:
+            data = np.concatenate([data, np.empty_like(data)])
+        cells = np.empty((min(count, size // width + 1) + 1, width), np.int64)
+        records, widths = np.empty((2, count), np.int64)
+        options = self._separator, self.trim_spaces, self.keeps_separator_rows
+        count = kernels.tokenize(data, size, *options, width, cells.ravel(), records, widths)
+        rows = np.count_nonzero(widths[:count] == width)
+        return Table(Text(data, records[:count]), widths[:count], Text(data, cells[:rows]))
+
+    def boundaries(self, data: np.ndarray) -> np.ndarray:
+        starts = np.empty(kernels.survey(data)[0] + 1, np.int64)
+        return starts[: kernels.record_starts(data, self._separator, self.trim_spaces, starts[:0], starts)]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file holds the fields."""
+
+    dialect: Dialect
+    positions: Mapping[str, int]
+    width: int
+    body: int
+    """The offset of the first row, past a byte-order mark and a header."""
+    has_header: bool
+    has_quoted_breaks: bool
+
+
+class CellSource(Source):
+    def __init__(self, cells: Text, positions: Mapping[str, int]) -> None:
+        self._cells, self._positions = cells, positions
+
+    def field(self, name: str) -> Raw:
+        return Raw(Column(self.matrix([name]).column.values.reshape([-1])))
+
+    def matrix(self, names: Sequence[str]) -> Raw:
+        spans = np.empty((len(self._cells), len(names)), np.int64)
+        take_columns(self._cells.spans, np.array([self._positions[name] for name in names], np.uint64), spans)
+        return Raw(Column(Text(self._cells.data, spans)))
+
+
+class LineRecords(Records):
+    """Records that are lines of a text file."""
+
+    def __init__(
+        self, lines: Lines, records: Text, source: Source, faults: Sequence[BadRow], longest: int
+    ) -> None:
+        super().__init__(source, len(records) - len(faults), list(faults))
+        self._lines, self._records = lines, records
+        self._counted: tuple[int, int] | None = None
+        if faults:
+            self.record_of_row = np.delete(np.arange(len(records)), [fault.record for fault in faults])
+        if len(lines.data) > longest and (lengths := records.lengths).max(initial=0) > longest:
+            raise streams.too_long(self.place(int(np.argmax(lengths > longest))), longest)
+
+    def place(self, record: int) -> str:
+        start = int(self._records[record : record + 1].starts[0])
+        # Callers mostly go forward, so counting resumes from the last place.
+        offset, line = (
+            self._counted if self._counted and self._counted[0] <= start else (0, self._lines.lines_before())
+        )
+        self._counted = start, line + kernels.count_lines(self._lines.data[offset:start], False)
+        return f"{self._lines.path}:{self._counted[1] + 1}"
+
+    def content(self, record: int) -> bytes:
+        return self._records[record : record + 1].tolist()[0]
+
+
+class CsvRecords(LineRecords):
+    def __init__(self, lines: Lines, layout: Layout, longest: int) -> None:
+        table = layout.dialect.tokenize(lines.data, layout.width)
+        misfits = (
+            np.flatnonzero(table.widths != layout.width).tolist()
+            if len(table.cells) < len(table.records)
+            else []
+        )
+        faults = [_fault(record, table.widths[record], layout.width) for record in misfits]
+        super().__init__(lines, table.records, CellSource(table.cells, layout.positions), faults, longest)
+        self._layout = layout
+        for record in misfits:
+            if table.widths[record] == kernels.UNCLOSED_QUOTE:
+                self._refuse_if_divided(record)
+
+    def hint(self, record: int) -> str:
+        if record > 0 or not self._lines.is_first or self._layout.has_header:
+            return ""
+        cells = self.content(0).split(self._layout.dialect.separator.encode())
+        has_numbers = any(cell.lstrip(b'" +-.')[:1].isdigit() for cell in cells)
+        return "" if has_numbers else "If this line is a header, set with_header: true."
+
+    def graph_feed(self, names: Sequence[str]) -> GraphFeed:
+        layout, dialect = self._layout, self._layout.dialect
+
+        def to_source(ops: Any, fed: dict[Hashable, Column]) -> Source:
+            lines = fed["lines"].values
+            return LineSource(
+                ops, lines, dialect.separator, dialect.trim_spaces, layout.positions, layout.width
+            )
+
+        lines = self._records if self.record_of_row is None else self._records[self.record_of_row]
+        return GraphFeed(
+            {"lines": Column(lines)}, to_source, (dialect, tuple(layout.positions.items()), layout.width)
+        )
+
+    def _refuse_if_divided(self, record: int) -> None:
+        """If the quote closes in the next split, that split starts inside a cell and would be misread."""
+        if self._lines.following is not None:
+            start = self._records[record : record + 1].starts[0]
+            data = np.concatenate([self._lines.data[start:], self._lines.following()])
+            if self._layout.dialect.tokenize(data, self._layout.width, 1).widths[0] == self._layout.width:
+                raise DataError(
+                    f"{self.place(record)}: a quoted cell holds a line break. Set multiline: true."
+                )
+
+
+def _fault(record: int, width: int, expected: int) -> BadRow:
+    if width < 0:
+        return BadRow(record, "broken quote", problems.BROKEN_QUOTE)
+    return BadRow(record, "wrong number of columns", problems.wrong_width(width, expected))

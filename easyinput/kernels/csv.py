@@ -1,0 +1,210 @@
+"""Finding the records and cells of RFC 4180 text. CR, LF and CRLF all end a line."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import uint64
+
+from easyinput.kernels.jit import helper, kernel, rare
+from easyinput.kernels.machine import VECTOR, byte_at, count_bits, lowest_bit, matches, without_lowest
+from easyinput.kernels.spans import holds_at, span, stripped
+
+# These stand in for the width of a record whose quotes are broken.
+UNCLOSED_QUOTE, TEXT_AFTER_QUOTE = -1, -2
+
+_LF, _CR, _QUOTE, _SPACE = b'\n\r" '
+
+
+@helper
+def _is_break(byte: int) -> bool:
+    return (byte == _LF) | (byte == _CR)
+
+
+@helper
+def _find(data: Any, start: int, stop: int, one: int, two: int, three: int) -> int:
+    for base in range(start, stop, VECTOR):
+        bits = matches(data, base, stop, one) | matches(data, base, stop, two)
+        bits |= matches(data, base, stop, three)
+        if bits:
+            return base + lowest_bit(bits)
+    return stop
+
+
+@helper
+def _line_end(data: Any, start: int, stop: int) -> int:
+    return _find(data, start, stop, _LF, _CR, _CR)
+
+
+@helper
+def _ends_cell(data: Any, at: int, stop: int, separator: Any) -> bool:
+    return at == stop or _is_break(byte_at(data, at)) or holds_at(data, at, stop, separator)
+
+
+@helper
+def _past_spaces(data: Any, at: int, stop: int, separator: Any) -> int:
+    while at < stop and byte_at(data, at) == _SPACE and byte_at(separator, 0) != _SPACE:
+        at += 1
+    return at
+
+
+@helper
+def _closing_quote(data: Any, start: int, stop: int) -> tuple[int, bool]:
+    """Where a quoted cell closes, or `stop`; and whether it holds doubled quotes."""
+    at, doubled = _find(data, start, stop, _QUOTE, _QUOTE, _QUOTE), False
+    while at + 1 < stop and byte_at(data, at + 1) == _QUOTE:
+        at, doubled = _find(data, at + 2, stop, _QUOTE, _QUOTE, _QUOTE), True
+    return at, doubled
+
+
+@helper
+def _undoubled(data: Any, start: int, stop: int, spare: int) -> int:
+    """Copy a cell without its doubled quotes to its own place in the buffer's spare half."""
+    at, end = start, spare + start
+    while at < stop:
+        data[end] = byte_at(data, at)
+        at, end = at + 1 + (byte_at(data, at) == _QUOTE), end + 1
+    return span(spare + start, end)
+
+
+@rare
+def _record(
+    data: Any, start: int, stop: int, separator: Any, trim: bool, cells: Any, first: int, room: int
+) -> tuple[int, int]:
+    """Read any record, keep its first `room` cells, and return its width and its end.
+
+    A record with broken quotes ends with its first line, so that it takes no good line with it.
+    """
+    at, width = start, 0
+    while True:
+        opening = _past_spaces(data, at, stop, separator) if trim else at
+        if opening < stop and byte_at(data, opening) == _QUOTE:
+            closing, doubled = _closing_quote(data, opening + 1, stop)
+            if closing == stop:
+                return UNCLOSED_QUOTE, _line_end(data, start, stop)
+            cell = span(opening + 1, closing)
+            if doubled and width < room:
+                cell = _undoubled(data, opening + 1, closing, stop)
+            at = _past_spaces(data, closing + 1, stop, separator) if trim else closing + 1
+            if not _ends_cell(data, at, stop, separator):
+                return TEXT_AFTER_QUOTE, _line_end(data, start, stop)
+        else:
+            cell_start = at
+            at = _find(data, at, stop, _LF, _CR, byte_at(separator, 0))
+            while not _ends_cell(data, at, stop, separator):
+                at = _find(data, at + 1, stop, _LF, _CR, byte_at(separator, 0))
+            cell = span(cell_start, at)
+        if width < room:
+            cells[first + width] = cell
+        width += 1
+        if at == stop or _is_break(byte_at(data, at)):
+            return width, at
+        at += len(separator)
+
+
+@helper
+def _plain_record(
+    data: Any, start: int, stop: int, separator: int, cells: Any, first: int, room: int
+) -> tuple[int, int]:
+    """As `_record`, 64 bytes at a time. Gives a width of 0 if there are quotes or too many cells."""
+    cell_start, slot = start, first
+    for base in range(start, stop, VECTOR):
+        breaks = matches(data, base, stop, _LF) | matches(data, base, stop, _CR)
+        in_record = ~breaks & (breaks - uint64(1))
+        bits = matches(data, base, stop, separator) & in_record
+        if matches(data, base, stop, _QUOTE) & in_record or slot + count_bits(bits) >= first + room:
+            return 0, start
+        while bits:
+            at, bits = base + lowest_bit(bits), without_lowest(bits)
+            cells[uint64(slot)] = span(cell_start, at)
+            cell_start, slot = at + 1, slot + 1
+        if breaks:
+            stop = base + lowest_bit(breaks)
+            break
+    cells[uint64(slot)] = span(cell_start, stop)
+    return slot + 1 - first, stop
+
+
+@helper
+def _is_filler(data: Any, start: int, end: int, width: int, separator: Any, columns: int, keep: bool) -> bool:
+    if width > 1:
+        return not keep and end - start == (width - 1) * len(separator)
+    text_start, text_stop = stripped(data, start, end)
+    return columns > 1 and text_start == text_stop
+
+
+@kernel
+def tokenize(
+    data: Any,
+    stop: int,
+    separator: Any,
+    trim: bool,
+    keep_separator_rows: bool,
+    columns: int,
+    cells: Any,
+    records: Any,
+    widths: Any,
+) -> int:
+    """Note each record's span and width, and the cells of those with the right width. Returns their number.
+
+    Where there are quotes, `data` must be twice `stop` long. Reading ends early if `records` fills up.
+    """
+    count, first, at = 0, 0, 0
+    while at < stop and count < len(records):
+        if _is_break(byte_at(data, at)):
+            at += 1
+            continue
+        width, end = 0, at
+        if len(separator) == 1:
+            width, end = _plain_record(data, at, stop, byte_at(separator, 0), cells, first, columns)
+        if width == 0:
+            width, end = _record(data, at, stop, separator, trim, cells, first, columns)
+        if not _is_filler(data, at, end, width, separator, columns, keep_separator_rows):
+            records[count], widths[count] = span(at, end), width
+            count += 1
+            first += columns if width == columns else 0
+        at = end
+    return count
+
+
+@kernel
+def record_starts(data: Any, separator: Any, trim: bool, no_cells: Any, starts: Any) -> int:
+    """Note where each record starts, up to one that the end of `data` may have cut. Returns their number."""
+    count, at, stop = 0, 0, len(data)
+    while True:
+        starts[count] = at
+        count += 1
+        end = _find(data, at, stop, _LF, _CR, _QUOTE)
+        if end < stop and byte_at(data, end) == _QUOTE:
+            width, end = _record(data, at, stop, separator, trim, no_cells, 0, 0)
+            if width == UNCLOSED_QUOTE:
+                return count
+        if end == stop:
+            return count
+        at = end + 1
+
+
+@kernel
+def survey(data: Any) -> tuple[int, int]:
+    """The number of CR and LF bytes, and of quotes."""
+    breaks, quotes, stop = 0, 0, len(data)
+    for base in range(0, stop, VECTOR):
+        breaks += count_bits(matches(data, base, stop, _LF) | matches(data, base, stop, _CR))
+        quotes += count_bits(matches(data, base, stop, _QUOTE))
+    return breaks, quotes
+
+
+@kernel
+def count_lines(data: Any, after_cr: bool) -> int:
+    """The number of line ends. `after_cr` says that the byte before `data` was a CR."""
+    count, carry = 0, uint64(after_cr)
+    for base in range(0, len(data), VECTOR):
+        returns = matches(data, base, len(data), _CR)
+        count += count_bits(returns | matches(data, base, len(data), _LF) & ~(returns << uint64(1) | carry))
+        carry = returns >> uint64(63)
+    return count
+
+
+@kernel
+def line_end(data: Any, start: int) -> int:
+    return _line_end(data, start, len(data))

@@ -1,0 +1,257 @@
+"""The protobuf wire format of `tf.train.Example` and `tf.train.SequenceExample`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import int64, uint64
+
+from easyinput.kernels.jit import helper, kernel, rare
+from easyinput.kernels.machine import byte_at, load32, load64, lowest_bit
+from easyinput.kernels.spans import bounds, same_bytes, span
+
+# What a cell holds. BYTES, FLOAT and INT are one value: a span, float32 bits, or the integer. With MANY
+# added, the cell is the span of a list message; with STEPS, of a FeatureList.
+ABSENT, BYTES, FLOAT, INT, MANY, STEPS = 0, 1, 2, 3, 4, 8
+_BROKEN = -1
+_VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
+_FIRST, _SECOND = 1 << 3 | _SIZED, 2 << 3 | _SIZED
+
+
+@rare
+def _long_varint(data: Any, at: int, stop: int) -> tuple[int, int]:
+    value = uint64(0)
+    for index in range(min(stop - at, 10)):
+        byte = byte_at(data, at + index)
+        value |= uint64(byte & 127) << uint64(7 * index)
+        if byte < 128:
+            return int64(value), at + index + 1
+    return 0, stop + 1
+
+
+@helper
+def _varint(data: Any, at: int, stop: int) -> tuple[int, int]:
+    """A value and its end, which is past `stop` if it is broken."""
+    if at + 8 <= len(data):
+        word = load64(data, at)
+        last_bits = ~word & uint64(0x80808080)
+        if last_bits:
+            word &= last_bits ^ (last_bits - uint64(1))
+            value = word & uint64(0x7F) | (word & uint64(0x7F00)) >> uint64(1)
+            value |= (word & uint64(0x7F0000)) >> uint64(2) | (word & uint64(0x7F000000)) >> uint64(3)
+            return int64(value), at + 1 + (lowest_bit(last_bits) >> 3)
+    return _long_varint(data, at, stop)
+
+
+@rare
+def _any_field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
+    tag, start = _long_varint(data, at, stop)
+    wire, end = tag & 7, stop + 1
+    if wire == _SIZED:
+        length, start = _long_varint(data, start, stop)
+        end = start + length if 0 <= length <= stop else end
+    elif wire == _VARINT:
+        end = _long_varint(data, start, stop)[1]
+    elif wire in (_FIXED32, _FIXED64):
+        end = start + (4 if wire == _FIXED32 else 8)
+    return (tag, start, end) if tag >= 8 and end <= stop else (_BROKEN, stop, stop)
+
+
+@helper
+def _field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
+    """The tag of the field at `at`, or _BROKEN; and the bounds of its content."""
+    if at + 2 <= stop:
+        tag, length = byte_at(data, at), byte_at(data, at + 1)
+        if tag & 0x87 == _SIZED and tag >= 8 and length < 128 and at + 2 + length <= stop:
+            return tag, at + 2, at + 2 + length
+    return _any_field(data, at, stop)
+
+
+@rare
+def _list_values(data: Any, at: int, stop: int, kind: int, out: Any, first: int) -> tuple[int, int]:
+    """Count a list's values, or give _BROKEN; and its last value. They go to `out` while it has room."""
+    count, value = 0, 0
+    while at < stop:
+        tag, start, at = _field(data, at, stop)
+        if tag == _BROKEN:
+            return _BROKEN, 0
+        unpacked = (kind == FLOAT and tag == 8 | _FIXED32) or (kind == INT and tag == 8 | _VARINT)
+        pending = (tag == _FIRST or unpacked) and (start < at or kind == BYTES)
+        while pending:
+            if kind == BYTES:
+                value, start = span(start, at), at
+            elif kind == INT:
+                value, start = _varint(data, start, at)
+            else:
+                value, start = int64(load32(data, start)) if start + 4 <= at else 0, start + 4
+            if start > at:
+                return _BROKEN, 0
+            if first + count < len(out):
+                out[first + count] = value
+            count, pending = count + 1, start < at
+    return count, value
+
+
+@rare
+def _any_feature(data: Any, at: int, stop: int, nowhere: Any) -> tuple[int, int]:
+    kind, cell = ABSENT, 0
+    while at < stop:
+        tag, start, at = _field(data, at, stop)
+        if tag == _BROKEN:
+            return _BROKEN, 0
+        if tag & 7 == _SIZED and tag >> 3 <= INT:
+            count, value = _list_values(data, start, at, tag >> 3, nowhere, 0)
+            # Protobuf would join two lists of one kind. No writer does that, and it must not lose values.
+            if count == _BROKEN or kind & INT == tag >> 3:
+                return _BROKEN, 0
+            kind, cell = (tag >> 3 | MANY, span(start, at)) if count > 1 else (count * (tag >> 3), value)
+    return kind, cell
+
+
+@helper
+def _feature(data: Any, start: int, stop: int, nowhere: Any) -> tuple[int, int]:
+    """The kind and the cell of a Feature message."""
+    size = stop - start
+    if 4 < size < 128:
+        # One short value, as writers lay it out: the list's tag and length, then the value's.
+        head = int64(load32(data, start)) - ((size - 2) << 8 | _FIRST << 16 | (size - 4) << 24)
+        if head == BYTES << 3 | _SIZED:
+            return BYTES, span(start + 4, stop)
+        if head == FLOAT << 3 | _SIZED and size == 8:
+            return FLOAT, int64(load32(data, start + 4))
+        if head == INT << 3 | _SIZED:
+            value, end = _varint(data, start + 4, stop)
+            if end == stop:
+                return INT, value
+    return _any_feature(data, start, stop, nowhere)
+
+
+@rare
+def _any_entry(data: Any, at: int, stop: int) -> tuple[int, int]:
+    key, value = 0, 0
+    while at < stop:
+        tag, start, at = _field(data, at, stop)
+        if tag == _BROKEN or (tag == _SECOND and value):
+            return _BROKEN, 0
+        key = span(start, at) if tag == _FIRST else key
+        value = span(start, at) if tag == _SECOND else value
+    return key, value
+
+
+@helper
+def _entry(data: Any, start: int, stop: int) -> tuple[int, int]:
+    """The spans of a map entry's key, or _BROKEN, and of its value."""
+    if start + 4 <= stop and byte_at(data, start) == _FIRST:
+        length = byte_at(data, start + 1)
+        key_stop = start + 2 + length
+        if length < 128 and key_stop + 2 <= stop and byte_at(data, key_stop) == _SECOND:
+            size = byte_at(data, key_stop + 1)
+            if size < 128 and key_stop + 2 + size == stop:
+                return span(start + 2, key_stop), span(key_stop + 2, stop)
+    return _any_entry(data, start, stop)
+
+
+@helper
+def _last_word(data: Any, start: int, stop: int) -> Any:
+    """Up to the last 8 bytes of a name, where names tend to differ."""
+    if stop >= 8 and start < stop:
+        return load64(data, stop - 8) >> uint64(8 * max(8 - (stop - start), 0))
+    word = uint64(0)
+    for at in range(stop - 1, start - 1, -1):
+        word = word << uint64(8) | uint64(byte_at(data, at))
+    return word
+
+
+@helper
+def _name_slot(data: Any, key: int, names: Any, slots: Any) -> Any:
+    """The row of `slots` for this name, or a free one. A row is (column, last word, span in `names`)."""
+    start, stop = bounds(key)
+    word, mask = _last_word(data, start, stop), uint64(len(slots) - 1)
+    slot = (word + uint64(stop - start)) * uint64(0x2545F4914F6CDD1D) >> uint64(40) & mask
+    while slots[slot, 0] >= 0:
+        name_start, name_stop = bounds(slots[slot, 2])
+        similar = uint64(slots[slot, 1]) == word and name_stop - name_start == stop - start
+        if similar and same_bytes(data, start, names, name_start, stop - start - 8):
+            break
+        slot = (slot + uint64(1)) & mask
+    return slot
+
+
+@kernel
+def index_names(names: Any, name_spans: Any, slots: Any) -> None:
+    """`slots` starts as -1s, and its length is a power of two above the number of names."""
+    for column in range(len(name_spans)):
+        slot = _name_slot(names, name_spans[column], names, slots)
+        start, stop = bounds(name_spans[column])
+        slots[slot, 0], slots[slot, 1], slots[slot, 2] = (
+            column,
+            _last_word(names, start, stop),
+            span(start, stop),
+        )
+
+
+@helper
+def _read_map(
+    data: Any, at: int, stop: int, of_steps: bool, names: Any, slots: Any, cells: Any, kinds: Any
+) -> bool:
+    while at < stop:
+        tag, start, at = _field(data, at, stop)
+        key, value = _entry(data, start, at) if tag == _FIRST else (min(tag, 0), 0)
+        if key == _BROKEN:
+            return False
+        column = slots[_name_slot(data, key, names, slots), 0]
+        if column >= 0:
+            value_start, value_stop = bounds(value)
+            kind, cell = (STEPS, value) if of_steps else _feature(data, value_start, value_stop, cells[:0])
+            if kind == _BROKEN:
+                return False
+            kinds[uint64(column)], cells[uint64(column)] = kind, cell
+    return True
+
+
+@kernel
+def parse_examples(
+    data: Any, payloads: Any, names: Any, slots: Any, cells: Any, kinds: Any, good: Any
+) -> None:
+    """Fill a row of `cells` and `kinds` for each record. Both start as zeros."""
+    for row in range(len(payloads)):
+        at, stop = bounds(payloads[row])
+        whole = True
+        while whole and at < stop:
+            tag, start, at = _field(data, at, stop)
+            whole = tag != _BROKEN
+            if (tag == _FIRST) | (tag == _SECOND):
+                whole = _read_map(data, start, at, tag == _SECOND, names, slots, cells[row], kinds[row])
+        good[row] = whole
+
+
+@kernel
+def expand_lists(data: Any, cells: Any, kinds: Any, values: Any, splits: Any) -> None:
+    """Fill `splits`, and as much of `values` as there is: call it first with none, to learn the size."""
+    splits[0] = 0
+    for row in range(len(cells)):
+        count = int64(kinds[row] != ABSENT)
+        if kinds[row] & MANY:
+            start, stop = bounds(cells[row])
+            count = _list_values(data, start, stop, int64(kinds[row] & INT), values, splits[row])[0]
+        elif count and splits[row] < len(values):
+            values[splits[row]] = cells[row]
+        splits[row + 1] = splits[row] + count
+
+
+@kernel
+def expand_steps(data: Any, cells: Any, kinds: Any, steps: Any, step_kinds: Any, splits: Any) -> int:
+    """Turn FeatureLists into a cell for each step, in two calls as above. Returns a broken row, or -1."""
+    count = splits[0] = 0
+    for row in range(len(cells)):
+        at, stop = bounds(cells[row]) if kinds[row] == STEPS else (0, 0)
+        while at < stop:
+            tag, start, at = _field(data, at, stop)
+            kind, cell = _feature(data, start, at, steps[:0]) if tag == _FIRST else (min(tag, 0), 0)
+            if kind == _BROKEN:
+                return row
+            if tag == _FIRST and count < len(steps):
+                steps[count], step_kinds[count] = cell, kind
+            count += tag == _FIRST
+        splits[row + 1] = count
+    return -1

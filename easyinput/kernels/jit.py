@@ -1,0 +1,56 @@
+"""How kernels are compiled and cached."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+_log = logging.getLogger("easyinput")
+
+# Without reference counting, handing an array to a helper costs nothing.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel, inlined where it is called."""
+    return _compile_piece(function, forceinline=True)
+
+
+def rare(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel that is too large or too seldom run to inline."""
+    return _compile_piece(function)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A loop that Python calls."""
+    # Numba checks only the kernel's own file for changes, and would keep a stale helper from another.
+    function.__qualname__ += f"_{_sources_digest()}"
+    try:
+        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        _warn_of_no_cache()
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def _compile_piece(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+
+
+@functools.cache
+def _sources_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()[:8]
+
+
+@functools.cache
+def _warn_of_no_cache() -> None:
+    _log.warning(
+        "No folder for the kernel cache is writable, so every start compiles the kernels."
+        " Set NUMBA_CACHE_DIR to a writable folder."
+    )

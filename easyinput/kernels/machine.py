@@ -1,0 +1,141 @@
+"""Machine instructions that Numba has no name for. Loads honour NUMBA_BOUNDSCHECK, for fuzzing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types, uint64
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from easyinput.kernels.jit import helper, rare
+
+VECTOR = 64
+CRC32C_POLYNOMIAL = 0x82F63B78
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    if numba.config.BOUNDSCHECK:
+        for index in (args[1], builder.add(args[1], _I64(size - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.load(builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer()), align=1)
+
+
+def _word_loader(size: int, result: Any) -> Any:
+    @intrinsic
+    def load(typing: Any, data: Any, at: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.zext(_load(context, builder, signature, args, ir.IntType(8 * size), size), _I64)
+
+        return result(data, types.int64), emit
+
+    return load
+
+
+byte_at = _word_loader(1, types.int64)
+load32 = _word_loader(4, types.uint64)
+load64 = _word_loader(8, types.uint64)
+
+
+@intrinsic
+def _vector_matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(_I8, VECTOR)
+        first = builder.insert_element(vector(None), builder.trunc(args[2], _I8), _I32(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(_I32, VECTOR)(None))
+        found = builder.icmp_unsigned("==", _load(context, builder, signature, args, vector, VECTOR), wanted)
+        return builder.bitcast(found, _I64)
+
+    return types.uint64(data, types.int64, types.int64), emit
+
+
+@rare
+def _tail_matches(data: Any, at: int, byte: int) -> Any:
+    bits = uint64(0)
+    for offset in range(len(data) - at):
+        bits |= uint64(byte_at(data, at + offset) == byte) << uint64(offset)
+    return bits
+
+
+@helper
+def matches(data: Any, at: int, stop: int, byte: int) -> Any:
+    """A bit for each of the next 64 bytes before `stop` that equals `byte`. `at` must be below `stop`."""
+    bits = _vector_matches(data, at, byte) if at + VECTOR <= len(data) else _tail_matches(data, at, byte)
+    return bits & (~uint64(0) >> uint64(VECTOR - min(stop - at, VECTOR)))
+
+
+@helper
+def without_lowest(bits: Any) -> Any:
+    return bits & (bits - uint64(1))
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda c, builder, s, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def highest_bit(typing: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(_I64(63), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda c, builder, s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def multiply_high(typing: Any, left: Any, right: Any) -> Any:
+    """The upper half of a 128-bit product."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(args[1], wide))
+        return builder.trunc(builder.lshr(product, wide(64)), _I64)
+
+    return types.uint64(types.uint64, types.uint64), emit
+
+
+@intrinsic
+def strtod(typing: Any, text: Any) -> Any:
+    """The C library's correctly rounded reading of a zero-terminated number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _I8.as_pointer()
+        shape = ir.FunctionType(ir.DoubleType(), [pointer, pointer])
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "strtod"), [data, pointer(None)]
+        )
+
+    return types.float64(text), emit
+
+
+@intrinsic
+def crc32c_word(typing: Any, crc: Any, word: Any) -> Any:
+    """Eight more bytes of CRC32C: by one instruction where the processor has it, else bit by bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        features = context.codegen().magic_tuple()[2].split(",")
+        if "+crc32" in features:
+            shape = ir.FunctionType(_I64, [_I64, _I64])
+            name = "llvm.x86.sse42.crc32.64.64"
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+        if "+crc" in features:
+            shape = ir.FunctionType(_I32, [_I32, _I64])
+            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.aarch64.crc32cx")
+            return builder.zext(builder.call(function, [builder.trunc(args[0], _I32), args[1]]), _I64)
+        state = builder.xor(*args)
+        for _ in range(64):
+            feedback = builder.and_(builder.neg(builder.and_(state, _I64(1))), _I64(CRC32C_POLYNOMIAL))
+            state = builder.xor(builder.lshr(state, _I64(1)), feedback)
+        return state
+
+    return types.uint64(types.uint64, types.uint64), emit

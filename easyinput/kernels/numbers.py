@@ -1,0 +1,246 @@
+"""Numbers from text, and integers as text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+
+from easyinput.kernels.jit import helper, kernel, rare
+from easyinput.kernels.machine import byte_at, load64, lowest_bit, strtod
+from easyinput.kernels.spans import bounds, span, stripped
+
+GOOD, MISSING, BAD = 0, 1, 2
+
+# Flags that widen the grammar.
+NULL_WORDS, DECIMAL_COMMA, REFUSE_GROUPING = 1, 2, 4
+
+# TensorFlow 2.15 reads at most 31 characters of a number, and both decoders must round alike.
+SIGNIFICANT_DIGITS = 24
+LARGEST_EXPONENT = 9999
+SCRATCH_BYTES = 40
+INTEGER_BYTES = 20
+
+NULL_SPELLINGS = ("null", "\\n", "na", "n/a", "nan", "none")
+FALSE_SPELLINGS, TRUE_SPELLINGS = ("false", "no"), ("true", "yes")
+
+_NULLS, _FALSE, _TRUE = (
+    np.array([int.from_bytes(b"\1" + word.encode(), "big") for word in words])
+    for words in (NULL_SPELLINGS, FALSE_SPELLINGS, TRUE_SPELLINGS)
+)
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+_ZERO, _PLUS, _COMMA, _MINUS, _DOT, _E = b"0+,-.e"
+_LOWER_CASE = 32
+_EACH_BYTE = np.uint64(0x0101010101010101)
+
+
+@helper
+def _is_one_of(data: Any, start: int, stop: int, words: Any) -> bool:
+    if stop - start > 6:
+        return False
+    word = 1
+    for at in range(start, stop):
+        byte = byte_at(data, at)
+        word = word << 8 | (byte | _LOWER_CASE if 65 <= byte <= 90 else byte)
+    found = False
+    for index in range(len(words)):
+        found |= words[index] == word
+    return found
+
+
+@helper
+def _right_aligned(data: Any, start: int, length: int) -> Any:
+    """Up to 8 bytes as digit values, with zeros before them. Two shifts, since one of 64 is undefined."""
+    shift = uint64(32 - 4 * length)
+    return (load64(data, start) ^ _EACH_BYTE * uint64(_ZERO)) << shift << shift
+
+
+@helper
+def _non_digits(digits: Any) -> Any:
+    """The top bit of each byte that is above 9. A carry can only mark more bytes after a marked one."""
+    return (digits + _EACH_BYTE * uint64(0x76) | digits) & _EACH_BYTE * uint64(0x80)
+
+
+@helper
+def _value_of(digits: Any) -> int:
+    pairs = (digits * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
+    fours = (pairs * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
+    return int64(fours * uint64(10000 << 32 | 1) >> uint64(32))
+
+
+@helper
+def _sign(data: Any, at: int, stop: int) -> tuple[bool, int]:
+    byte = byte_at(data, at) if at < stop else 0
+    return byte == _MINUS, at + int64((byte == _MINUS) | (byte == _PLUS))
+
+
+@helper
+def _exponent(data: Any, at: int, stop: int) -> tuple[bool, int]:
+    if at == stop:
+        return True, 0
+    negative, first = _sign(data, at + 1, stop)
+    valid, exponent = byte_at(data, at) | _LOWER_CASE == _E and first < stop, 0
+    for place in range(first, stop):
+        digit = byte_at(data, place) - _ZERO
+        valid &= 0 <= digit <= 9
+        exponent = min(exponent * 10 + (digit & 15), 10**10)
+    return valid, -exponent if negative else exponent
+
+
+@rare
+def _scan(data: Any, start: int, stop: int, flags: int, digits: Any) -> tuple[int, bool, int, int]:
+    """Read a decimal as (state, negative, count, exponent): `count` digits, times ten to the exponent.
+
+    The digits have no zeros at either end. The first SIGNIFICANT_DIGITS of them are written to `digits`.
+    """
+    if start == stop:
+        return MISSING, False, 0, 0
+    start, stop = stripped(data, start, stop)
+    if flags & NULL_WORDS and (start == stop or _is_one_of(data, start, stop, _NULLS)):
+        return MISSING, False, 0, 0
+    negative, first = _sign(data, start, stop)
+    at, point, seen, count = first, -1, 0, 0
+    while at < stop:
+        byte = byte_at(data, at)
+        if 0 <= byte - _ZERO <= 9:
+            if seen < SIGNIFICANT_DIGITS:
+                digits[seen] = byte
+            seen += int64(seen > 0 or byte != _ZERO)
+            count = seen if byte != _ZERO else count
+        elif point < 0 and (byte == _DOT or (byte == _COMMA and flags & DECIMAL_COMMA)):
+            point = at
+        else:
+            break
+        at += 1
+    valid, exponent = _exponent(data, at, stop)
+    decimals = at - point - 1 if point >= 0 else 0
+    if flags & REFUSE_GROUPING and at == stop and decimals == 3 and 1 <= point - first <= 3:
+        valid &= byte_at(data, point) == _COMMA or byte_at(data, first) == _ZERO
+    if not valid or at - first == int64(point >= 0):
+        return BAD, False, 0, 0
+    return GOOD, negative, count, exponent - decimals + seen - count if count else 0
+
+
+@helper
+def _mantissa(digits: Any, count: int) -> Any:
+    value = uint64(0)
+    for at in range(count):
+        value = value * uint64(10) + uint64(byte_at(digits, at) - _ZERO)
+    return value
+
+
+@rare
+def _any_integer(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tuple[int, int]:
+    state, negative, count, exponent = _scan(data, start, stop, flags, scratch)
+    if exponent < 0 or count + exponent > 19:
+        return BAD, 0
+    value = _mantissa(scratch, count)
+    for _ in range(exponent):
+        value *= uint64(10)
+    if value > uint64(2**63 - 1) + uint64(negative):
+        return BAD, 0
+    return state, int64(uint64(0) - value if negative else value)
+
+
+@helper
+def _write_integer(value: int, out: Any, stop: int) -> int:
+    """Write `value` so that it ends at `stop`, and return where it starts."""
+    rest = uint64(0) - uint64(value) if value < 0 else uint64(value)
+    while True:
+        stop -= 1
+        out[stop] = uint64(_ZERO) + rest % uint64(10)
+        rest //= uint64(10)
+        if rest == 0:
+            break
+    if value < 0:
+        stop -= 1
+        out[stop] = _MINUS
+    return stop
+
+
+@rare
+def _any_float(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tuple[int, float]:
+    state, negative, count, exponent = _scan(data, start, stop, flags, scratch)
+    if count <= 15 and abs(exponent) < len(_POWERS_OF_TEN):
+        # Both operands are exact, so the one rounding is the right one.
+        whole, power = float(_mantissa(scratch, count)), _POWERS_OF_TEN[abs(exponent)]
+        value = whole / power if exponent < 0 else whole * power
+    else:
+        kept = min(count, SIGNIFICANT_DIGITS)
+        exponent = max(-LARGEST_EXPONENT, min(exponent + count - kept, LARGEST_EXPONENT))
+        # Written with no decimal point, so that the C locale does not matter.
+        scratch[kept], scratch[kept + 1], scratch[kept + 6] = _E, _MINUS if exponent < 0 else _PLUS, 0
+        for at in range(kept + 2, _write_integer(abs(exponent), scratch, kept + 6)):
+            scratch[at] = _ZERO
+        value = strtod(scratch)
+    return state, -value if negative else value
+
+
+@helper
+def _integer(data: Any, packed: int, flags: int, scratch: Any) -> tuple[int, int]:
+    start, stop = bounds(packed)
+    if stop - start <= 8 and start + 8 <= len(data):
+        digits = _right_aligned(data, start, stop - start)
+        if not _non_digits(digits):
+            return int64(start == stop), _value_of(digits)
+    return _any_integer(data, start, stop, flags, scratch)
+
+
+@helper
+def _float(data: Any, packed: int, flags: int, scratch: Any) -> tuple[int, float]:
+    start, stop = bounds(packed)
+    negative = start < stop - 1 and byte_at(data, start) == _MINUS
+    first, sign = start + int64(negative), -1.0 if negative else 1.0
+    if stop - first <= 8 and first + 8 <= len(data):
+        digits = _right_aligned(data, first, stop - first)
+        others = _non_digits(digits)
+        if not others:
+            return int64(start == stop), sign * _value_of(digits)
+        place = lowest_bit(others) >> 3
+        lone_dot = others >> uint64(8 * place) == 0x80 and byte_at(data, stop - 8 + place) == _DOT
+        if lone_dot and stop - first > 1 and not flags & REFUSE_GROUPING:
+            before = (uint64(1) << uint64(8 * place)) - uint64(1)
+            closed_up = (digits & before) << uint64(8) | digits & (~before << uint64(8))
+            return GOOD, sign * _value_of(closed_up) / _POWERS_OF_TEN[7 - place]
+    return _any_float(data, start, stop, flags, scratch)
+
+
+@kernel
+def parse_integers(
+    data: Any, spans: Any, flags: int, low: int, high: int, scratch: Any, out: Any, states: Any
+) -> None:
+    for at in range(len(spans)):
+        state, value = _integer(data, spans[at], flags, scratch)
+        fits = low <= value <= high
+        out[at], states[at] = value if fits else 0, state if fits else BAD
+
+
+@kernel
+def parse_floats(
+    data: Any, spans: Any, flags: int, limit: float, scratch: Any, out: Any, states: Any
+) -> None:
+    for at in range(len(spans)):
+        state, value = _float(data, spans[at], flags, scratch)
+        fits = abs(value) < limit
+        out[at], states[at] = value if fits else 0.0, state if fits else BAD
+
+
+@kernel
+def read_truth_words(data: Any, spans: Any, out: Any, states: Any) -> None:
+    """Mend the cells that are no number, but spell true or false."""
+    for at in range(len(spans)):
+        if states[at] == BAD:
+            start, stop = bounds(spans[at])
+            start, stop = stripped(data, start, stop)
+            out[at] = _is_one_of(data, start, stop, _TRUE)
+            if out[at] or _is_one_of(data, start, stop, _FALSE):
+                states[at] = GOOD
+
+
+@kernel
+def format_integers(values: Any, data: Any, spans: Any) -> None:
+    stop = len(data)
+    for at in range(len(values)):
+        start = _write_integer(values[at], data, stop)
+        spans[at], stop = span(start, stop), start

@@ -1,0 +1,71 @@
+"""A span is a piece of a byte buffer, packed in one int64 so that NumPy moves it as it would a number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.machine import byte_at, load64
+
+LENGTH_BITS = 30
+LENGTH_MASK = (1 << LENGTH_BITS) - 1
+
+
+@helper
+def span(start: int, stop: int) -> int:
+    return start << LENGTH_BITS | (stop - start)
+
+
+@helper
+def bounds(packed: int) -> tuple[int, int]:
+    start = packed >> LENGTH_BITS
+    return start, start + (packed & LENGTH_MASK)
+
+
+@helper
+def same_bytes(left: Any, left_at: int, right: Any, right_at: int, length: int) -> bool:
+    at = 0
+    while at + 8 <= length:
+        if load64(left, left_at + at) != load64(right, right_at + at):
+            return False
+        at += 8
+    while at < length:
+        if byte_at(left, left_at + at) != byte_at(right, right_at + at):
+            return False
+        at += 1
+    return True
+
+
+@helper
+def holds_at(data: Any, at: int, stop: int, text: Any) -> bool:
+    return at + len(text) <= stop and same_bytes(data, at, text, 0, len(text))
+
+
+@helper
+def is_space(byte: int) -> bool:
+    return byte == 32 or 9 <= byte <= 13
+
+
+@helper
+def stripped(data: Any, start: int, stop: int) -> tuple[int, int]:
+    while start < stop and is_space(byte_at(data, start)):
+        start += 1
+    while start < stop and is_space(byte_at(data, stop - 1)):
+        stop -= 1
+    return start, stop
+
+
+@kernel
+def take_columns(table: Any, columns: Any, out: Any) -> None:
+    for row in range(len(table)):
+        for index in range(len(columns)):
+            out[row, index] = table[row, columns[index]]
+
+
+@kernel
+def fill_ranges(starts: Any, splits: Any, out: Any) -> None:
+    """Count up from each start, for as many places as `splits` gives its row."""
+    for row in range(len(starts)):
+        piece, first = out[splits[row] : splits[row + 1]], starts[row]
+        for at in range(len(piece)):
+            piece[at] = first + at

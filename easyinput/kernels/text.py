@@ -1,0 +1,110 @@
+"""Cutting and joining text that is held as spans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import uint64
+
+from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.machine import (
+    VECTOR,
+    byte_at,
+    count_bits,
+    highest_bit,
+    lowest_bit,
+    matches,
+    without_lowest,
+)
+from easyinput.kernels.spans import LENGTH_MASK, bounds, holds_at, same_bytes, span, stripped
+
+
+@kernel
+def count_byte(data: Any, spans: Any, byte: int) -> int:
+    count = 0
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        for at in range(start, stop, VECTOR):
+            count += count_bits(matches(data, at, stop, byte))
+    return count
+
+
+@kernel
+def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, splits: Any) -> None:
+    """An empty text has no items, even with `keep_empty`."""
+    count, width, first_byte = 0, len(separator), byte_at(separator, 0)
+    splits[0] = 0
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        item_start = start
+        for base in range(start, stop, VECTOR):
+            bits = matches(data, base, stop, first_byte)
+            while bits:
+                at, bits = base + lowest_bit(bits), without_lowest(bits)
+                if width == 1 or (at >= item_start and holds_at(data, at, stop, separator)):
+                    items[uint64(count)] = span(item_start, at)
+                    count += keep_empty | (at > item_start)
+                    item_start = at + width
+        if stop > item_start or (keep_empty and stop > start):
+            items[count] = span(item_start, stop)
+            count += 1
+        splits[index + 1] = count
+
+
+@helper
+def _last_place(data: Any, start: int, stop: int, text: Any) -> int:
+    for base in range(start + (stop - start - 1) // VECTOR * VECTOR, start - 1, -VECTOR):
+        bits = matches(data, base, stop, byte_at(text, 0))
+        while bits:
+            offset = highest_bit(bits)
+            if len(text) == 1 or holds_at(data, base + offset, stop, text):
+                return base + offset
+            bits ^= uint64(1) << uint64(offset)
+    return -1
+
+
+@kernel
+def cut_at_last(data: Any, spans: Any, separator: Any, before: Any, after: Any) -> None:
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        at = _last_place(data, start, stop, separator)
+        before[index] = span(start, at if at >= 0 else stop)
+        after[index] = span(at + len(separator) if at >= 0 else stop, stop)
+
+
+@kernel
+def drop_prefixes(data: Any, spans: Any, prefix_data: Any, prefixes: Any, rests: Any, found: Any) -> None:
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        prefix_start, prefix_stop = bounds(prefixes[index])
+        length = prefix_stop - prefix_start
+        found[index] = length <= stop - start and same_bytes(data, start, prefix_data, prefix_start, length)
+        rests[index] = span(min(start + length, stop), stop)
+
+
+@kernel
+def strip(data: Any, spans: Any, out: Any) -> None:
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        start, stop = stripped(data, start, stop)
+        out[index] = span(start, stop)
+
+
+@kernel
+def total_length(spans: Any) -> int:
+    total = 0
+    for index in range(len(spans)):
+        total += spans[index] & LENGTH_MASK
+    return total
+
+
+@kernel
+def pack(data: Any, spans: Any, packed: Any, packed_spans: Any) -> None:
+    """Copy the texts end to end."""
+    end = 0
+    for index in range(len(spans)):
+        start, stop = bounds(spans[index])
+        for offset in range(stop - start):
+            packed[uint64(end + offset)] = byte_at(data, start + offset)
+        packed_spans[index] = span(end, end + stop - start)
+        end += stop - start

@@ -1,0 +1,76 @@
+"""TFRecord framing: a length, its checksum, the payload, and its checksum."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import int64, uint64
+
+from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.machine import CRC32C_POLYNOMIAL, byte_at, crc32c_word, load32, load64
+from easyinput.kernels.spans import bounds, span
+
+HEADER_BYTES, FOOTER_BYTES = 12, 4
+
+# Why a walk over records ended.
+REACHED_LIMIT, CUT_SHORT, BAD_HEADER = 0, 1, 2
+
+_ALL_32 = 0xFFFFFFFF
+
+
+@helper
+def _checksum(data: Any, start: int, stop: int) -> Any:
+    crc, at = uint64(_ALL_32), start
+    while at + 8 <= stop:
+        crc, at = crc32c_word(crc, load64(data, at)), at + 8
+    if at < stop and at + 8 <= len(data):
+        # Zeros before a message leave a zero state as it is, so the last bytes go in as one word.
+        bits = uint64(8 * (stop - at))
+        crc = crc32c_word(uint64(0), (load64(data, at) ^ crc) << (uint64(64) - bits)) ^ crc >> bits
+        at = stop
+    for place in range(at, stop):
+        crc ^= uint64(byte_at(data, place))
+        for _ in range(8):
+            crc = crc >> uint64(1) ^ (crc & uint64(1)) * uint64(CRC32C_POLYNOMIAL)
+    crc ^= uint64(_ALL_32)
+    return ((crc >> uint64(15) | crc << uint64(17)) + uint64(0xA282EAD8)) & uint64(_ALL_32)
+
+
+@helper
+def _is_header(data: Any, at: int) -> bool:
+    return load64(data, at) < uint64(1 << 48) and _checksum(data, at, at + 8) == load32(data, at + 8)
+
+
+@kernel
+def find_header(data: Any, start: int, limit: int) -> int:
+    """The first place before `limit` where a length matches its checksum, or -1."""
+    for at in range(start, min(limit, len(data) - HEADER_BYTES + 1)):
+        if _is_header(data, at):
+            return at
+    return -1
+
+
+@kernel
+def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, int]:
+    """Note the payloads of the records that start before `limit`. Returns (count, end, why it ended)."""
+    count, at = 0, start
+    while at < limit:
+        if at + HEADER_BYTES > len(data):
+            return count, at, CUT_SHORT
+        if not _is_header(data, at):
+            return count, at, BAD_HEADER
+        stop = at + HEADER_BYTES + int64(load64(data, at))
+        if stop + FOOTER_BYTES > len(data):
+            return count, at, CUT_SHORT
+        payloads[count] = span(at + HEADER_BYTES, stop)
+        count, at = count + 1, stop + FOOTER_BYTES
+    return count, at, REACHED_LIMIT
+
+
+@kernel
+def first_corrupt(data: Any, payloads: Any) -> int:
+    for index in range(len(payloads)):
+        start, stop = bounds(payloads[index])
+        if _checksum(data, start, stop) != load32(data, stop):
+            return index
+    return -1

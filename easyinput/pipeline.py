@@ -1,0 +1,134 @@
+"""`Pipeline`: a whole config behind a few calls. It is a thin front on the same `Input` that Estimators use."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.config import read_config
+from easyinput.errors import ConfigError
+from easyinput.inputs import Input
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.reading import outputs
+from easyinput.reading.outputs import CURSOR, Batches
+from easyinput.schema import PREDICT, TRAIN, Schema, mode_named
+from easyinput.serving import export
+from easyinput.spec import OutputSpec
+
+
+class Pipeline:
+    """Modes are "train", "eval" and "predict"; the last two read `eval_input_path`."""
+
+    def __init__(self, config: PipelineConfig) -> None:
+        self.config = PipelineConfig()
+        self.config.CopyFrom(config)
+        self.config.feature_configs.extend(self.config.feature_config.features)
+        self.config.ClearField("feature_config")
+        self._locating: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Pipeline:
+        loaded = read_config(path, overrides)
+        pipeline = cls(loaded.config)
+        pipeline._locating = loaded.locating
+        return pipeline
+
+    @property
+    def specs(self) -> dict[str, OutputSpec]:
+        """What each key of the encoded features holds."""
+        return dict(self._schema.specs)
+
+    @property
+    def label_specs(self) -> dict[str, OutputSpec]:
+        return dict(self._schema.label_specs)
+
+    def dataset(
+        self, mode: str = TRAIN, encoded: bool = True, shard: tuple[int, int] = (0, 1)
+    ) -> tf.data.Dataset:
+        """Batches of `(features, labels)`, or of features alone in predict mode."""
+        with self._locating():
+            return self._input(mode, shard)._dataset(mode, encoded)
+
+    def batches(
+        self, mode: str = TRAIN, state: Any = None, encoded: bool = True, shard: tuple[int, int] = (0, 1)
+    ) -> Batches:
+        """The same batches in NumPy. `state` is what an earlier iterator's `.state()` gave."""
+        with self._locating():
+            reader = self._input(mode, shard)
+            if reader._builds_itself:
+                raise ConfigError(
+                    f"{type(reader).__name__} builds its own dataset, which has no position to save."
+                    " Use dataset(...).as_numpy_iterator()."
+                )
+            return Batches(reader._job(mode_named(mode), encoded), dict, state)
+
+    def export(self, directory: str | os.PathLike[str], model: Any = None) -> None:
+        """Write a SavedModel from raw fields to `model(features)`, or to the encoded features alone."""
+        with self._locating():
+            reader, config = self._input(TRAIN), PipelineConfig()
+            config.CopyFrom(self.config)
+            export.export(directory, config, lambda: reader._serve(config.export_config, encoded=True), model)
+
+    @cached_property
+    def _schema(self) -> Schema:
+        with self._locating():
+            return self._input(TRAIN)._schema
+
+    def _input(self, mode: str, shard: tuple[int, int] = (0, 1)) -> Input:
+        config = self.config
+        path = config.train_input_path if mode_named(mode) == TRAIN else config.eval_input_path
+        return open_input(config, path, shard)
+
+
+def open_input(
+    config: PipelineConfig, path: str | Sequence[str] | None, shard: tuple[int, int] = (0, 1)
+) -> Input:
+    data = config.data_config
+    try:
+        kind = Input.create_class(data.input_class or DatasetConfig.InputType.Name(data.input_type))
+    except ConfigError as error:
+        raise ConfigError(
+            str(error), ("data_config", "input_class" if data.input_class else "input_type")
+        ) from None
+    # Older subclasses take fewer arguments.
+    parameters = inspect.signature(kind.__init__).parameters
+    takes_config = "pipeline_config" in parameters or any(
+        p.kind == p.VAR_KEYWORD for p in parameters.values()
+    )
+    more = {"pipeline_config": config} if takes_config else {}
+    return kind(data, config.feature_configs, path, task_index=shard[0], task_num=shard[1], **more)
+
+
+@dataclass(frozen=True)
+class Feed:
+    dataset: tf.data.Dataset
+    skipped_rows: Callable[[], dict[str, int]]
+
+
+def training_feed(
+    pipe: Pipeline,
+    mode: str,
+    state: Any = None,
+    shard: tuple[int, int] = (0, 1),
+    keep_fields: Sequence[str] = (),
+) -> Feed:
+    """Flat, encoded batches whose features also hold CURSOR, and `_field/<name>` for each of `keep_fields`."""
+    reader, mode = pipe._input(mode, shard), mode_named(mode)
+    if not reader._builds_itself:
+        job = reader._job(mode, True, keep_fields)
+        return Feed(outputs.dataset(job, state=state, with_cursor=True), lambda: dict(job.counts.skipped))
+
+    def marked(features: Mapping[str, Any], labels: Any = None) -> Any:
+        features = {**features, CURSOR: tf.constant("")}
+        return features if mode == PREDICT else (features, labels)
+
+    return Feed(reader._dataset(mode, True, keep_fields=keep_fields).map(marked), dict)

@@ -1,0 +1,54 @@
+"""The file that keeps skipped rows: one JSON object a line."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from easyinput.decode.source import BadRow, Records
+from easyinput.errors import ConfigError, DataError
+
+VERSION = 1
+
+
+class Quarantine:
+    """Only ever appends. Training, each evaluation and a resumed run share the file, and list a row once."""
+
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
+        self._listed: set[int] = set()
+        if self.path.exists():
+            with self.path.open("rb") as lines:
+                for number, line in enumerate(lines):
+                    if number == 0 and not line.startswith(b'{"version": '):
+                        raise ConfigError(
+                            f'quarantine_path "{path}" is some other file. Choose a new name.',
+                            ("data_config", "bad_rows", "quarantine_path"),
+                        )
+                    self._listed.add(hash(line))
+
+    def add(self, rows: Sequence[BadRow], records: Records) -> None:
+        lines = [line for line in (_entry(row, records) for row in rows) if hash(line) not in self._listed]
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                file.write(b"".join(lines))
+        except OSError as error:
+            raise DataError(f"{self.path}: skipped rows cannot be written: {error.strerror}.") from None
+
+
+def _entry(row: BadRow, records: Records) -> bytes:
+    entry = {
+        "version": VERSION,
+        "place": records.place(row.record),
+        "cause": row.cause,
+        "problem": row.message,
+    }
+    content = records.content(row.record)
+    try:
+        entry["row"] = content.decode()
+    except UnicodeDecodeError:
+        entry["row_base64"] = base64.b64encode(content).decode()
+    return json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"

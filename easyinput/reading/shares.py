@@ -1,0 +1,64 @@
+"""Which bytes a shard reads, and in which order."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import TypeVar
+
+from easyinput.decode.source import Records
+from easyinput.reading.files import DataFile
+
+# Both decide the order of rows, so a change needs a new cursor version.
+SPLIT_BYTES = 2 << 20
+SPLITS_MIXED = 8
+
+T = TypeVar("T")
+Piece = Callable[[], Records]
+"""Reads a few MB. Pieces are called from several threads, and a resumed run skips them uncalled."""
+Run = Iterable[Piece]
+"""Pieces that can only be found in order: one split of a plain file, or all of a compressed one."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of a file that falls to one shard. A format rounds it to records, the same way at both ends."""
+
+    file: DataFile
+    start: int
+    stop: int
+
+    def splits(self) -> list[tuple[int, int]]:
+        size = self.stop - self.start
+        count = -(-size // SPLIT_BYTES)
+        return list(pairwise(self.start + size * index // count for index in range(count + 1)))
+
+    def portion(self, count: int) -> tuple[int, int]:
+        """The same fraction of `count` things, for records that bytes cannot address."""
+        return count * self.start // self.file.size, count * self.stop // self.file.size
+
+
+def shares_of(files: Sequence[DataFile], index: int, count: int) -> list[Share]:
+    """An equal stretch of the files laid end to end. It takes no reading, and suits any number of files."""
+    total = sum(file.size for file in files)
+    start, stop, shares = total * index // count, total * (index + 1) // count, []
+    for file in files:
+        if max(start, 0) < min(stop, file.size):
+            shares.append(Share(file, max(start, 0), min(stop, file.size)))
+        start, stop = start - file.size, stop - file.size
+    return shares
+
+
+def interleaved(runs: Iterable[Iterable[T]], lanes: int) -> Iterator[T]:
+    """A piece from each of `lanes` runs in turn. A run that ends gives its lane to the next."""
+    waiting = map(iter, runs)
+    active = deque(islice(waiting, lanes))
+    while active:
+        run = active.popleft()
+        if (piece := next(run, None)) is None:
+            active.extendleft(islice(waiting, 1))
+        else:
+            active.append(run)
+            yield piece

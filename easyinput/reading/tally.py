@@ -1,0 +1,87 @@
+"""What becomes of bad rows: they stop the job, or are counted, reported and set aside."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+
+from easyinput.decode.source import BadRow, Records
+from easyinput.errors import DataError
+from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.quarantine import Quarantine
+
+_log = logging.getLogger("easyinput")
+
+_WARNED_ROWS = 5
+_JUDGED_FROM_ROWS = 1000
+
+
+@dataclass
+class Counts:
+    rows: int = 0
+    """Good and bad."""
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def copy(self) -> Counts:
+        return Counts(self.rows, self.skipped.copy())
+
+    def causes(self) -> str:
+        return ", ".join(f"{cause}: {count:,}" for cause, count in self.skipped.most_common())
+
+
+def describe(row: BadRow, records: Records) -> str:
+    return f"{records.place(row.record)}: {row.message} {records.hint(row.record)}".rstrip()
+
+
+class Tally:
+    """Sees the blocks of one pass over the data in order, so its verdict does not depend on threads."""
+
+    def __init__(self, data: DatasetConfig, counts: Counts | None = None) -> None:
+        self.counts = counts or Counts()
+        policy = data.bad_rows
+        self._skips = data.ignore_error or policy.action == BadRows.SKIP
+        is_capped = policy.action == BadRows.SKIP or policy.HasField("max_fraction")
+        self._max_fraction = policy.max_fraction if is_capped else 1.0
+        self._quarantine = Quarantine(policy.quarantine_path) if policy.quarantine_path else None
+        self._noticed: set[tuple[str, str]] = set()
+
+    def add(self, decoded: Decoded) -> None:
+        counts, records = self.counts, decoded.records
+        counts.rows += decoded.block.rows + len(decoded.bad_rows)
+        if records is not None:
+            self._report(decoded, records)
+        skipped = counts.skipped.total()
+        if counts.rows >= _JUDGED_FROM_ROWS and skipped > self._max_fraction * counts.rows:
+            example = (
+                f" For example, {describe(decoded.bad_rows[0], records)}"
+                if records and decoded.bad_rows
+                else ""
+            )
+            raise DataError(
+                f"{skipped:,} of {counts.rows:,} rows are bad ({counts.causes()}), which is over"
+                f" bad_rows.max_fraction ({self._max_fraction:g}). Mend the data, or raise the limit.{example}"
+            )
+
+    def refuse_if_strict(self, decoded: Decoded) -> None:
+        if decoded.bad_rows and decoded.records and not self._skips:
+            raise DataError(describe(decoded.bad_rows[0], decoded.records))
+
+    def close(self) -> None:
+        if skipped := self.counts.skipped.total():
+            where = f" They are in {self._quarantine.path}." if self._quarantine else ""
+            _log.warning(f"Skipped {skipped:,} of {self.counts.rows:,} rows ({self.counts.causes()}).{where}")
+
+    def _report(self, decoded: Decoded, records: Records) -> None:
+        self.refuse_if_strict(decoded)
+        for row in decoded.bad_rows[: max(_WARNED_ROWS - self.counts.skipped.total(), 0)]:
+            _log.warning("Skipping %s", describe(row, records))
+        self.counts.skipped.update(row.cause for row in decoded.bad_rows)
+        if self._quarantine and decoded.bad_rows:
+            self._quarantine.add(decoded.bad_rows, records)
+        for notice in decoded.notices:
+            if (kind := (notice.subject, notice.first.cause)) not in self._noticed:
+                self._noticed.add(kind)
+                seen = f"{notice.count:,} such in the first {self.counts.rows:,} rows read"
+                _log.warning("%s (%s)", describe(notice.first, records), seen)

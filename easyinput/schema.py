@@ -1,0 +1,111 @@
+"""A config, expanded and checked once: its fields, features and labels, and the spec of every output."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from easyinput.config import checked, default_value
+from easyinput.decode.fields import Field, FieldRules
+from easyinput.errors import ConfigError, suggestion
+from easyinput.features import Feature, Step
+from easyinput.features.targets import KeptField, Label, SampleWeight
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.spec import OutputSpec
+
+TRAIN, EVAL, PREDICT = "train", "eval", "predict"
+_MODES = {TRAIN: TRAIN, EVAL: EVAL, PREDICT: PREDICT, "infer": PREDICT}
+
+DTYPES = {
+    DatasetConfig.STRING: "string",
+    DatasetConfig.BOOL: "bool",
+    DatasetConfig.INT32: "int32",
+    DatasetConfig.INT64: "int64",
+    DatasetConfig.FLOAT: "float32",
+    DatasetConfig.DOUBLE: "float64",
+}
+
+
+def mode_named(name: str) -> str:
+    if name not in _MODES:
+        raise ConfigError(f'no mode "{name}". {suggestion(str(name), _MODES)}')
+    return _MODES[name]
+
+
+@dataclass(frozen=True)
+class Schema:
+    data: DatasetConfig
+    rules: FieldRules
+    feature_configs: Sequence[tuple[int, FeatureConfig]]
+    """Each with the index of the config's entry that it came from."""
+    features: Sequence[Feature]
+    labels: Sequence[Label]
+
+    @classmethod
+    def of(cls, data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
+        """Holds copies, so the caller's protos stay as they are."""
+        data, configs = checked(data_config, feature_configs)
+        fields = {
+            field.input_name: Field(
+                field.input_name, DTYPES[field.input_type], default_value(field), field.input_dim
+            )
+            for field in data.input_fields
+        }
+        rules = FieldRules(fields, data.trim_spaces, data.decimal_comma, tuple(data.null_values))
+        functions = {field.input_name: field.user_define_fn for field in data.input_fields}
+        labels = [
+            Label(fields[name], width, separator, functions[name])
+            for name, width, separator in zip(data.label_fields, data.label_dim, data.label_sep, strict=True)
+        ]
+        return cls(data, rules, configs, _fused([config for _, config in configs], rules), labels)
+
+    def prepare(self) -> None:
+        """Read the vocabularies and find the functions, so that a mistake shows before any row is read."""
+        entries = {config.feature_name: index for index, config in self.feature_configs}
+        for feature in self.features:
+            try:
+                feature.prepare()
+            except ConfigError as error:
+                at = ("feature_configs", entries[feature.key], *error.at)
+                raise ConfigError(f'feature "{feature.key}": {error}', at) from None
+        try:
+            _ = self.label_specs
+        except ConfigError as error:
+            raise ConfigError(str(error), ("data_config", "label_fields")) from None
+
+    def steps(self, mode: str, keep_fields: Sequence[str] = ()) -> list[Step]:
+        steps: list[Step] = [*self.features, *map(KeptField, keep_fields)]
+        if mode == PREDICT:
+            return steps
+        return [
+            *self.labels,
+            *steps,
+            *([SampleWeight(self.data.sample_weight)] if self.data.sample_weight else []),
+        ]
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The fields that only training and evaluation need: labels and the weight, unless a feature reads them."""
+        used = {name for feature in self.features for name in feature.inputs}
+        return tuple(
+            name for name in (*self.data.label_fields, self.data.sample_weight) if name and name not in used
+        )
+
+    @cached_property
+    def specs(self) -> dict[str, OutputSpec]:
+        specs = {spec.key: spec for feature in self.features for spec in feature.specs()}
+        return {config.feature_name: specs[config.feature_name] for _, config in self.feature_configs}
+
+    @cached_property
+    def label_specs(self) -> dict[str, OutputSpec]:
+        return {spec.key: spec for label in self.labels for spec in label.specs()}
+
+
+def _fused(configs: Sequence[FeatureConfig], rules: FieldRules) -> list[Feature]:
+    groups: dict[tuple[type[Feature], Hashable], list[FeatureConfig]] = {}
+    for config in configs:
+        kind = Feature.create_class(FeatureConfig.FeatureType.Name(config.feature_type))
+        groups.setdefault((kind, kind.fusion(config, rules) or config.feature_name), []).append(config)
+    return [kind(members, rules) for (kind, _), members in groups.items()]

@@ -1,0 +1,1 @@
+"""Placeholders for requests, and SavedModels."""

@@ -1,0 +1,58 @@
+"""Which fields a request holds, and in what form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from easyinput.errors import ConfigError
+from easyinput.features.base import ListInput
+from easyinput.protos.export_pb2 import ExportConfig
+from easyinput.schema import Schema
+
+LINES = "features"
+
+
+@dataclass(frozen=True)
+class ServedField:
+    name: str
+    index: int
+    """Among all declared fields."""
+    dtype: str
+    shape: tuple[None, ...] | None
+    """`(None,)` or `(None, None)`. None takes both: a numeric field has no other way to carry a list."""
+    lists: ListInput | None
+    """How its features take it, if as a list."""
+
+
+def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
+    """In declared order."""
+    uses: dict[str, list[ListInput | None]] = {}
+    for feature in schema.features:
+        lists = feature.list_inputs()
+        for name in feature.inputs:
+            uses.setdefault(name, []).append(lists.get(name))
+    served = []
+    for index, (name, field) in enumerate(schema.rules.fields.items()):
+        if name in schema.targets or (export.filter_inputs and name not in uses):
+            continue
+        as_lists = [use for use in uses.get(name, []) if use]
+        is_listed = name in export.multi_value_fields.input_name
+        is_automatic = export.auto_multi_value and len(as_lists) == len(uses.get(name, [])) > 0
+        if is_listed or (is_automatic and any(use.is_automatic for use in as_lists)):
+            dtype = _list_dtype(name, field.dtype, as_lists)
+            served.append(ServedField(name, index, dtype, (None, None), as_lists[0] if as_lists else None))
+        else:
+            shape = None if as_lists and field.dtype != "string" else (None,)
+            served.append(ServedField(name, index, field.dtype, shape, as_lists[0] if as_lists else None))
+    return served
+
+
+def _list_dtype(name: str, declared: str, uses: list[ListInput]) -> str:
+    if len({tuple(filter(None, use.separators)) for use in uses}) > 1:
+        raise ConfigError(
+            f'field "{name}" cannot be served already split, since its features split it in different ways.'
+            " Leave it out of multi_value_fields and turn auto_multi_value off.",
+            ("export_config",),
+        )
+    dtypes = {use.dtype for use in uses} or {{"s": "string", "f": "float32"}.get(declared[0], "int64")}
+    return dtypes.pop() if len(dtypes) == 1 else "string"

@@ -1,0 +1,85 @@
+"""Placeholders in the current graph, and the features that follow from them."""
+
+from __future__ import annotations
+
+import re
+
+import tensorflow as tf
+
+from easyinput.columns import Column
+from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.graph.csv import LineSource
+from easyinput.decode.problems import Problem
+from easyinput.decode.source import NamedSource, Raw, Source
+from easyinput.features.base import Tensors
+from easyinput.protos.export_pb2 import ExportConfig
+from easyinput.reading.decoder import Plan
+from easyinput.schema import PREDICT, Schema
+from easyinput.serving.inputs import LINES, ServedField, served_fields
+
+Served = tuple[dict[str, tf.Tensor], Tensors]
+"""The placeholders by key, and the features."""
+
+
+def field_placeholders(schema: Schema, export: ExportConfig, encoded: bool) -> Served:
+    ops, fields = GraphBackend(), served_fields(schema, export)
+    inputs = {
+        field.name: tf.compat.v1.placeholder(field.dtype, field.shape, _tensor_name(field, export))
+        for field in fields
+    }
+    plan = Plan(schema.steps(PREDICT), schema.rules, encoded)
+    even = _evenly_long({name: inputs[name] for name in plan.fields})
+    raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.name in even}
+    return inputs, plan.in_graph(ops, NamedSource(raws))[0]
+
+
+def line_placeholder(schema: Schema, export: ExportConfig, encoded: bool, separator: str) -> Served:
+    ops, lines = GraphBackend(), tf.compat.v1.placeholder(tf.string, [None], LINES)
+    positions = {field.name: position for position, field in enumerate(served_fields(schema, export))}
+    bare = tf.strings.regex_replace(lines, r"\r?\n$", "")
+    source: Source = LineSource(ops, bare, separator, schema.rules.trim_spaces, positions, len(positions))
+    return {LINES: lines}, Plan(schema.steps(PREDICT), schema.rules, encoded).in_graph(ops, source)[0]
+
+
+def _tensor_name(field: ServedField, export: ExportConfig) -> str:
+    if not export.placeholder_named_by_input:
+        return f"input_{field.index}"
+    # TensorFlow allows few characters in a name. The signature's key is the field's name in any case.
+    name = re.sub(r"[^A-Za-z0-9_.\-/]", "_", field.name).rstrip("/")
+    return name if re.match("[A-Za-z0-9.]", name) else f"input_{field.index}{name}"
+
+
+def _evenly_long(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """The same tensors, once it is known that all have as many rows. Broadcasting would hide a short one."""
+    if len(inputs) < 2:
+        return inputs
+    rows = tf.stack([tf.size(t) if t.shape.rank == 1 else tf.shape(t)[0] for t in inputs.values()])
+    subjects, first = tuple(f'field "{name}"' for name in inputs), next(iter(inputs))
+    problem = Problem(
+        "uneven request", subjects, lambda count: f'has {count} rows, unlike "{first}". Send one for each.'
+    )
+    checking = GraphBackend()
+    checking.reject(tf.not_equal(rows, rows[0]), problem, lambda: rows)
+    guarded = checking.guarded({name: Column(tensor) for name, tensor in inputs.items()})
+    return {name: guarded[name].values for name in inputs}
+
+
+def _raw(ops: GraphBackend, field: ServedField, values: tf.Tensor) -> Raw:
+    if field.shape == (None,):
+        return Raw(Column(values))
+    if field.shape is None:
+        values = tf.reshape(values, [tf.shape(values)[0], tf.reduce_prod(tf.shape(values)[1:])])
+    return Raw(_unpadded(ops, values))
+
+
+def _unpadded(ops: GraphBackend, padded: tf.Tensor) -> Column:
+    """Only the padding at the end of a row goes, so an empty step inside it keeps its place."""
+    if padded.dtype.is_floating:
+        filled = ~tf.math.is_nan(padded)
+    elif padded.dtype == tf.bool:
+        filled = tf.ones_like(padded)
+    else:
+        filled = tf.not_equal(padded, "" if padded.dtype == tf.string else -1)
+    kept = tf.cumsum(tf.cast(filled, tf.int64), axis=1, reverse=True) > 0
+    splits = ops.splits_of(tf.reduce_sum(tf.cast(kept, tf.int64), axis=1))
+    return Column(tf.gather_nd(padded, tf.where(kept)), (splits,))
