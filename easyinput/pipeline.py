@@ -1,4 +1,4 @@
-"""`Pipeline`: a whole config behind a few calls. It is a thin front on the same `Input` that Estimators use."""
+"""`Pipeline`: a whole config behind a few calls, as a thin front on the `Input` that Estimators use."""
 
 from __future__ import annotations
 
@@ -76,6 +76,8 @@ class Pipeline:
         with self._locating():
             reader, config = self._input(TRAIN), PipelineConfig()
             config.CopyFrom(self.config)
+            if not config.export_config.multi_placeholder:
+                config.data_config.separator = reader._separator()
             export.export(directory, config, lambda: reader._serve(config.export_config, encoded=True), model)
 
     @cached_property
@@ -121,7 +123,7 @@ def training_feed(
     shard: tuple[int, int] = (0, 1),
     keep_fields: Sequence[str] = (),
 ) -> Feed:
-    """Flat, encoded batches whose features also hold CURSOR, and `_field/<name>` for each of `keep_fields`."""
+    """Flat, encoded batches whose features also hold CURSOR, and `_field/<name>` for each kept field."""
     reader, mode = pipe._input(mode, shard), mode_named(mode)
     if not reader._builds_itself:
         job = reader._job(mode, True, keep_fields)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
+import sys
 from abc import ABCMeta
 from typing import Any
 
@@ -33,3 +36,12 @@ class RegistryMeta(ABCMeta):
                 " A class of your own must be imported first: pass its module to --plugin."
             )
         return cls._registered[name]
+
+    def registered_classes(cls) -> list[Any]:
+        return list(dict.fromkeys(cls._registered.values()))
+
+
+def import_modules(package: str) -> None:
+    """Import every module of a package, so that a new class needs only its own file."""
+    for module in pkgutil.iter_modules(sys.modules[package].__path__):
+        importlib.import_module(f"{package}.{module.name}")

@@ -87,7 +87,7 @@ class Schema:
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
-        """The fields that only training and evaluation need: labels and the weight, unless a feature reads them."""
+        """The fields that serving does without: labels and the weight, unless a feature reads them."""
         used = {name for feature in self.features for name in feature.inputs}
         return tuple(
             name for name in (*self.data.label_fields, self.data.sample_weight) if name and name not in used

@@ -1,1 +1,1 @@
-"""From raw cells to typed columns. Features are written once against `Backend`, which both decoders implement."""
+"""From raw cells to typed columns. Features are written once against `Backend`, which has two forms."""

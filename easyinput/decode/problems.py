@@ -37,7 +37,7 @@ class Finding:
     def at(
         cls, problem: Problem, flat: np.ndarray, width: int, splits: Sequence[Array], values: Array
     ) -> Finding:
-        """From positions among flattened values, `width` to an item, whose items `splits` groups into rows."""
+        """From positions among flat values: `width` make an item, and `splits` groups items into rows."""
         rows = flat // width
         for level in reversed(splits):
             rows = np.searchsorted(level, rows, side="right") - 1

@@ -1,6 +1,8 @@
-"""One class for each kind of feature. Importing a module registers its kind."""
+"""One class for each kind of feature."""
 
-from easyinput.features import combo, expr, id, lookup, passthrough, raw, sequence, tag
 from easyinput.features.base import Feature, Step
+from easyinput.registry import import_modules
 
-__all__ = ["Feature", "Step", "combo", "expr", "id", "lookup", "passthrough", "raw", "sequence", "tag"]
+import_modules(__name__)
+
+__all__ = ["Feature", "Step"]

@@ -34,6 +34,8 @@ class ListInput:
     """The field as one flat list of `dtype` for each row."""
     is_automatic: bool = True
     """Whether `auto_multi_value` covers the field."""
+    vector_width: int = 0
+    """Where the list is one of vectors, how many numbers of a flat list make one."""
 
 
 class Step(ABC):
@@ -52,11 +54,16 @@ class Step(ABC):
         return columns
 
     def present(self, columns: Columns, encoded: bool) -> Tensors:
-        """The tensors of a finished batch."""
+        """The tensors of a finished batch. A matrix may come taken apart, as a list of its columns."""
         tensors: Tensors = {}
         for key, column in columns.items():
             if isinstance(key, tuple):
-                tensors.update(zip(key, tf.unstack(tf.transpose(column.values), len(key)), strict=True))
+                parts = (
+                    column.values
+                    if isinstance(column.values, list)
+                    else tf.unstack(column.values, len(key), 1)
+                )
+                tensors.update(zip(key, parts, strict=True))
             elif column.splits:
                 lists = tf.RaggedTensor.from_nested_row_splits(column.values, column.splits, validate=False)
                 tensors[key] = lists if encoded else lists.to_sparse()

@@ -32,18 +32,36 @@ def _modulo(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
 
 
 _COMPARISONS: dict[str, _Op] = {
-    "<": tf.less, "<=": tf.less_equal, ">": tf.greater, ">=": tf.greater_equal, "==": tf.equal, "!=": tf.not_equal,
-}  # fmt: skip
+    "<": tf.less,
+    "<=": tf.less_equal,
+    ">": tf.greater,
+    ">=": tf.greater_equal,
+    "==": tf.equal,
+    "!=": tf.not_equal,
+}
 _LOGIC: dict[str, _Op] = {"and": tf.logical_and, "or": tf.logical_or, "not": tf.logical_not}
 _CLOSED_OVER_INTEGERS: dict[str, _Op] = {
-    "+": tf.add, "-": tf.subtract, "*": tf.multiply, "%": _modulo, "neg": tf.negative, "abs": tf.abs, "clip": _clip,
+    "+": tf.add,
+    "-": tf.subtract,
+    "*": tf.multiply,
+    "%": _modulo,
+    "neg": tf.negative,
+    "abs": tf.abs,
+    "clip": _clip,
     "min": lambda *values: functools.reduce(tf.minimum, values),
     "max": lambda *values: functools.reduce(tf.maximum, values),
-}  # fmt: skip
+}
 _REAL: dict[str, _Op] = {
-    "/": tf.divide, "**": tf.pow, "div_no_nan": tf.math.divide_no_nan, "log": tf.math.log, "log1p": tf.math.log1p,
-    "exp": tf.exp, "sqrt": tf.sqrt, "floor": tf.floor, "ceil": tf.math.ceil,
-}  # fmt: skip
+    "/": tf.divide,
+    "**": tf.pow,
+    "div_no_nan": tf.math.divide_no_nan,
+    "log": tf.math.log,
+    "log1p": tf.math.log1p,
+    "exp": tf.exp,
+    "sqrt": tf.sqrt,
+    "floor": tf.floor,
+    "ceil": tf.math.ceil,
+}
 
 
 @dataclass(frozen=True)

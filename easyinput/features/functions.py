@@ -13,9 +13,9 @@ Function = Callable[[tf.Tensor], tf.Tensor]
 
 # Only those that treat each value alone: the result of a row must not depend on its batch.
 _ELEMENTWISE = (  # noqa: SIM905
-    "abs acos acosh asin asinh atan atanh bessel_i0 bessel_i0e bessel_i1 bessel_i1e ceil cos cosh digamma erf "
-    "erfc erfcinv erfinv exp expm1 floor lgamma log log1p log_sigmoid ndtri negative reciprocal "
-    "reciprocal_no_nan rint round rsqrt sigmoid sign sin sinh softplus softsign sqrt square tan tanh"
+    "abs acos acosh asin asinh atan atanh bessel_i0 bessel_i0e bessel_i1 bessel_i1e ceil cos cosh digamma "
+    "erf erfc erfcinv erfinv exp expm1 floor lgamma log log1p log_sigmoid ndtri negative reciprocal "
+    "reciprocal_no_nan rint round rsqrt sigmoid sign sin sinh softplus softsign sqrt square tan tanh "
 ).split()
 
 

@@ -107,7 +107,7 @@ class _IdsFeature(Feature):
 
 
 def _outside_buckets(value: str) -> str:
-    return f"the id {value} is outside [0, num_buckets) and becomes 0. Raise num_buckets, or use hash_bucket_size."
+    return f"the id {value} is outside [0, num_buckets) and becomes 0. Raise num_buckets, or hash the ids."
 
 
 def _read_words(path: str) -> list[bytes]:

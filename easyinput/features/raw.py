@@ -67,11 +67,12 @@ class RawFeature(Feature):
         if _is_scalar(self.config):
             return {}
         separators = tuple(filter(None, (self.config.seq_multi_sep, self.config.separator)))
-        return {
-            self.inputs[0]: ListInput(
-                "float32", separators, lambda r: ragged.flattened(r.ops, self._vectors(r))
-            )
-        }
+        width = self.config.raw_input_dim if self.config.seq_multi_sep else 0
+
+        def read(reader: FieldReader) -> Column:
+            return ragged.flattened(reader.ops, self._vectors(reader))
+
+        return {self.inputs[0]: ListInput("float32", separators, read, vector_width=width)}
 
     def feature_columns(self) -> list[Any]:
         return [amounts.amounts_column(config, self._shape) for config in self.configs]

@@ -67,7 +67,10 @@ class SequenceFeature(_IdsFeature):
         def read(reader: FieldReader) -> Column:
             return ragged.flattened(reader.ops, self._numbers(reader, self._steps(reader)))
 
-        return {name: ListInput("float32", (config.separator, config.seq_multi_sep), read)}
+        separators, width = (config.separator, config.seq_multi_sep), config.raw_input_dim
+        return {
+            name: ListInput("float32", separators, read, vector_width=width if config.seq_multi_sep else 0)
+        }
 
     def feature_columns(self) -> list[Any]:
         if self._dense_length:

@@ -1,7 +1,8 @@
-"""One `Input` subclass for each file format. Importing a module registers its class."""
+"""One `Input` subclass for each file format."""
 
 from easyinput.inputs.base import Input
-from easyinput.inputs.csv import CSVInput
-from easyinput.inputs.tfrecord import TFRecordInput
+from easyinput.registry import import_modules
 
-__all__ = ["CSVInput", "Input", "TFRecordInput"]
+import_modules(__name__)
+
+__all__ = ["Input"]

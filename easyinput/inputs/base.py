@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import six
 import tensorflow as tf
 
+from easyinput import layouts, samplers  # noqa: F401  (their stages register themselves)
 from easyinput.config import default_value, split_paths
 from easyinput.decode.graph.backend import GraphBackend
 from easyinput.errors import ConfigError
@@ -22,10 +23,11 @@ from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading import outputs
 from easyinput.reading.cursor import Position
 from easyinput.reading.decoder import Plan
-from easyinput.reading.files import find_files
+from easyinput.reading.files import DataFile, find_files
 from easyinput.reading.job import Job, Splitter
+from easyinput.reading.stage import plan_for
 from easyinput.registry import RegistryMeta
-from easyinput.schema import DTYPES, EVAL, PREDICT, Schema, mode_named
+from easyinput.schema import DTYPES, EVAL, PREDICT, TRAIN, Schema, mode_named
 from easyinput.serving import placeholders
 
 
@@ -60,7 +62,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         self._input_field_defaults = [field.default_val for field in fields]
         self._label_fields = list(self._data_config.label_fields)
         self._batch_size, self._prefetch_size = self._data_config.batch_size, self._data_config.prefetch_size
-        self._plan = Plan(self._schema.steps(EVAL), self._schema.rules, encoded=False)
+        self._plan = plan_for(self._schema, EVAL, encoded=False)[0]
 
     def create_input(self, export_config: ExportConfig | None = None) -> Callable[..., Any]:
         """An Estimator's `input_fn`. Called without a mode, it is the serving function."""
@@ -135,20 +137,30 @@ class Input(six.with_metaclass(RegistryMeta, object)):
     def _builds_itself(self) -> bool:
         return type(self)._build is not Input._build
 
-    def _job(self, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> Job:
+    def _files(self, mode: str) -> list[DataFile]:
         if not (patterns := split_paths(self._input_path or [])):
-            option = "train_input_path" if mode == "train" else "eval_input_path"
+            option = "train_input_path" if mode == TRAIN else "eval_input_path"
             raise ConfigError(f"there is no input path to {mode} on. Set {option}.")
-        files, shard = find_files(patterns), (self._task_index, self._task_num)
+        return find_files(patterns)
+
+    def _job(self, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> Job:
+        files, shard = self._files(mode), (self._task_index, self._task_num)
+        plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
         if self._check_mode:
-            whole = Job(self._schema, files, self._splitter, PREDICT if mode == PREDICT else EVAL, encoded)
+            whole = Job(self._schema, files, self._splitter, plan, PREDICT if mode == PREDICT else EVAL)
             for _ in whole.batches(Position()):
                 pass
-        return Job(self._schema, files, self._splitter, mode, encoded, shard, keep_fields)
+        return Job(self._schema, files, self._splitter, plan, mode, shard, stages)
 
     def _dataset(self, mode: str, encoded: bool, params: Any = None, keep_fields: Sequence[str] = ()) -> Any:
         mode = mode_named(mode)
-        with self._planned(Plan(self._schema.steps(mode, keep_fields), self._schema.rules, encoded)):
+        plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
+        if self._builds_itself and (option := next((stage.option for stage in stages if stage.option), None)):
+            raise ConfigError(
+                f"{option} needs a built-in format, but {type(self).__name__} builds its own dataset.",
+                ("data_config", option),
+            )
+        with self._planned(plan):
             # Subclasses compare the mode with Estimator's names.
             estimator_mode = "infer" if mode == PREDICT else mode
             self._pre_build(estimator_mode, params)

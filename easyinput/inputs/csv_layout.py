@@ -113,8 +113,11 @@ class LayoutFinder:
                         f'{path}: the header has the column "{twice}" more than once. Rename one.'
                     )
                 if not is_declared:
-                    self._warn("header", f"{path}: the first row names the fields, so it is read as a header."
-                               " Set with_header: true.")  # fmt: skip
+                    self._warn(
+                        "header",
+                        f"{path}: the first row names the fields, so it is read as a header."
+                        " Set with_header: true.",
+                    )
                 if passed:
                     self._warn(
                         "titles", f"{path}: {passed} full row(s) above the header are passed over as titles."
@@ -152,8 +155,11 @@ class LayoutFinder:
         try:
             body.tobytes().decode()
         except UnicodeDecodeError:
-            self._warn("encoding", f'{path}: the text is not UTF-8, so it is kept as bytes. Set encoding: "cp1252",'
-                       " or whichever the file has.")  # fmt: skip
+            self._warn(
+                "encoding",
+                f'{path}: the text is not UTF-8, so it is kept as bytes. Set encoding: "cp1252",'
+                " or whichever the file has.",
+            )
         if self._data.trim_spaces:
             return
         cells = layout.dialect.tokenize(body, layout.width, _SAMPLED_ROWS).cells
@@ -165,8 +171,11 @@ class LayoutFinder:
                 self._schema.rules.fields[name].dtype == "string"
                 and 2 * spaced[:, at].sum() > filled[:, at].sum()
             ):
-                self._warn("spaces", f'{path}: the values of "{name}" start with a space, which is kept.'
-                           " Set trim_spaces: true to drop it.")  # fmt: skip
+                self._warn(
+                    "spaces",
+                    f'{path}: the values of "{name}" start with a space, which is kept.'
+                    " Set trim_spaces: true to drop it.",
+                )
 
     def _warn(self, kind: str, message: str) -> None:
         self._tell(kind, logging.WARNING, message)

@@ -73,7 +73,7 @@ class ExampleSource(Source):
         self._data, self._cells, self._kinds, self._columns, self._place = data, cells, kinds, columns, place
 
     def absent_fields(self) -> list[str]:
-        found = self._kinds.any(axis=0)
+        found = self._kinds.max(axis=0, initial=ABSENT)
         return [name for name, column in self._columns.items() if not found[column]]
 
     def matrix(self, names: Sequence[str]) -> Raw | None:

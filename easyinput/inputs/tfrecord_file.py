@@ -54,7 +54,7 @@ class RecordFile:
         return [iter([functools.partial(self._split, start, stop)]) for start, stop in share.splits()]
 
     def _split(self, start: int, stop: int) -> Payloads:
-        """The records that start in a byte range. A header is known by its checksum, so no index is needed."""
+        """The records that start in a byte range. A header is known by its checksum: no index is needed."""
         data, size = self._file.read(start, stop + _SLACK_BYTES), stop - start
         first = kernels.find_header(data, 0, size)
         if first < 0:

@@ -104,6 +104,21 @@ def multiply_high(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def copy_bytes(typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointers = []
+        for index in (0, 2):
+            array = context.make_array(signature.args[index])(context, builder, args[index])
+            if numba.config.BOUNDSCHECK:
+                end = builder.add(args[index + 1], args[4])
+                cgutils.do_boundscheck(context, builder, end, builder.add(array.nitems, _I64(1)))
+            pointers.append(builder.gep(array.data, [args[index + 1]]))
+        cgutils.raw_memcpy(builder, *pointers, args[4], 1)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), emit
+
+
+@intrinsic
 def strtod(typing: Any, text: Any) -> Any:
     """The C library's correctly rounded reading of a zero-terminated number."""
 

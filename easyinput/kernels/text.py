@@ -10,6 +10,7 @@ from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import (
     VECTOR,
     byte_at,
+    copy_bytes,
     count_bits,
     highest_bit,
     lowest_bit,
@@ -104,7 +105,6 @@ def pack(data: Any, spans: Any, packed: Any, packed_spans: Any) -> None:
     end = 0
     for index in range(len(spans)):
         start, stop = bounds(spans[index])
-        for offset in range(stop - start):
-            packed[uint64(end + offset)] = byte_at(data, start + offset)
+        copy_bytes(packed, end, data, start, stop - start)
         packed_spans[index] = span(end, end + stop - start)
         end += stop - start

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Block
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
 
@@ -25,18 +24,18 @@ _NO_MESSAGE = np.array(b"", object)
 
 
 class _Streams:
-    """The open iterators. TensorFlow's threads call in here, and hang the process if they do so as it exits."""
+    """The open iterators. TensorFlow's threads call in, and hang the process if they do so as it exits."""
 
     def __init__(self) -> None:
         self.errors: deque[tuple[str, Exception]] = deque(maxlen=8)
-        self._open: dict[int, Generator[Block, None, None]] = {}
+        self._open: dict[int, Generator[wire.Columns, None, None]] = {}
         self._numbers = itertools.count()
         self._running: set[int] = set()
         self._last_call = 0.0
         self._closing = False
 
-    def lifetime(self, blocks: Callable[[], Generator[Block, None, None]]) -> Iterator[int]:
-        """Yields one stream's number. tf.data drops this generator with its iterator, which closes the stream."""
+    def lifetime(self, blocks: Callable[[], Generator[wire.Columns, None, None]]) -> Iterator[int]:
+        """Yields a stream's number. tf.data drops this generator with its iterator, which closes it."""
         self._last_call = time.monotonic()
         if self._closing:
             return
@@ -53,7 +52,7 @@ class _Streams:
             block = None if self._closing else next(self._open[number], None)
             if block is None:
                 return [np.int32(_DONE), _NO_MESSAGE, *blank]
-            return [np.int32(_MORE), _NO_MESSAGE, *wire.to_arrays(block.columns)]
+            return [np.int32(_MORE), _NO_MESSAGE, *wire.to_arrays(block)]
         except Exception as error:
             # An exception would lose its type on the way through TensorFlow, and gain a long trace.
             tag = f"(easyinput error {next(self._numbers)})"
@@ -82,13 +81,13 @@ atexit.register(_streams.close)
 
 
 def dataset_of(
-    blocks: Callable[[], Generator[Block, None, None]],
-    like: Block,
+    blocks: Callable[[], Generator[wire.Columns, None, None]],
+    like: wire.Columns,
     present: Callable[[Any], Any],
     prefetch: int,
 ) -> tf.data.Dataset:
     """Each iterator calls `blocks` anew. `present` turns a block's columns, as tensors, into an element."""
-    types, blank = wire.types_of(like.columns), wire.to_arrays(like.columns)
+    types, blank = wire.types_of(like), wire.to_arrays(like)
     specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
 
     def fetch(number: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -23,6 +23,8 @@ from easyinput.features.targets import Label
 
 Slots = dict[Hashable, Column]
 """The columns of all steps, each under (step, key)."""
+Finisher = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+"""Reshapes a batch's features and labels with TensorFlow ops."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,22 @@ class Decoded:
     bad_rows: list[BadRow] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     records: Records | None = None
-    """Kept only where a message will need it."""
+    """Kept only where a message may need it."""
+
+    def record_of(self, row: int) -> int:
+        """The record that a row of the block came from."""
+        for bad in self.bad_rows:
+            row += bad.record <= row
+        return row
 
 
 class Plan:
     """The steps of one mode in one form, and the passes over them."""
 
-    def __init__(self, steps: Sequence[Step], rules: FieldRules, encoded: bool) -> None:
-        self.steps, self.rules, self.encoded = steps, rules, encoded
+    def __init__(
+        self, steps: Sequence[Step], rules: FieldRules, encoded: bool, finishers: Sequence[Finisher] = ()
+    ) -> None:
+        self.steps, self.rules, self.encoded, self._finishers = steps, rules, encoded, finishers
         self.fields = tuple(dict.fromkeys(name for step in steps for name in step.inputs))
 
     def read(self, ops: Any, source: Source) -> Slots:
@@ -62,7 +72,7 @@ class Plan:
         return {
             (step, key): column
             for step, columns in by_step(slots).items()
-            for key, column in step.compute(columns, ops, self.encoded).items()
+            for key, column in (step.compute(columns, ops, self.encoded) if step.computes else columns).items()
         }
 
     def present(self, slots: Slots) -> tuple[Tensors, Tensors]:
@@ -70,6 +80,8 @@ class Plan:
         labels: Tensors = {}
         for step, columns in by_step(slots).items():
             (labels if isinstance(step, Label) else features).update(step.present(columns, self.encoded))
+        for finish in self._finishers:
+            features, labels = finish(features, labels)
         return features, labels
 
     def in_graph(self, ops: GraphBackend, source: Source) -> tuple[Tensors, Tensors]:
@@ -88,8 +100,8 @@ def by_step(slots: Any) -> dict[Step, Columns]:
 class Decoder:
     """Safe to call from several threads."""
 
-    def __init__(self, plan: Plan, use_graph: bool = False) -> None:
-        self.plan, self._use_graph = plan, use_graph
+    def __init__(self, plan: Plan, use_graph: bool = False, keeps_records: bool = False) -> None:
+        self.plan, self._use_graph, self._keeps_records = plan, use_graph, keeps_records
         self._graphs: dict[Hashable, ColumnGraph] = {}
         self._lock = threading.Lock()
 
@@ -102,7 +114,7 @@ class Decoder:
         slots, findings = self._graph(records) if self._use_graph else self._compiled(records.source)
         block = Block(records.rows, slots)
         if not findings and not records.malformed:
-            return Decoded(block)
+            return Decoded(block, records=records if self._keeps_records else None)
         record_of = np.arange(block.rows) if records.record_of_row is None else records.record_of_row
         good, bad_rows = np.ones(block.rows, bool), list(records.malformed)
         for finding in (finding for finding in findings if not finding.problem.keeps_row):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from easyinput.reading.cursor import Position
 from easyinput.reading.decoder import Decoder, Plan
 from easyinput.reading.files import DataFile
 from easyinput.reading.shares import Run, Share, shares_of
+from easyinput.reading.stage import Batch, Stage
 from easyinput.reading.tally import Counts, Tally
 from easyinput.reading.windows import Window, Windows
 from easyinput.schema import PREDICT, TRAIN, Schema
@@ -26,42 +27,43 @@ Format = Callable[[Sequence[str], bool], Splitter]
 """Takes the fields to read, and whether labels may be absent."""
 
 
-@dataclass(frozen=True)
-class Batch:
-    block: Block
-    position: Position
-    """Where the next batch starts."""
-
-
 class Job:
     def __init__(
         self,
         schema: Schema,
         files: Sequence[DataFile],
         file_format: Format,
+        plan: Plan,
         mode: str,
-        encoded: bool,
         shard: tuple[int, int] = (0, 1),
-        keep_fields: Sequence[str] = (),
+        stages: Sequence[Stage] = (),
+        keeps_records: bool = False,
     ) -> None:
         if not 0 <= shard[0] < shard[1]:
             raise ConfigError(
                 f"there is no shard {shard[0]} of {shard[1]}. Give (index, count), counting from 0."
             )
-        self.schema, self.mode, self.counts = schema, mode, Counts()
-        self._files, self._shard, self._shares = files, shard, shares_of(files, *shard)
+        self.schema, self.files, self.format, self.plan = schema, files, file_format, plan
+        self.mode, self.shard, self.counts, self._stages = mode, shard, Counts(), stages
         data = schema.data
-        self.plan = Plan(schema.steps(mode, keep_fields), schema.rules, encoded)
-        self.decoder = Decoder(self.plan, use_graph=data.decoder == DatasetConfig.GRAPH)
-        self._split = file_format(self.plan.fields, mode == PREDICT)
-        self._windows = Windows(self.runs, self.decoder, data, mode == TRAIN, shard[0])
         self.batch_size = data.batch_size if mode == TRAIN else data.eval_batch_size or data.batch_size
+        self._shares = shares_of(files, *((0, 1) if any(stage.shards_itself for stage in stages) else shard))
+        keeps_records |= any(stage.names_places for stage in stages)
+        self.decoder = Decoder(plan, data.decoder == DatasetConfig.GRAPH, keeps_records)
+        self._split = file_format(plan.fields, mode == PREDICT)
+        self._windows = Windows(self.runs, self.decoder, data, mode == TRAIN, shard[0], self._expand)
+        for stage in stages:
+            stage.start(self)
 
     def runs(self, shares: Sequence[Share] | None = None) -> list[Run]:
         return [run for share in (self._shares if shares is None else shares) for run in self._split(share)]
 
     def no_rows(self) -> Block:
-        return self.decoder.no_rows()
+        """A batch that shows the type of every column."""
+        block = self.decoder.no_rows()
+        for stage in self._stages:
+            block = stage.no_rows(block)
+        return block
 
     def state_of(self, position: Position) -> dict[str, Any]:
         return cursor.to_state(position, self._identity)
@@ -73,13 +75,24 @@ class Job:
         tally = Tally(self.schema.data, start.counts.copy())
         self.counts = tally.counts
         with contextlib.closing(self._windows.read(start, tally)) as windows:
-            yield from self._cut(windows, start)
+            cut = next(filter(None, (stage.cut(windows, start) for stage in self._stages)), None)
+            for batch in cut or self._cut(windows, start):
+                block = batch.block
+                for stage in self._stages:
+                    block = stage.complete(block, (self.shard[0], batch.position.batches))
+                yield Batch(block, batch.position)
         if start.epoch == 0 and tally.counts.rows == tally.counts.skipped.total():
             self._refuse_if_empty(tally.counts)
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
-        return cursor.identity_of(self.schema, self._shares, self.mode, self._shard)
+        tables = shares_of([file for stage in self._stages for file in stage.files()], 0, 1)
+        return cursor.identity_of(self.schema, [*self._shares, *tables], self.mode, self.shard)
+
+    def _expand(self, block: Block, place: tuple[int, ...]) -> Block:
+        for stage in self._stages:
+            block = stage.expand(block, place)
+        return block
 
     def _cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch]:
         parts: list[Block] = []
@@ -98,12 +111,12 @@ class Job:
 
     def _refuse_if_empty(self, counts: Counts) -> None:
         """A shard may be empty, but not the whole input."""
-        if self._shard[1] > 1:
+        if self.shard[1] > 1:
             pieces = (
-                piece for share in shares_of(self._files, 0, 1) for run in self._split(share) for piece in run
+                piece for share in shares_of(self.files, 0, 1) for run in self._split(share) for piece in run
             )
             if any(piece().rows for piece in pieces):
                 return
-        names = ", ".join(file.path for file in self._files[:3]) + ", ..." * (len(self._files) > 3)
+        names = ", ".join(file.path for file in self.files[:3]) + ", ..." * (len(self.files) > 3)
         reason = f"All {counts.rows:,} were bad ({counts.causes()})." if counts.rows else "Check the path."
         raise DataError(f"{names}: no rows to read. {reason}")

@@ -14,7 +14,9 @@ from easyinput.decode.graph.runner import GraphCall
 from easyinput.features.base import Tensors
 from easyinput.reading import bridge
 from easyinput.reading.cursor import Position
+from easyinput.reading.decoder import Slots
 from easyinput.reading.job import Job
+from easyinput.reading.mixture import transposed
 from easyinput.schema import PREDICT
 
 CURSOR = "_cursor"
@@ -23,8 +25,23 @@ Arrange = Callable[[Tensors], Any]
 """Gives the features their final shape, flat or nested."""
 
 
+def _outgoing(block: Block) -> Slots:
+    """Matrices of numbers go out transposed, so that TensorFlow takes them apart without copying."""
+    return {
+        slot: Column(transposed(column.values).ravel()) if _is_matrix(slot, column.values) else column
+        for slot, column in block.columns.items()
+    }
+
+
+def _is_matrix(slot: Any, values: Any) -> bool:
+    return isinstance(slot, tuple) and isinstance(slot[1], tuple) and not isinstance(values, Text)
+
+
 def _element(job: Job, slots: dict[Any, Column], arrange: Arrange) -> Any:
     cursor = slots.pop(CURSOR, None)
+    for (step, key), column in slots.items():
+        if isinstance(key, tuple) and column.values.dtype != tf.string:
+            slots[step, key] = Column(tf.unstack(tf.reshape(column.values, [len(key), -1]), len(key)))
     features, labels = job.plan.present(slots)
     if cursor is not None:
         features[CURSOR] = cursor.values[0]
@@ -36,20 +53,18 @@ def dataset(
 ) -> tf.data.Dataset:
     start = job.position_of(state)
 
-    def marked(block: Block, position: Position) -> Block:
-        if not with_cursor:
-            return block
-        cursor = Text.of([json.dumps(job.state_of(position)).encode()])
-        return Block(block.rows, block.columns | {CURSOR: Column(cursor)})
+    def outgoing(block: Block, position: Position) -> Slots:
+        slots = _outgoing(block)
+        if with_cursor:
+            slots[CURSOR] = Column(Text.of([json.dumps(job.state_of(position)).encode()]))
+        return slots
 
-    def blocks() -> Generator[Block, None, None]:
+    def batches() -> Generator[Slots, None, None]:
         for batch in job.batches(start):
-            yield marked(batch.block, batch.position)
+            yield outgoing(batch.block, batch.position)
 
-    like = marked(job.no_rows(), start)
-    return bridge.dataset_of(
-        blocks, like, lambda slots: _element(job, slots, arrange), job.schema.data.prefetch_size
-    )
+    like, prefetch = outgoing(job.no_rows(), start), job.schema.data.prefetch_size
+    return bridge.dataset_of(batches, like, lambda slots: _element(job, slots, arrange), prefetch)
 
 
 class Batches:
@@ -59,7 +74,7 @@ class Batches:
         self._job, self._position = job, job.position_of(state)
         self._batches = job.batches(self._position)
         self._present = GraphCall(
-            wire.types_of(job.no_rows().columns), lambda slots: _element(job, slots, arrange)
+            wire.types_of(_outgoing(job.no_rows())), lambda slots: _element(job, slots, arrange)
         )
 
     def __iter__(self) -> Batches:
@@ -68,7 +83,7 @@ class Batches:
     def __next__(self) -> Any:
         batch = next(self._batches)
         self._position = batch.position
-        return self._present(batch.block.columns)
+        return self._present(_outgoing(batch.block))
 
     def state(self) -> dict[str, Any]:
         """Small JSON. Passed as `state`, it gives the batches that follow the last one taken."""

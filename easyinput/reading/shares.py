@@ -24,7 +24,7 @@ Run = Iterable[Piece]
 
 @dataclass(frozen=True)
 class Share:
-    """The part of a file that falls to one shard. A format rounds it to records, the same way at both ends."""
+    """The part of a file that falls to one shard. A format rounds both ends to records in the same way."""
 
     file: DataFile
     start: int

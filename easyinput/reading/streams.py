@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -41,7 +41,7 @@ def _is_zlib(head: bytes) -> bool:
     return True
 
 
-def read_stream(file: DataFile, compression: str | None, step: int) -> Iterator[bytes]:
+def read_stream(file: DataFile, compression: str | None, step: int) -> Generator[bytes, None, None]:
     """The content, `step` bytes at a time."""
     with file.open() as raw:
         stream = _decompressed(raw, compression) if compression else raw
@@ -52,7 +52,8 @@ def read_stream(file: DataFile, compression: str | None, step: int) -> Iterator[
             if error.errno is not None:
                 raise
             raise DataError(
-                f"{file.path}: the {compression} data is cut short or corrupt ({error}). Copy or write the file again."
+                f"{file.path}: the {compression} data is cut short or corrupt ({error})."
+                " Copy or write the file again."
             ) from None
 
 

@@ -61,7 +61,8 @@ class Tally:
             )
             raise DataError(
                 f"{skipped:,} of {counts.rows:,} rows are bad ({counts.causes()}), which is over"
-                f" bad_rows.max_fraction ({self._max_fraction:g}). Mend the data, or raise the limit.{example}"
+                f" bad_rows.max_fraction ({self._max_fraction:g})."
+                f" Mend the data, or raise the limit.{example}"
             )
 
     def refuse_if_strict(self, decoded: Decoded) -> None:

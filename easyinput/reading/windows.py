@@ -14,6 +14,7 @@ from easyinput.kernels.shuffle import permutation, seed_of
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading.cursor import Position
 from easyinput.reading.decoder import Decoded, Decoder
+from easyinput.reading.mixture import Mixture
 from easyinput.reading.parallel import cores, in_order
 from easyinput.reading.shares import SPLITS_MIXED, Piece, Run, interleaved
 from easyinput.reading.tally import Tally
@@ -27,7 +28,10 @@ Task = Callable[[], Decoded | None]
 @dataclass(frozen=True)
 class Window:
     start: Position
-    block: Block
+    block: Block | Mixture
+    """Slice it to get rows."""
+    piece: Decoded | None = None
+    """Where the rows came from, if they are not mixed: such a window is one piece."""
 
 
 class Windows:
@@ -40,8 +44,9 @@ class Windows:
         data: DatasetConfig,
         is_training: bool,
         shard: int,
+        expand: Callable[[Block, tuple[int, ...]], Block] = lambda block, _: block,
     ) -> None:
-        self._runs, self._decoder, self._data, self._shard = runs, decoder, data, shard
+        self._runs, self._decoder, self._data, self._shard, self._expand = runs, decoder, data, shard, expand
         self._shuffles = is_training and data.shuffle
         self._epochs = data.num_epochs if is_training else 1
         self._cache: dict[int, Sequence[Task]] = {}
@@ -98,29 +103,23 @@ class Windows:
         for piece, decoded in enumerate(results, first):
             # Later epochs meet the same rows again.
             (tally.add if epoch == 0 else tally.refuse_if_strict)(decoded)
-            blocks += [decoded.block] if decoded.block.rows else []
+            if decoded.block.rows:
+                blocks.append(self._expand(decoded.block, (self._shard, epoch, piece)))
             if self._is_full(blocks):
-                yield self._mixed(start, blocks)
-                start = Position(epoch, piece + 1, counts=tally.counts.copy())
+                yield self._mixed(start, blocks) if self._shuffles else Window(start, blocks[0], decoded)
+                start, blocks = Position(epoch, piece + 1, counts=tally.counts.copy()), []
         if blocks:
             yield self._mixed(start, blocks)
 
     def _is_full(self, blocks: Sequence[Block]) -> bool:
         if not self._shuffles:
             return bool(blocks)
-        return (
-            len(blocks) >= SPLITS_MIXED
-            and sum(block.rows for block in blocks) >= self._data.shuffle_buffer_size
-        )
+        rows = sum(block.rows for block in blocks)
+        return len(blocks) >= SPLITS_MIXED and rows >= self._data.shuffle_buffer_size
 
-    def _mixed(self, start: Position, blocks: list[Block]) -> Window:
-        """Empties `blocks`, so that their memory is free while the window is consumed."""
-        block = Block.concat(blocks)
-        blocks.clear()
-        if self._shuffles:
-            seed = seed_of(self._data.seed, _ROW_ORDER, self._shard, start.epoch, start.piece)
-            block = block.take(permutation(block.rows, seed))
-        return Window(start, block)
+    def _mixed(self, start: Position, blocks: Sequence[Block]) -> Window:
+        seed = seed_of(self._data.seed, _ROW_ORDER, self._shard, start.epoch, start.piece)
+        return Window(start, Mixture(blocks, seed))
 
 
 class _Remembered:

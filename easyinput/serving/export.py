@@ -13,12 +13,11 @@ import tensorflow as tf
 
 from easyinput.atomic import atomic_path
 from easyinput.config import config_text
+from easyinput.config.exported import CONFIG_ASSET
 from easyinput.errors import ConfigError, DataError
 from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.serving.placeholders import Served
-
-CONFIG_ASSET = "assets/pipeline.config"
 
 _v1 = tf.compat.v1
 

@@ -1,4 +1,4 @@
-"""Numbers from text with stock ops. `tf.strings.to_number` fails a whole batch, so it sees only checked text."""
+"""Numbers from text with stock ops. `tf.strings.to_number` fails a whole batch, so it gets checked text."""
 
 from __future__ import annotations
 

@@ -47,10 +47,10 @@ class ColumnGraph:
         build: Callable[[GraphBackend, dict[Hashable, Column]], dict[Hashable, Column]],
     ) -> None:
         self._ops = GraphBackend()
+        self._marked: list[Column] = []
 
         def fetches(inputs: dict[Hashable, Column]) -> list[tf.Tensor]:
             self._outputs = build(self._ops, inputs)
-            self._marked = []
             tensors = [tensor for column in self._outputs.values() for tensor in wire.fetches_of(column)]
             for check in self._ops.checks:
                 flat = self._ops.nonzero(tf.reshape(check.mask, [-1]))

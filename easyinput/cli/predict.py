@@ -1,0 +1,74 @@
+"""Scores the rows of a file with an export, and writes one comma-separated row for each, in order.
+
+The input is read as the export's own config describes, with or without its labels. Dotted options change
+that, as in --data_config.with_header=true or --data_config.ignore_error=true.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from tqdm import tqdm
+
+from easyinput.cli import console
+from easyinput.errors import ConfigError
+
+EXAMPLE = (
+    "easyinput predict --saved_model_dir out/shop --input_path new.csv --output_path scores.csv"
+    " --reserved_cols user,item --output_cols probs"
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--saved_model_dir",
+        metavar="DIR",
+        required=True,
+        help="an export, or a folder whose newest one to take",
+    )
+    add("--input_path", metavar="PATH", nargs="+", required=True, help="files, folders or globs")
+    add("--output_path", metavar="FILE", required=True, help="a new file for the scores")
+    add("--reserved_cols", metavar="A,B", default="", help="input columns to copy unchanged, or ALL_COLUMNS")
+    add("--output_cols", metavar="A,B", default="", help="the outputs to write; by default all")
+    add("--input_sep", metavar="TEXT", help="the input's separator, if not the config's")
+    add("--output_sep", metavar="CHAR", default=",", help="the output's separator")
+    add("--force", action="store_true", help="replace the output file if it exists")
+    parser.set_defaults(overrides={})
+
+
+def run(args: argparse.Namespace) -> None:
+    from easyinput.config import read_config
+    from easyinput.config.exported import CONFIG_ASSET, find_export
+
+    if os.path.isdir(args.output_path) or (os.path.lexists(args.output_path) and not args.force):
+        raise ConfigError(f"{args.output_path} exists. Choose a new file, or pass --force to replace a file.")
+    if len(output_separator := _unescaped(args.output_sep)) != 1 or output_separator in '"\r\n':
+        raise ConfigError("--output_sep must be one character, and no quote or line break.")
+    export = find_export(args.saved_model_dir)
+    trained = read_config(export / CONFIG_ASSET).config
+    overrides = args.overrides | (
+        {"data_config.separator": _unescaped(args.input_sep)} if args.input_sep else {}
+    )
+    loaded = read_config(export / CONFIG_ASSET, overrides)
+    console.import_tensorflow()
+    from easyinput.writers.predictions import Predictor
+
+    # EasyRec writes an output as "probs float".
+    outputs = [name.split(" ")[0] for name in _names(args.output_cols)]
+    with loaded.locating():
+        predictor = Predictor(
+            export, trained, loaded.config, args.input_path, _names(args.reserved_cols), outputs
+        )
+    with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
+        counts = predictor.write(args.output_path, output_separator, bar.update)
+    print(f"{args.output_path}: {counts.rows:,} rows")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _unescaped(separator: str) -> str:
+    return "\t" if separator == "\\t" else separator

@@ -1,0 +1,94 @@
+"""Where samplers and layouts join the pipeline."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import six
+
+from easyinput.columns import Block
+from easyinput.features.base import Step, Tensors
+from easyinput.reading.cursor import Position
+from easyinput.reading.decoder import Plan
+from easyinput.reading.files import DataFile
+from easyinput.reading.windows import Window
+from easyinput.registry import RegistryMeta
+from easyinput.schema import Schema
+
+if TYPE_CHECKING:
+    from easyinput.reading.job import Job
+
+
+@dataclass(frozen=True)
+class Batch:
+    block: Block
+    position: Position
+    """Where the next batch starts."""
+
+
+class Stage(six.with_metaclass(RegistryMeta, object)):
+    """A subclass overrides the hooks that it needs. They are listed in the order in which they run.
+
+    A block's columns lie under `(step, key)`, and reach the batch through that step's `present`. A hook's
+    `place` is a position in the data: random draws come from it and the seed, so that a run can resume.
+    """
+
+    rank: ClassVar[int] = 0
+    """Lower ranks run first."""
+    option = ""
+    """The `data_config` option behind a stage that works on blocks. A user's own dataset has none."""
+    shards_itself = False
+    """Whether every shard reads all the files, and `cut` keeps its part."""
+    names_places = False
+    """Whether `Window.piece` must keep its records, for messages with a file and line."""
+
+    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
+        """Opens no file: serving makes stages too."""
+        self.schema, self.mode, self.encoded = schema, mode, encoded
+
+    @classmethod
+    @abstractmethod
+    def applies(cls, schema: Schema, mode: str) -> bool: ...
+
+    def steps(self) -> Sequence[Step]:
+        """More to decode from each row."""
+        return ()
+
+    def start(self, job: Job) -> None:
+        """Load what the stage needs, before any batch."""
+
+    def files(self) -> Sequence[DataFile]:
+        """What `start` loaded. A resumed run checks that it has not changed."""
+        return ()
+
+    def expand(self, piece: Block, place: tuple[int, ...]) -> Block:
+        """Add rows to a decoded piece, before it is mixed."""
+        return piece
+
+    def cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch] | None:
+        """Form the batches, in place of taking `batch_size` rows at a time."""
+        return None
+
+    def complete(self, batch: Block, place: tuple[int, ...]) -> Block:
+        """Add rows or columns to a batch."""
+        return batch
+
+    def no_rows(self, batch: Block) -> Block:
+        """What `cut` and `complete` make of an empty batch: it shows the types of their columns."""
+        return batch
+
+    def finish(self, features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:
+        """Reshape the batch with TensorFlow ops, in training and in serving alike."""
+        return features, labels
+
+
+def plan_for(
+    schema: Schema, mode: str, encoded: bool, keep_fields: Sequence[str] = ()
+) -> tuple[Plan, list[Stage]]:
+    kinds = sorted(Stage.registered_classes(), key=lambda kind: kind.rank)
+    stages = [kind(schema, mode, encoded) for kind in kinds if kind.applies(schema, mode)]
+    steps = [*schema.steps(mode, keep_fields), *(step for stage in stages for step in stage.steps())]
+    return Plan(steps, schema.rules, encoded, [stage.finish for stage in stages]), stages
