@@ -5,7 +5,14 @@ from setuptools import find_namespace_packages, setup
 README = Path(__file__).with_name("README.md")
 TEST = ["hypothesis", "pytest", "scikit-learn"]
 # Pinned, so that a linter's new release cannot fail an unchanged tree.
-LINT = ["import-linter==2.18", "mypy==2.5.0", "ruff==0.17.8", "types-protobuf==7.37.0.20261218"]
+LINT = [
+    "import-linter==2.18",
+    "mypy==2.5.0",
+    "ruff==0.17.8",
+    "types-protobuf==7.37.0.20261218",
+    "types-PyYAML==6.0.12.20261223",
+    "types-six==1.17.0.20261008",
+]
 
 setup(
     name="easyinput",

@@ -69,11 +69,11 @@ class Plan:
         }
 
     def compute(self, ops: GraphBackend, slots: Slots) -> Slots:
-        return {
-            (step, key): column
-            for step, columns in by_step(slots).items()
-            for key, column in (step.compute(columns, ops, self.encoded) if step.computes else columns).items()
-        }
+        computed: Slots = {}
+        for step, columns in by_step(slots).items():
+            results = step.compute(columns, ops, self.encoded) if step.computes else columns
+            computed.update({(step, key): column for key, column in results.items()})
+        return computed
 
     def present(self, slots: Slots) -> tuple[Tensors, Tensors]:
         features: Tensors = {}
