@@ -15,6 +15,7 @@ from collections.abc import Sequence
 
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError, EasyInputError, suggestion
+from easyinput.training.interrupts import orderly_ctrl_c
 
 COMMANDS = {
     "train": "train a model, evaluate it and export it",
@@ -28,7 +29,7 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     try:
-        with console.logging_to_stderr():
+        with orderly_ctrl_c(), console.logging_to_stderr():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except EasyInputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -10,6 +10,7 @@ import numpy as np
 from easyinput.errors import ConfigError, DataError
 from easyinput.models.heads import Head
 from easyinput.protos.eval_pb2 import EvalConfig
+from easyinput.training.interrupts import stop_if_interrupted
 from easyinput.training.metrics import Metric, default_metric
 
 Results = dict[str, float | None]
@@ -29,6 +30,7 @@ class Evaluation:
         """Takes what `steps.eval_step` gives for each batch. An Evaluation runs once."""
         rows, total_loss = 0, 0.0
         for batch in batches:
+            stop_if_interrupted()
             if self._row_limit:
                 batch = {key: values[: self._row_limit - rows] for key, values in batch.items()}
             self._update(batch)

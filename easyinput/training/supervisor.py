@@ -18,6 +18,7 @@ from easyinput.training.engine import Engine, StepResult, WriteCheckpoint
 from easyinput.training.evaluation import Results
 from easyinput.training.events import EventWriter
 from easyinput.training.exporters import Exporter
+from easyinput.training.interrupts import stop_if_interrupted
 from easyinput.training.model_dir import EVAL_RESULT, ModelDir, write_json
 from easyinput.training.optimizers import chosen_optimizer
 from easyinput.training.progress import Progress
@@ -57,6 +58,7 @@ class Supervisor:
         return results
 
     def after_step(self, result: StepResult, write: WriteCheckpoint) -> bool:
+        stop_if_interrupted()
         for head in self._task.blueprint.heads:
             head.check_labels(result.labels[head.label])
         if not math.isfinite(result.loss):
