@@ -8,8 +8,9 @@ import itertools
 import re
 import threading
 import time
+import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,30 @@ import tensorflow as tf
 
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
+from easyinput.reading.mixture import aligned_empty
 
 _MORE, _DONE, _FAILED = range(3)
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 10.0
 _NO_MESSAGE = np.array(b"", object)
+
+
+Batches = Callable[[Any], Iterator[tuple[wire.Columns, Any]]]
+"""From a position, or None for the start, to batches; each comes with the position after it."""
+
+
+class _Stream:
+    def __init__(self, batches: Batches) -> None:
+        self._batches, self._position = batches, None
+        self._iterator: Iterator[tuple[wire.Columns, Any]] | None = None
+
+    def next(self) -> wire.Columns | None:
+        iterator = self._iterator = self._iterator or self._batches(self._position)
+        columns, self._position = next(iterator, (None, None))
+        return columns
+
+    def release(self) -> None:
+        """Free the threads and buffers. Should a batch be asked for after all, reading resumes."""
+        self._iterator = None
 
 
 class _Streams:
@@ -28,51 +49,55 @@ class _Streams:
 
     def __init__(self) -> None:
         self.errors: deque[tuple[str, Exception]] = deque(maxlen=8)
-        self._open: dict[int, Generator[wire.Columns, None, None]] = {}
+        self._open: dict[int, _Stream] = {}
         self._numbers = itertools.count()
         self._running: set[int] = set()
         self._last_call = 0.0
         self._closing = False
 
-    def lifetime(self, blocks: Callable[[], Generator[wire.Columns, None, None]]) -> Iterator[int]:
-        """Yields a stream's number. tf.data drops this generator with its iterator, which closes it."""
-        self._last_call = time.monotonic()
-        if self._closing:
-            return
-        number = next(self._numbers)
-        self._open[number] = blocks()
-        try:
-            yield number
-        finally:
-            del self._open[number]
+    def open(self, batches: Batches) -> np.ndarray:
+        """A stream's number, in an array that TensorFlow adopts and drops together with its iterator.
+
+        `Dataset.from_generator` would report that too, but it lowers malloc's mmap threshold for the whole
+        process, after which page faults take a third of the time.
+        """
+        self._last_call, number = time.monotonic(), next(self._numbers)
+        self._open[number], token = _Stream(batches), aligned_empty((1,), np.dtype(np.int64))
+        token[0] = number
+        weakref.finalize(token.base, self._open[number].release).atexit = False
+        return token
 
     def next(self, number: int, blank: list[np.ndarray]) -> list[Any]:
         self._running.add(threading.get_ident())
         try:
-            block = None if self._closing else next(self._open[number], None)
-            if block is None:
-                return [np.int32(_DONE), _NO_MESSAGE, *blank]
-            return [np.int32(_MORE), _NO_MESSAGE, *wire.to_arrays(block)]
+            if (
+                not self._closing
+                and number in self._open
+                and (columns := self._open[number].next()) is not None
+            ):
+                return [np.int32(_MORE), _NO_MESSAGE, *wire.to_arrays(columns)]
+            self._open.pop(number, None)
+            return [np.int32(_DONE), _NO_MESSAGE, *blank]
         except Exception as error:
             # An exception would lose its type on the way through TensorFlow, and gain a long trace.
-            tag = f"(easyinput error {next(self._numbers)})"
+            self._open.pop(number, None)
+            tag = f"(easyinput error {number})"
             self.errors.append((tag, error))
-            return [
-                np.int32(_FAILED),
-                np.array(f"{error} {tag}".encode(errors="backslashreplace"), object),
-                *blank,
-            ]
+            message = np.array(f"{error} {tag}".encode(errors="backslashreplace"), object)
+            return [np.int32(_FAILED), message, *blank]
         finally:
             self._last_call = time.monotonic()
             self._running.discard(threading.get_ident())
 
     def close(self) -> None:
         """End every stream, and wait until the prefetching threads have stopped calling."""
-        self._closing, self._last_call = True, time.monotonic()
-        deadline = self._last_call + _LONGEST_WAIT_SECONDS
-        while self._open and time.monotonic() < deadline:
-            if not self._running and time.monotonic() - self._last_call > _QUIET_SECONDS:
-                break
+        self._closing = True
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        if self._open:
+            self._last_call = time.monotonic()
+        while time.monotonic() < deadline and (
+            self._running or time.monotonic() < self._last_call + _QUIET_SECONDS
+        ):
             time.sleep(_QUIET_SECONDS / 10)
 
 
@@ -81,33 +106,31 @@ atexit.register(_streams.close)
 
 
 def dataset_of(
-    blocks: Callable[[], Generator[wire.Columns, None, None]],
-    like: wire.Columns,
-    present: Callable[[Any], Any],
-    prefetch: int,
+    batches: Batches, like: wire.Columns, present: Callable[[Any], Any], prefetch: int
 ) -> tf.data.Dataset:
-    """Each iterator calls `blocks` anew. `present` turns a block's columns, as tensors, into an element."""
+    """Each iterator calls `batches` anew. `present` turns a batch's columns, as tensors, into an element."""
     types, blank = wire.types_of(like), wire.to_arrays(like)
     specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
+    plain = tf.autograph.experimental.do_not_convert
 
-    def fetch(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def stream(_: tf.Tensor) -> tf.data.Dataset:
+        token = tf.numpy_function(lambda: _streams.open(batches), [], tf.int64)
+        token.set_shape([1])
+        return tf.data.Dataset.from_tensors(token).repeat()
+
+    def fetch(token: tf.Tensor) -> tuple[tf.Tensor, ...]:
         dtypes = [spec.dtype for spec in specs]
-        tensors = tf.numpy_function(lambda stream: _streams.next(int(stream), blank), [number], dtypes)
+        tensors = tf.numpy_function(lambda number: _streams.next(int(number[0]), blank), [token], dtypes)
         for tensor, spec in zip(tensors, specs, strict=True):
             tensor.set_shape(spec.shape)
-        status, message, *columns = tensors
+        return tuple(tensors)
+
+    def goes_on(status: tf.Tensor, message: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
         with tf.control_dependencies([tf.raw_ops.Assert(condition=status < _FAILED, data=[message])]):
-            return status < _DONE, present(wire.from_tensors(types, columns))
+            return status < _DONE
 
-    def stream(number: tf.Tensor) -> tf.data.Dataset:
-        return tf.data.Dataset.from_tensors(number).repeat()
-
-    plain = tf.autograph.experimental.do_not_convert
-    numbers = tf.data.Dataset.from_generator(
-        lambda: _streams.lifetime(blocks), output_signature=tf.TensorSpec([], tf.int64)
-    )
-    dataset = numbers.flat_map(plain(stream)).map(plain(fetch)).take_while(plain(lambda more, _: more))
-    dataset = dataset.map(plain(lambda _, element: element))
+    dataset = tf.data.Dataset.range(1).flat_map(plain(stream)).map(plain(fetch)).take_while(plain(goes_on))
+    dataset = dataset.map(plain(lambda *tensors: present(wire.from_tensors(types, tensors[2:]))))
     return dataset.prefetch(prefetch) if prefetch else dataset
 
 

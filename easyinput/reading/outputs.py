@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -59,9 +59,9 @@ def dataset(
             slots[CURSOR] = Column(Text.of([json.dumps(job.state_of(position)).encode()]))
         return slots
 
-    def batches() -> Generator[Slots, None, None]:
-        for batch in job.batches(start):
-            yield outgoing(batch.block, batch.position)
+    def batches(position: Position | None) -> Iterator[tuple[Slots, Position]]:
+        for batch in job.batches(position or start):
+            yield outgoing(batch.block, batch.position), batch.position
 
     like, prefetch = outgoing(job.no_rows(), start), job.schema.data.prefetch_size
     return bridge.dataset_of(batches, like, lambda slots: _element(job, slots, arrange), prefetch)
