@@ -42,6 +42,10 @@ class RegistryMeta(ABCMeta):
 
 
 def import_modules(package: str) -> None:
-    """Import every module of a package, so that a new class needs only its own file."""
+    """Import every module of a package, so that a new class needs only its own file.
+
+    Those whose name starts with an underscore are left until they are needed.
+    """
     for module in pkgutil.iter_modules(sys.modules[package].__path__):
-        importlib.import_module(f"{package}.{module.name}")
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{package}.{module.name}")

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from easyinput.cli import console
 from easyinput.errors import ConfigError
+from easyinput.training.interrupts import stop_if_interrupted
 
 EXAMPLE = (
     "easyinput predict --saved_model_dir out/shop --input_path new.csv --output_path scores.csv"
@@ -62,7 +63,12 @@ def run(args: argparse.Namespace) -> None:
             export, trained, loaded.config, args.input_path, _names(args.reserved_cols), outputs
         )
     with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
-        counts = predictor.write(args.output_path, output_separator, bar.update)
+
+        def advance(rows: int) -> None:
+            stop_if_interrupted()
+            bar.update(rows)
+
+        counts = predictor.write(args.output_path, output_separator, advance)
     print(f"{args.output_path}: {counts.rows:,} rows")
 
 

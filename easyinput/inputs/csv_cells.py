@@ -68,6 +68,12 @@ class Layout:
     has_header: bool
     has_quoted_breaks: bool
 
+    def boundaries(self, data: np.ndarray) -> np.ndarray:
+        return self.dialect.boundaries(data)
+
+    def records(self, lines: Lines, longest: int) -> Records:
+        return CsvRecords(lines, self, longest)
+
 
 class CellSource(Source):
     def __init__(self, cells: Text, positions: Mapping[str, int]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from easyinput.columns import byte_array
 from easyinput.decode.problems import shown
 from easyinput.errors import DataError, suggestion
+from easyinput.inputs.column_names import matching_columns
 from easyinput.inputs.csv_cells import Dialect, Layout
 from easyinput.kernels import csv as kernels
 from easyinput.schema import Schema
@@ -106,7 +107,7 @@ class LayoutFinder:
         # An undeclared header must name every field, or a row of data might pass for one.
         needed = self._wanted if is_declared else self._column_orders[-1]
         for row in _rows(data, dialect):
-            columns = _columns(row.names, needed)
+            columns = matching_columns(row.names, needed)
             if all(columns.values()) and (is_declared or len(needed) > 1):
                 if twice := next((name for name in self._wanted if len(columns[name]) > 1), None):
                     raise DataError(
@@ -131,10 +132,10 @@ class LayoutFinder:
 
     def _no_header(self, path: str, data: np.ndarray, dialects: Sequence[Dialect]) -> DataError:
         def merit(row: _Row) -> tuple[int, int]:
-            return sum(map(bool, _columns(row.names, self._wanted).values())), len(row.cells)
+            return sum(map(bool, matching_columns(row.names, self._wanted).values())), len(row.cells)
 
         row = max((row for dialect in dialects for row in _rows(data, dialect)), key=merit)
-        columns = _columns(row.names, self._wanted)
+        columns = matching_columns(row.names, self._wanted)
         name = next(name for name, found in columns.items() if not found)
         unused = {shown(cell) for at, cell in enumerate(row.cells) if [at] not in columns.values()}
         fix = (
@@ -197,15 +198,3 @@ def _rows(data: np.ndarray, dialect: Dialect) -> Iterator[_Row]:
     for start, end, width in zip(table.records.starts, ends, table.widths, strict=True):
         if width > 0:
             yield _Row(dialect.tokenize(data[start:end], width).cells.tolist(), int(end))
-
-
-def _columns(header: Sequence[str], fields: Sequence[str]) -> dict[str, list[int]]:
-    """The columns that each field matches: exactly, or else without regard to case and outer spaces."""
-    exact: dict[str, list[int]] = {}
-    loose: dict[str, list[int]] = {}
-    taken = set(fields)
-    for at, name in enumerate(header):
-        exact.setdefault(name, []).append(at)
-        if name not in taken:
-            loose.setdefault(name.strip().casefold(), []).append(at)
-    return {name: exact.get(name) or loose.get(name.strip().casefold(), []) for name in fields}

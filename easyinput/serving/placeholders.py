@@ -27,7 +27,7 @@ def field_placeholders(schema: Schema, export: ExportConfig, encoded: bool) -> S
         field.name: tf.compat.v1.placeholder(field.dtype, field.shape, _tensor_name(field, export))
         for field in fields
     }
-    plan = plan_for(schema, PREDICT, encoded)[0]
+    plan = plan_for(schema, PREDICT, encoded, serving=True)[0]
     even = _evenly_long({name: inputs[name] for name in plan.fields})
     raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.name in even}
     return inputs, plan.in_graph(ops, NamedSource(raws))[0]
@@ -38,7 +38,7 @@ def line_placeholder(schema: Schema, export: ExportConfig, encoded: bool, separa
     positions = {field.name: position for position, field in enumerate(served_fields(schema, export))}
     bare = tf.strings.regex_replace(lines, r"\r?\n$", "")
     source: Source = LineSource(ops, bare, separator, schema.rules.trim_spaces, positions, len(positions))
-    return {LINES: lines}, plan_for(schema, PREDICT, encoded)[0].in_graph(ops, source)[0]
+    return {LINES: lines}, plan_for(schema, PREDICT, encoded, serving=True)[0].in_graph(ops, source)[0]
 
 
 def _tensor_name(field: ServedField, export: ExportConfig) -> str:

@@ -1,0 +1,117 @@
+"""Arrow arrays as raw columns, straight from their buffers."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from easyinput.columns import Column, Text, splits_of, take_values
+from easyinput.decode.source import Raw
+from easyinput.kernels.spans import LENGTH_BITS
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SECONDS_A_DAY = 86_400
+_DEEPEST_LIST = 2
+
+
+def is_readable(kind: pa.DataType, depth: int = 0) -> bool:
+    if _is_list(kind):
+        return depth < _DEEPEST_LIST and is_readable(kind.value_type, depth + 1)
+    return not pa.types.is_nested(getattr(kind, "storage_type", kind))
+
+
+def raw_of(array: pa.Array, wants_fraction: bool) -> Raw:
+    """Dates and times become epoch seconds, whatever the file's unit: floored, or with their fraction."""
+    kind = array.type
+    if isinstance(array, pa.ExtensionArray):
+        return raw_of(array.storage, wants_fraction)
+    if pa.types.is_dictionary(kind):
+        return _decoded(array, wants_fraction)
+    if _is_list(kind):
+        return _lists(array, wants_fraction)
+    if pa.types.is_boolean(kind):
+        array = array.cast(pa.int8())
+    if pa.types.is_temporal(kind):
+        return _seconds(array, wants_fraction)
+    if pa.types.is_floating(kind) or pa.types.is_signed_integer(array.type):
+        return _numbers(array)
+    if pa.types.is_unsigned_integer(kind):
+        raw = _numbers(array)
+        # Past int64 a number wraps around, and only text can hold it.
+        if raw.column.values.min(initial=0) >= 0:
+            return raw
+    return Raw(Column(_text(array)))
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _view(
+    buffer: pa.Buffer | None, dtype: np.typing.DTypeLike, start: int = 0, count: int = -1
+) -> np.ndarray:
+    if not buffer:
+        return np.zeros(max(count, 0), dtype)
+    values = np.frombuffer(buffer, dtype, count, start * np.dtype(dtype).itemsize)
+    return values if values.flags.writeable else values.copy()
+
+
+def _nulls(array: pa.Array) -> np.ndarray | None:
+    if not array.null_count:
+        return None
+    bits = np.unpackbits(~_view(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def _numbers(array: pa.Array) -> Raw:
+    kind, size = array.type, array.type.bit_width // 8
+    letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+    values = _view(array.buffers()[1], f"{letter}{size}", array.offset, len(array))
+    values = values.astype(np.int64 if letter != "f" else f"f{max(size, 4)}", copy=False)
+    missing = _nulls(array)
+    # Arrow leaves the slot of a null undefined.
+    if missing is not None:
+        values = np.where(missing, 0, values) if letter == "f" else values * ~missing
+    return Raw(Column(values), missing)
+
+
+def _seconds(array: pa.Array, wants_fraction: bool) -> Raw:
+    raw = _numbers(array)
+    ticks = raw.column.values
+    if pa.types.is_date32(array.type):
+        return Raw(Column(ticks * _SECONDS_A_DAY), raw.missing)
+    per_second = _PER_SECOND[getattr(array.type, "unit", "ms")]
+    return Raw(Column(ticks / per_second if wants_fraction else ticks // per_second), raw.missing)
+
+
+def _text(array: pa.Array) -> Text:
+    kind = array.type
+    if not (pa.types.is_string(kind) or pa.types.is_binary(kind)):
+        array = array.cast(pa.large_binary() if "binary" in str(kind) else pa.large_string())
+    _, offsets, data = array.buffers()
+    is_large = array.type in (pa.large_binary(), pa.large_string())
+    edges = _view(offsets, np.int64 if is_large else np.int32, array.offset, len(array) + 1).astype(np.int64)
+    lengths = edges[1:] - edges[:-1]
+    return Text(_view(data, np.uint8)[edges[0] : edges[-1]], (edges[:-1] - edges[0]) << LENGTH_BITS | lengths)
+
+
+def _decoded(array: pa.DictionaryArray, wants_fraction: bool) -> Raw:
+    entries, codes = raw_of(array.dictionary, wants_fraction).column.values, _numbers(array.indices)
+    if not isinstance(entries, Text) or not len(entries):
+        return raw_of(array.dictionary_decode(), wants_fraction)
+    text = take_values(entries, codes.column.values)
+    return Raw(Column(text if codes.missing is None else Text(text.data, text.spans * ~codes.missing)))
+
+
+def _lists(array: pa.Array, wants_fraction: bool) -> Raw:
+    """A null list is empty. A null item is "" or NaN, so integers with nulls among them become text."""
+    import pyarrow.compute
+
+    lengths = _numbers(pyarrow.compute.list_value_length(array)).column.values
+    items = raw_of(array.flatten(), wants_fraction)
+    column = items.column
+    if items.missing is not None and column.values.dtype.kind == "f":
+        column = column.with_values(np.where(items.missing, np.nan, column.values))
+    elif items.missing is not None:
+        column = column.with_values(_text(pa.array(column.values, mask=items.missing)))
+    return Raw(column.grouped(splits_of(lengths)))
