@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import tensorflow as tf
 
 from easyinput.config import read_config
+from easyinput.config.spec_expansion import expand_feature_spec
 from easyinput.errors import ConfigError
 from easyinput.inputs import Input
+from easyinput.layouts import channels
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading import outputs
-from easyinput.reading.outputs import CURSOR, Batches
+from easyinput.reading.outputs import CURSOR, Arrange, Batches
+from easyinput.reading.stage import plan_for
 from easyinput.schema import PREDICT, TRAIN, Schema, mode_named
 from easyinput.serving import export
 from easyinput.spec import OutputSpec
@@ -33,6 +36,7 @@ class Pipeline:
         self.config.CopyFrom(config)
         self.config.feature_configs.extend(self.config.feature_config.features)
         self.config.ClearField("feature_config")
+        expand_feature_spec(self.config)
         self._locating: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext
 
     @classmethod
@@ -44,8 +48,12 @@ class Pipeline:
 
     @property
     def specs(self) -> dict[str, OutputSpec]:
-        """What each key of the encoded features holds."""
-        return dict(self._schema.specs)
+        """What each key of the encoded features holds. In a channel, a key is `channel/name`."""
+        specs = dict(self._schema.specs)
+        with self._locating():
+            for stage in plan_for(self._schema, PREDICT, encoded=True, serving=True)[1]:
+                specs = stage.specs(specs)
+        return specs
 
     @property
     def label_specs(self) -> dict[str, OutputSpec]:
@@ -56,7 +64,12 @@ class Pipeline:
     ) -> tf.data.Dataset:
         """Batches of `(features, labels)`, or of features alone in predict mode."""
         with self._locating():
-            return self._input(mode, shard)._dataset(mode, encoded)
+            reader = self._input(mode, shard)
+            dataset, nest = reader._dataset(mode, encoded), _nesting(reader)
+        if not self.config.data_config.channels:
+            return dataset
+        arranged = nest if mode_named(mode) == PREDICT else lambda features, labels: (nest(features), labels)
+        return dataset.map(tf.autograph.experimental.do_not_convert(arranged))
 
     def batches(
         self, mode: str = TRAIN, state: Any = None, encoded: bool = True, shard: tuple[int, int] = (0, 1)
@@ -69,18 +82,22 @@ class Pipeline:
                     f"{type(reader).__name__} builds its own dataset, which has no position to save."
                     " Use dataset(...).as_numpy_iterator()."
                 )
-            return Batches(reader._job(mode_named(mode), encoded), dict, state)
+            return Batches(reader._job(mode_named(mode), encoded), _nesting(reader), state)
 
     def export(self, directory: str | os.PathLike[str], model: Any = None) -> None:
         """Write a SavedModel from raw fields to `model(features)`, or to the encoded features alone."""
+        self._export(directory, model, nests=True)
+
+    def _export(self, directory: str | os.PathLike[str], model: Any, nests: bool) -> None:
         with self._locating():
             reader, config = self._input(TRAIN), PipelineConfig()
             config.CopyFrom(self.config)
             if not config.export_config.multi_placeholder:
                 config.data_config.separator = reader._separator()
-            export.export(directory, config, lambda: reader._serve(config.export_config, encoded=True), model)
+            serve = functools.partial(reader._serve, config.export_config, encoded=True)
+            export.export(directory, config, serve, model, _nesting(reader) if nests else dict)
 
-    @cached_property
+    @functools.cached_property
     def _schema(self) -> Schema:
         with self._locating():
             return self._input(TRAIN)._schema
@@ -89,6 +106,10 @@ class Pipeline:
         config = self.config
         path = config.train_input_path if mode_named(mode) == TRAIN else config.eval_input_path
         return open_input(config, path, shard)
+
+
+def _nesting(reader: Input) -> Arrange:
+    return functools.partial(channels.nested, reader._schema)
 
 
 def open_input(

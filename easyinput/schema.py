@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from easyinput.config import checked, default_value
+from easyinput.config.sampler_checks import sampled_fields
 from easyinput.decode.fields import Field, FieldRules
 from easyinput.errors import ConfigError, suggestion
 from easyinput.features import Feature, Step
@@ -59,7 +60,8 @@ class Schema:
             Label(fields[name], width, separator, functions[name])
             for name, width, separator in zip(data.label_fields, data.label_dim, data.label_sep, strict=True)
         ]
-        return cls(data, rules, configs, _fused([config for _, config in configs], rules), labels)
+        features = _fused([config for _, config in configs], rules, sampled_fields(data))
+        return cls(data, rules, configs, features, labels)
 
     def prepare(self) -> None:
         """Read the vocabularies and find the functions, so that a mistake shows before any row is read."""
@@ -96,16 +98,31 @@ class Schema:
     @cached_property
     def specs(self) -> dict[str, OutputSpec]:
         specs = {spec.key: spec for feature in self.features for spec in feature.specs()}
-        return {config.feature_name: specs[config.feature_name] for _, config in self.feature_configs}
+        # Histories count their ids from 1, since 0 pads them.
+        padding = self.data.HasField("history_split")
+        sizes = {f.input_name: f.cardinality + padding for f in self.data.input_fields if f.cardinality}
+        return {
+            config.feature_name: _sized(specs[config.feature_name], sizes.get(config.input_names[0]))
+            for _, config in self.feature_configs
+        }
 
     @cached_property
     def label_specs(self) -> dict[str, OutputSpec]:
         return {spec.key: spec for label in self.labels for spec in label.specs()}
 
 
-def _fused(configs: Sequence[FeatureConfig], rules: FieldRules) -> list[Feature]:
-    groups: dict[tuple[type[Feature], Hashable], list[FeatureConfig]] = {}
+def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:
+    """Integers that are used as they come are ids, where their field declares how many there are."""
+    return (
+        replace(spec, is_id=True, size=size) if size and not spec.size and spec.dtype[:3] == "int" else spec
+    )
+
+
+def _fused(configs: Sequence[FeatureConfig], rules: FieldRules, sampled: Sequence[str]) -> list[Feature]:
+    """A sampler replaces or lengthens whole matrices, so its fields share none with the others."""
+    groups: dict[tuple[type[Feature], Hashable, bool], list[FeatureConfig]] = {}
     for config in configs:
         kind = Feature.create_class(FeatureConfig.FeatureType.Name(config.feature_type))
-        groups.setdefault((kind, kind.fusion(config, rules) or config.feature_name), []).append(config)
-    return [kind(members, rules) for (kind, _), members in groups.items()]
+        fusion = kind.fusion(config, rules) or config.feature_name
+        groups.setdefault((kind, fusion, config.input_names[0] in sampled), []).append(config)
+    return [kind(members, rules) for (kind, _, _), members in groups.items()]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 SAMPLE_WEIGHT = "SAMPLE_WEIGHT"
+MASK, MASK_CHANNEL = "mask", "mask_ch"
+SAMPLING_PROBABILITY, HARD_NEG_INDICES = "sampling_probability", "hard_neg_indices"
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from easyinput.config import easyrec, notices
 from easyinput.config.builder import Builder
 from easyinput.config.overrides import apply_override
 from easyinput.config.paths import resolve_paths
+from easyinput.config.spec_expansion import expand_feature_spec
 from easyinput.config.syntax import MAX_DEPTH, parse_json, parse_text
 from easyinput.config.validation import check_pipeline
 from easyinput.errors import ConfigError, ConfigPath
@@ -82,6 +83,7 @@ def read_config(
     loaded = LoadedConfig(config, path, list(dict.fromkeys(builder.unsupported)), builder.places)
     notices.start_afresh()
     with loaded.locating():
+        expand_feature_spec(config)
         easyrec.refuse_source_type(config.data_config)
         check_pipeline(config)
     return loaded

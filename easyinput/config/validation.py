@@ -9,11 +9,12 @@ from easyinput.config.expansion import Expander
 from easyinput.config.feature_checks import FeatureCheck, holds_numbers
 from easyinput.config.fields import expanded_fields, require_field
 from easyinput.config.notices import warn_once
+from easyinput.config.sampler_checks import POINTWISE, check_sampling
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.spec import SAMPLE_WEIGHT
+from easyinput.spec import HARD_NEG_INDICES, MASK, SAMPLE_WEIGHT, SAMPLING_PROBABILITY
 
 IndexedFeatures = list[tuple[int, FeatureConfig]]
 
@@ -34,7 +35,7 @@ def checked(
     fields = expanded_fields(data)
     del data.input_fields[:]
     data.input_fields.extend(fields.values())
-    # Without fields, a feature spec is yet to supply them.
+    # Packed files have fixed keys, so their config may declare no fields.
     if fields:
         data_checks.check_field_uses(data, fields)
     data_checks.complete_labels(data)
@@ -44,19 +45,18 @@ def checked(
         FeatureCheck(feature, fields, ("feature_configs", index), data.max_expression_depth).run()
         _warn_of_unserved_inputs(feature, data)
     _check_keys(features, data)
-    if fields:
-        _check_channels(data, {feature.feature_name for _, feature in features})
+    _check_channels(data, {feature.feature_name for _, feature in features})
+    check_sampling(data, features)
     return data, features
 
 
 def check_pipeline(config: PipelineConfig) -> None:
-    if not config.data_config.input_fields and not config.HasField("feature_spec"):
+    has_fixed_keys = config.data_config.input_type == DatasetConfig.PackedTFRecordInput
+    if not config.data_config.input_fields and not has_fixed_keys:
         raise ConfigError(
             'no fields are declared. Add input_fields { input_name: "..." } to data_config for each column.',
             ("data_config",),
         )
-    if config.HasField("feature_spec") and not config.feature_spec.path:
-        raise ConfigError("feature_spec needs the path of its YAML file.", ("feature_spec",))
     data, _ = checked(config.data_config, config.feature_configs)
     export = config.export_config
     if export.exporter_type not in _EXPORTERS:
@@ -64,10 +64,15 @@ def check_pipeline(config: PipelineConfig) -> None:
             f'no exporter_type "{export.exporter_type}". {suggestion(export.exporter_type, _EXPORTERS)}',
             ("export_config", "exporter_type"),
         )
-    if names := {field.input_name for field in data.input_fields}:
-        for index, name in enumerate(export.multi_value_fields.input_name):
-            at = ("export_config", "multi_value_fields", "input_name", index)
-            require_field(name, names, "multi_value_fields", at)
+    names = {field.input_name for field in data.input_fields}
+    for index, name in enumerate(export.multi_value_fields.input_name):
+        at = ("export_config", "multi_value_fields", "input_name", index)
+        require_field(name, names, "multi_value_fields", at)
+
+
+def feature_keys(feature: FeatureConfig) -> list[str]:
+    """Every key that a checked feature gives in either form."""
+    return [key for key, _ in _keys(feature)]
 
 
 def _expanded_features(
@@ -113,6 +118,10 @@ def _warn_of_unserved_inputs(feature: FeatureConfig, data: DatasetConfig) -> Non
 
 def _check_keys(features: IndexedFeatures, data: DatasetConfig) -> None:
     owners = {SAMPLE_WEIGHT: "the sample weight"} if data.sample_weight else {}
+    if data.HasField("candidate_lists"):
+        owners[MASK] = "candidate_lists"
+    if (sampler := data.WhichOneof("sampler")) and sampler != POINTWISE:
+        owners |= dict.fromkeys([SAMPLING_PROBABILITY, HARD_NEG_INDICES], sampler)
     for index, feature in features:
         for key, owner in _keys(feature):
             # Several tag features may take their weights from one field.
@@ -144,11 +153,17 @@ def _keys(feature: FeatureConfig) -> Iterator[tuple[str, str]]:
 
 def _check_channels(data: DatasetConfig, keys: set[str]) -> None:
     seen = set()
+    outside = keys - {name for channel in data.channels for name in channel.feature_names}
     for index, channel in enumerate(data.channels):
         at = ("data_config", "channels", index)
         if not channel.name or channel.name in seen:
             raise ConfigError(f'each channel needs a name of its own, which "{channel.name}" is not.', at)
         seen.add(channel.name)
+        if "/" in channel.name:
+            raise ConfigError(f'channel "{channel.name}": a slash parts channel from feature. Remove it.', at)
+        taken = {channel.name} & outside | {f"{channel.name}/{name}" for name in channel.feature_names} & keys
+        if taken:
+            raise ConfigError(f'channel "{channel.name}" would hide feature "{min(taken)}". Rename one.', at)
         for position, name in enumerate(channel.feature_names):
             if name not in keys and name not in data.label_fields:
                 raise ConfigError(

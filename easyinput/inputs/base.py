@@ -16,6 +16,7 @@ from easyinput.errors import ConfigError
 from easyinput.features import estimator_columns
 from easyinput.features.base import Tensors
 from easyinput.inputs import subclassing
+from easyinput.layouts import channels
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -87,7 +88,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     def feature_columns(self) -> list[Any]:
         """Dense `tf.feature_column`s for the parsed form."""
-        return estimator_columns.feature_columns(self._schema.features)
+        return estimator_columns.feature_columns(channels.under_flat_keys(self._schema))
 
     @property
     def num_epochs(self) -> int | None:

@@ -6,5 +6,8 @@ from easyinput.models.embeddings import Embeddings
 from easyinput.models.layers import DNN, Dense
 from easyinput.models.multi_tower import MultiTower
 from easyinput.models.wide_and_deep import WideAndDeep
+from easyinput.registry import import_modules
+
+import_modules(__name__)
 
 __all__ = ["DNN", "DeepFM", "Dense", "Embeddings", "Model", "MultiTower", "WideAndDeep"]

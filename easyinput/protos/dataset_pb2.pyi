@@ -19,6 +19,7 @@ class DatasetConfig(_message.Message):
         BatchTFRecordInput: _ClassVar[DatasetConfig.InputType]
         PrebatchedTFRecordInput: _ClassVar[DatasetConfig.InputType]
         PackedTFRecordInput: _ClassVar[DatasetConfig.InputType]
+        FeatureSpecInput: _ClassVar[DatasetConfig.InputType]
         CSVInputV2: _ClassVar[DatasetConfig.InputType]
         CSVInputEx: _ClassVar[DatasetConfig.InputType]
         ParquetInputV2: _ClassVar[DatasetConfig.InputType]
@@ -42,6 +43,7 @@ class DatasetConfig(_message.Message):
     BatchTFRecordInput: DatasetConfig.InputType
     PrebatchedTFRecordInput: DatasetConfig.InputType
     PackedTFRecordInput: DatasetConfig.InputType
+    FeatureSpecInput: DatasetConfig.InputType
     CSVInputV2: DatasetConfig.InputType
     CSVInputEx: DatasetConfig.InputType
     ParquetInputV2: DatasetConfig.InputType
@@ -79,20 +81,22 @@ class DatasetConfig(_message.Message):
     COMPILED: DatasetConfig.Decoder
     GRAPH: DatasetConfig.Decoder
     class Field(_message.Message):
-        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn")
+        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn", "cardinality")
         INPUT_NAME_FIELD_NUMBER: _ClassVar[int]
         INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
         DEFAULT_VAL_FIELD_NUMBER: _ClassVar[int]
         INPUT_DIM_FIELD_NUMBER: _ClassVar[int]
         INPUT_SHAPE_FIELD_NUMBER: _ClassVar[int]
         USER_DEFINE_FN_FIELD_NUMBER: _ClassVar[int]
+        CARDINALITY_FIELD_NUMBER: _ClassVar[int]
         input_name: str
         input_type: DatasetConfig.FieldType
         default_val: str
         input_dim: int
         input_shape: int
         user_define_fn: str
-        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ...) -> None: ...
+        cardinality: int
+        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ..., cardinality: _Optional[int] = ...) -> None: ...
     INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
     INPUT_CLASS_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELDS_FIELD_NUMBER: _ClassVar[int]

@@ -14,7 +14,7 @@ class EvalConfig(_message.Message):
     def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ...) -> None: ...
 
 class EvalMetrics(_message.Message):
-    __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "session_auc", "max_f1")
+    __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "session_auc", "max_f1", "hit_rate_at_topk", "ndcg_at_topk", "recall_at_topk")
     class Plain(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
@@ -26,6 +26,9 @@ class EvalMetrics(_message.Message):
     ROOT_MEAN_SQUARED_ERROR_FIELD_NUMBER: _ClassVar[int]
     SESSION_AUC_FIELD_NUMBER: _ClassVar[int]
     MAX_F1_FIELD_NUMBER: _ClassVar[int]
+    HIT_RATE_AT_TOPK_FIELD_NUMBER: _ClassVar[int]
+    NDCG_AT_TOPK_FIELD_NUMBER: _ClassVar[int]
+    RECALL_AT_TOPK_FIELD_NUMBER: _ClassVar[int]
     auc: EvalMetrics.Plain
     gauc: GAUC
     accuracy: EvalMetrics.Plain
@@ -34,7 +37,16 @@ class EvalMetrics(_message.Message):
     root_mean_squared_error: EvalMetrics.Plain
     session_auc: SessionAUC
     max_f1: EvalMetrics.Plain
-    def __init__(self, auc: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., gauc: _Optional[_Union[GAUC, _Mapping]] = ..., accuracy: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_absolute_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., root_mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., session_auc: _Optional[_Union[SessionAUC, _Mapping]] = ..., max_f1: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ...) -> None: ...
+    hit_rate_at_topk: TopK
+    ndcg_at_topk: TopK
+    recall_at_topk: TopK
+    def __init__(self, auc: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., gauc: _Optional[_Union[GAUC, _Mapping]] = ..., accuracy: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_absolute_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., root_mean_squared_error: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., session_auc: _Optional[_Union[SessionAUC, _Mapping]] = ..., max_f1: _Optional[_Union[EvalMetrics.Plain, _Mapping]] = ..., hit_rate_at_topk: _Optional[_Union[TopK, _Mapping]] = ..., ndcg_at_topk: _Optional[_Union[TopK, _Mapping]] = ..., recall_at_topk: _Optional[_Union[TopK, _Mapping]] = ...) -> None: ...
+
+class TopK(_message.Message):
+    __slots__ = ("topk",)
+    TOPK_FIELD_NUMBER: _ClassVar[int]
+    topk: int
+    def __init__(self, topk: _Optional[int] = ...) -> None: ...
 
 class GAUC(_message.Message):
     __slots__ = ("uid_field", "reduction")

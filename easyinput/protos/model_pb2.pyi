@@ -7,32 +7,40 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ModelConfig(_message.Message):
-    __slots__ = ("model_class", "model_name", "feature_groups", "deepfm", "wide_and_deep", "multi_tower", "embedding_regularization", "loss_type", "num_class")
+    __slots__ = ("model_class", "model_name", "feature_groups", "seq_att_groups", "deepfm", "wide_and_deep", "multi_tower", "neumf", "dssm", "embedding_regularization", "loss_type", "num_class")
     class LossType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         CLASSIFICATION: _ClassVar[ModelConfig.LossType]
         L2_LOSS: _ClassVar[ModelConfig.LossType]
+        SOFTMAX_CROSS_ENTROPY: _ClassVar[ModelConfig.LossType]
     CLASSIFICATION: ModelConfig.LossType
     L2_LOSS: ModelConfig.LossType
+    SOFTMAX_CROSS_ENTROPY: ModelConfig.LossType
     MODEL_CLASS_FIELD_NUMBER: _ClassVar[int]
     MODEL_NAME_FIELD_NUMBER: _ClassVar[int]
     FEATURE_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    SEQ_ATT_GROUPS_FIELD_NUMBER: _ClassVar[int]
     DEEPFM_FIELD_NUMBER: _ClassVar[int]
     WIDE_AND_DEEP_FIELD_NUMBER: _ClassVar[int]
     MULTI_TOWER_FIELD_NUMBER: _ClassVar[int]
+    NEUMF_FIELD_NUMBER: _ClassVar[int]
+    DSSM_FIELD_NUMBER: _ClassVar[int]
     EMBEDDING_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
     LOSS_TYPE_FIELD_NUMBER: _ClassVar[int]
     NUM_CLASS_FIELD_NUMBER: _ClassVar[int]
     model_class: str
     model_name: str
     feature_groups: _containers.RepeatedCompositeFieldContainer[FeatureGroupConfig]
+    seq_att_groups: _containers.RepeatedCompositeFieldContainer[SeqAttGroupConfig]
     deepfm: DeepFM
     wide_and_deep: WideAndDeep
     multi_tower: MultiTower
+    neumf: NeuMF
+    dssm: DSSM
     embedding_regularization: float
     loss_type: ModelConfig.LossType
     num_class: int
-    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[FeatureGroupConfig, _Mapping]]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[ModelConfig.LossType, str]] = ..., num_class: _Optional[int] = ...) -> None: ...
+    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[FeatureGroupConfig, _Mapping]]] = ..., seq_att_groups: _Optional[_Iterable[_Union[SeqAttGroupConfig, _Mapping]]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., neumf: _Optional[_Union[NeuMF, _Mapping]] = ..., dssm: _Optional[_Union[DSSM, _Mapping]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[ModelConfig.LossType, str]] = ..., num_class: _Optional[int] = ...) -> None: ...
 
 class FeatureGroupConfig(_message.Message):
     __slots__ = ("group_name", "feature_names", "wide_deep")
@@ -49,6 +57,22 @@ class FeatureGroupConfig(_message.Message):
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     wide_deep: FeatureGroupConfig.WideOrDeep
     def __init__(self, group_name: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., wide_deep: _Optional[_Union[FeatureGroupConfig.WideOrDeep, str]] = ...) -> None: ...
+
+class SeqAttGroupConfig(_message.Message):
+    __slots__ = ("group_name", "seq_att_map")
+    GROUP_NAME_FIELD_NUMBER: _ClassVar[int]
+    SEQ_ATT_MAP_FIELD_NUMBER: _ClassVar[int]
+    group_name: str
+    seq_att_map: _containers.RepeatedCompositeFieldContainer[SeqAttMap]
+    def __init__(self, group_name: _Optional[str] = ..., seq_att_map: _Optional[_Iterable[_Union[SeqAttMap, _Mapping]]] = ...) -> None: ...
+
+class SeqAttMap(_message.Message):
+    __slots__ = ("key", "hist_seq")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    HIST_SEQ_FIELD_NUMBER: _ClassVar[int]
+    key: _containers.RepeatedScalarFieldContainer[str]
+    hist_seq: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, key: _Optional[_Iterable[str]] = ..., hist_seq: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DNN(_message.Message):
     __slots__ = ("hidden_units", "dropout_ratio", "activation", "use_bn")
@@ -91,14 +115,16 @@ class WideAndDeep(_message.Message):
     def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
 
 class MultiTower(_message.Message):
-    __slots__ = ("towers", "final_dnn", "l2_regularization")
+    __slots__ = ("towers", "final_dnn", "l2_regularization", "din_towers")
     TOWERS_FIELD_NUMBER: _ClassVar[int]
     FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
     L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    DIN_TOWERS_FIELD_NUMBER: _ClassVar[int]
     towers: _containers.RepeatedCompositeFieldContainer[Tower]
     final_dnn: DNN
     l2_regularization: float
-    def __init__(self, towers: _Optional[_Iterable[_Union[Tower, _Mapping]]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+    din_towers: _containers.RepeatedCompositeFieldContainer[Tower]
+    def __init__(self, towers: _Optional[_Iterable[_Union[Tower, _Mapping]]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., l2_regularization: _Optional[float] = ..., din_towers: _Optional[_Iterable[_Union[Tower, _Mapping]]] = ...) -> None: ...
 
 class Tower(_message.Message):
     __slots__ = ("input", "dnn")
@@ -107,3 +133,45 @@ class Tower(_message.Message):
     input: str
     dnn: DNN
     def __init__(self, input: _Optional[str] = ..., dnn: _Optional[_Union[DNN, _Mapping]] = ...) -> None: ...
+
+class NeuMF(_message.Message):
+    __slots__ = ("mf_dim", "mlp_dim", "dnn", "l2_regularization")
+    MF_DIM_FIELD_NUMBER: _ClassVar[int]
+    MLP_DIM_FIELD_NUMBER: _ClassVar[int]
+    DNN_FIELD_NUMBER: _ClassVar[int]
+    L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    mf_dim: int
+    mlp_dim: int
+    dnn: DNN
+    l2_regularization: float
+    def __init__(self, mf_dim: _Optional[int] = ..., mlp_dim: _Optional[int] = ..., dnn: _Optional[_Union[DNN, _Mapping]] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
+
+class DSSM(_message.Message):
+    __slots__ = ("user_tower", "item_tower", "l2_regularization", "simi_func", "scale_simi", "temperature")
+    class Similarity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        COSINE: _ClassVar[DSSM.Similarity]
+        INNER_PRODUCT: _ClassVar[DSSM.Similarity]
+    COSINE: DSSM.Similarity
+    INNER_PRODUCT: DSSM.Similarity
+    USER_TOWER_FIELD_NUMBER: _ClassVar[int]
+    ITEM_TOWER_FIELD_NUMBER: _ClassVar[int]
+    L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    SIMI_FUNC_FIELD_NUMBER: _ClassVar[int]
+    SCALE_SIMI_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    user_tower: DSSMTower
+    item_tower: DSSMTower
+    l2_regularization: float
+    simi_func: DSSM.Similarity
+    scale_simi: bool
+    temperature: float
+    def __init__(self, user_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., item_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., l2_regularization: _Optional[float] = ..., simi_func: _Optional[_Union[DSSM.Similarity, str]] = ..., scale_simi: bool = ..., temperature: _Optional[float] = ...) -> None: ...
+
+class DSSMTower(_message.Message):
+    __slots__ = ("id", "dnn")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DNN_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    dnn: DNN
+    def __init__(self, id: _Optional[str] = ..., dnn: _Optional[_Union[DNN, _Mapping]] = ...) -> None: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -17,6 +17,7 @@ from easyinput.reading.files import DataFile
 from easyinput.reading.windows import Window
 from easyinput.registry import RegistryMeta
 from easyinput.schema import Schema
+from easyinput.spec import OutputSpec
 
 if TYPE_CHECKING:
     from easyinput.reading.job import Job
@@ -44,6 +45,8 @@ class Stage(six.with_metaclass(RegistryMeta, object)):
     """Whether every shard reads all the files, and `cut` keeps its part."""
     names_places = False
     """Whether `Window.piece` must keep its records, for messages with a file and line."""
+    reads_alone = False
+    """Whether batches hold only what `steps` reads. Serving does without such a stage."""
 
     def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
         """Opens no file: serving makes stages too."""
@@ -84,11 +87,17 @@ class Stage(six.with_metaclass(RegistryMeta, object)):
         """Reshape the batch with TensorFlow ops, in training and in serving alike."""
         return features, labels
 
+    def specs(self, specs: Mapping[str, OutputSpec]) -> dict[str, OutputSpec]:
+        """What `finish` makes of the encoded features, for models."""
+        return dict(specs)
+
 
 def plan_for(
-    schema: Schema, mode: str, encoded: bool, keep_fields: Sequence[str] = ()
+    schema: Schema, mode: str, encoded: bool, keep_fields: Sequence[str] = (), serving: bool = False
 ) -> tuple[Plan, list[Stage]]:
     kinds = sorted(Stage.registered_classes(), key=lambda kind: kind.rank)
-    stages = [kind(schema, mode, encoded) for kind in kinds if kind.applies(schema, mode)]
-    steps = [*schema.steps(mode, keep_fields), *(step for stage in stages for step in stage.steps())]
+    kinds = [kind for kind in kinds if kind.applies(schema, mode) and not (serving and kind.reads_alone)]
+    stages = [kind(schema, mode, encoded) for kind in kinds]
+    common = [] if any(stage.reads_alone for stage in stages) else schema.steps(mode, keep_fields)
+    steps = [*common, *(step for stage in stages for step in stage.steps())]
     return Plan(steps, schema.rules, encoded, [stage.finish for stage in stages]), stages

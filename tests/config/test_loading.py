@@ -104,11 +104,6 @@ def test_a_missing_or_empty_file_is_a_config_error(write):
         load_config(write(start=""))
 
 
-def test_a_feature_spec_stands_in_for_fields(write):
-    config = load_config(write("feature_spec { path: 'spec.yaml' }", start=""))
-    assert (config.feature_spec.train_source, config.feature_spec.eval_source) == ("train", "test")
-
-
 def test_size_and_depth_limits_are_named_and_can_be_raised(write):
     path = write("model_config {" + "a {" * 70 + "}" * 71)
     with pytest.raises(ConfigError, match="max_config_depth"):

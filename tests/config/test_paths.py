@@ -19,7 +19,7 @@ def test_the_working_directory_comes_before_the_folder_of_the_config(write, tmp_
         write(
             "train_input_path: 'both.csv,part-*.csv,none.csv,s3://bucket/both.csv'"
             "feature_configs { input_names: 'city' vocab_file: 'cities.txt' }"
-            "data_config { negative_sampler { input_path: 'items.tsv' } }"
+            "data_config { negative_sampler { num_sample: 1 item_id_field: 'city' input_path: 'items.tsv' } }"
             "export_config { asset_files: 'cities.txt' }",
             "conf/shop.config",
         )

@@ -1,0 +1,166 @@
+"""NVIDIA's `feature_spec.yaml`, read and checked."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from easyinput.errors import ConfigError, ConfigPath, suggestion
+
+CSV, TORCH, TFRECORD = "csv", "torch_tensor", "tfrecord"
+AUTO = 0
+"""The cardinality of a feature whose ids are yet to be counted."""
+
+_CHUNK_TYPES = (CSV, TORCH, TFRECORD)
+_INTEGERS = ("int", "long", "short", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+_FLOATS = ("float", "half", "double", "bfloat16", "float16", "float32", "float64")
+_KIND_WORDS = {dict: "a mapping", list: "a list", str: "a text"}
+
+
+@dataclass(frozen=True)
+class SpecFeature:
+    is_float: bool
+    is_bool: bool
+    cardinality: int | None
+    width: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some columns of a source's rows."""
+
+    type: str
+    features: tuple[str, ...]
+    files: tuple[str, ...]
+    place: str
+
+
+class FeatureSpecFile:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._node, self._document = _parse(path)
+        self.features = {name: self._feature(name) for name in self._names("feature_spec")}
+        self.sources = self._names("source_spec")
+        channels = self._names("channel_spec") if self._document.get("channel_spec") else []
+        self.channels = {name: self._feature_names("channel_spec", name) for name in channels}
+
+    def list_size(self) -> int | None:
+        at = ("metadata", "test_samples_per_series")
+        if not self._document.get(at[0]) or self._get(dict, at[0]).get(at[1]) is None:
+            return None
+        return self._count(*at)
+
+    def chunks(self, source: str) -> list[Chunk]:
+        if source not in self.sources:
+            raise self.error(("source_spec",), f'no source "{source}". {suggestion(source, self.sources)}')
+        at = ("source_spec", source)
+        chunks = [self._chunk(*at, index) for index in range(len(self._get(list, *at)))]
+        names = [name for chunk in chunks for name in chunk.features]
+        if not names:
+            raise self.error(at, f'source "{source}" has no features. List its chunks.')
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise self.error(at, f'source "{source}" lists "{twice}" twice. Keep it in one chunk.')
+        return chunks
+
+    def error(self, at: ConfigPath, problem: str) -> ConfigError:
+        return ConfigError(f"{self._place(at)}: {problem}")
+
+    def _feature(self, name: str) -> SpecFeature:
+        at = ("feature_spec", name)
+        entry, spelt = self._get(dict, *at), self._get(str, *at, "dtype")
+        dtype, known = spelt.rpartition(".")[2], ("bool", *_INTEGERS, *_FLOATS)
+        if dtype not in known:
+            raise self.error((*at, "dtype"), f'no dtype "{spelt}". {suggestion(dtype, known)}')
+        cardinality = entry.get("cardinality")
+        if cardinality is not None:
+            cardinality = AUTO if cardinality == "auto" else self._count(*at, "cardinality")
+        dimensions = entry.get("dimensions")
+        if isinstance(dimensions, list):
+            width = math.prod(self._count(*at, "dimensions", index) for index in range(len(dimensions)))
+        else:
+            width = 1 if dimensions is None else self._count(*at, "dimensions")
+        return SpecFeature(dtype in _FLOATS, dtype == "bool", cardinality, width)
+
+    def _chunk(self, *at: str | int) -> Chunk:
+        if (kind := self._get(str, *at, "type")) not in _CHUNK_TYPES:
+            raise self.error((*at, "type"), f'no chunk type "{kind}". {suggestion(kind, _CHUNK_TYPES)}')
+        folder = os.path.dirname(self.path)
+        files = tuple(os.path.join(folder, file) for file in self._texts(*at, "files"))
+        if not files:
+            raise self.error((*at, "files"), "the chunk has no files. List them.")
+        return Chunk(kind, self._feature_names(*at, "features"), files, self._place(at))
+
+    def _feature_names(self, *at: str | int) -> tuple[str, ...]:
+        names = self._texts(*at)
+        for index, name in enumerate(names):
+            if name not in self.features:
+                raise self.error((*at, index), f'no feature "{name}". {suggestion(name, self.features)}')
+        return names
+
+    def _names(self, section: str) -> list[str]:
+        names = list(self._get(dict, section))
+        for name in names:
+            if not isinstance(name, str):
+                raise self.error((section, name), f"the name {name} is not read as a text. Put it in quotes.")
+        return names
+
+    def _texts(self, *at: str | int) -> tuple[str, ...]:
+        return tuple(self._get(str, *at, index) for index in range(len(self._get(list, *at))))
+
+    def _count(self, *at: str | int) -> int:
+        value = self._get(object, *at)
+        if type(value) is not int or not 0 < value < 2 ** (63 if at[-1] == "cardinality" else 31):
+            raise self.error(at, f"{_dotted(at)} must be a whole number from 1 up, not {str(value)[:40]}.")
+        return value
+
+    def _get(self, kind: type, *at: Any) -> Any:
+        parent = self._get(list if isinstance(at[-1], int) else dict, *at[:-1]) if at[1:] else self._document
+        if isinstance(parent, Mapping) and at[-1] not in parent:
+            raise self.error(at, f"{_dotted(at)} is missing. Add it.")
+        if not isinstance(value := parent[at[-1]], kind):
+            raise self.error(at, f"{_dotted(at)} must be {_KIND_WORDS[kind]}.")
+        return value
+
+    def _place(self, at: ConfigPath) -> str:
+        node, line = self._node, 0
+        for step in at:
+            if isinstance(node, yaml.MappingNode):
+                found = [pair for pair in node.value if pair[0].value == str(step)]
+            else:
+                is_item = isinstance(node, yaml.SequenceNode) and isinstance(step, int)
+                found = [(node.value[step],) * 2] if is_item else []
+            if not found:
+                break
+            line, node = found[-1][0].start_mark.line, found[-1][1]
+        return f"{self.path}:{line + 1}"
+
+
+def _dotted(at: ConfigPath) -> str:
+    return ".".join(map(str, at))
+
+
+def _parse(path: str) -> tuple[Any, dict[str, Any]]:
+    """The nodes, which know their lines, and the plain values. The safe loader builds no Python objects."""
+    try:
+        with open(path, "rb") as file:
+            loader = yaml.SafeLoader(file)
+            node = loader.get_single_node()
+            document = node and loader.construct_document(node)
+    except OSError as error:
+        raise ConfigError(
+            f"{path}: cannot read the feature spec: {error.strerror}. Check the path.",
+            ("feature_spec", "path"),
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        raise ConfigError(
+            f"{path}:{mark.line + 1 if mark else 1}: this is not plain YAML: {problem}."
+        ) from None
+    if not isinstance(document, dict):
+        raise ConfigError(f"{path}:1: a feature spec has the sections feature_spec and source_spec.")
+    return node, document
