@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
 from easyinput.columns import Array, Column, Text
@@ -43,14 +44,15 @@ class FieldRules:
 
     def null_numbers(self, dtype: str) -> list[float]:
         """The `null_values` that a typed column or placeholder can hold."""
-        found: list[float] = []
+        found: list[Decimal] = []
         for text in self.null_values:
-            with contextlib.suppress(ValueError):
-                found.append(float(text.replace(",", ".")) if dtype in FLOAT_LIMITS else int(text))
+            with contextlib.suppress(InvalidOperation):
+                found.append(Decimal(text.replace(",", ".") if self.decimal_comma else text))
+        found = [number for number in found if not number.is_nan()]
         if dtype in FLOAT_LIMITS:
-            return [number for number in found if abs(number) < FLOAT_LIMITS[dtype]]
+            return [float(n) for n in found if n.is_infinite() or abs(float(n)) < FLOAT_LIMITS[dtype]]
         low, high = INTEGER_RANGES[dtype]
-        return [number for number in found if low <= number <= high]
+        return [int(number) for number in found if low <= number <= high and number == int(number)]
 
 
 class FieldReader:
@@ -123,6 +125,14 @@ class FieldReader:
         nulls = self.rules.null_texts
         return self.ops.zeroed(cells, self.ops.look_up(cells, nulls) < len(nulls))
 
+    def without_nulls(self, numbers: Array, missing: Array | None) -> tuple[Array, Array]:
+        """With the numbers among `null_values` set to 0, and added to `missing`."""
+        ops, dtype = self.ops, self.ops.dtype(numbers)
+        for null in self.rules.null_numbers(dtype):
+            is_null = ops.equal(numbers, ops.constant([null], dtype))
+            numbers, missing = ops.zeroed(numbers, is_null), is_null if missing is None else missing | is_null
+        return numbers, missing
+
     def trimmed(self, text: Array) -> Array:
         return self.ops.strip(text) if self.rules.trim_spaces else text
 
@@ -162,13 +172,11 @@ class FieldReader:
         self, values: Array, absent: Array | None, site: Site, declared: str, dtype: str
     ) -> tuple[Array, Array]:
         ops, target = self.ops, dtype if declared == "string" else declared
+        if ops.dtype(values) != "string":
+            # In the file's own type too, since the field's may round a null or have no room for it.
+            values, absent = self.without_nulls(values, absent)
         numbers, missing = to_numbers(ops, values, target, site, self._flags(declared))
-        if absent is not None:
-            missing = missing | absent
-        for null in self.rules.null_numbers(target):
-            missing = missing | ops.equal(numbers, ops.constant([null], target))
-            numbers = ops.zeroed(numbers, missing)
-        return numbers, missing
+        return self.without_nulls(numbers, missing if absent is None else missing | absent)
 
     def _default_numbers(self, fields: Sequence[Field], missing: Array, site: Site, dtype: str) -> Array:
         ops = self.ops

@@ -8,7 +8,7 @@ from __future__ import annotations
 from easyinput.columns import Array, Column
 from easyinput.decode import problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS
-from easyinput.decode.convert import Site, to_numbers, to_text
+from easyinput.decode.convert import Site, to_text
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import Raw
 from easyinput.kernels.numbers import NULL_WORDS
@@ -26,7 +26,8 @@ def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool)
     if not is_text and field.default is None and not reader.rules.null_values:
         return lists
     if ops.dtype(lists.values) in FLOAT_LIMITS:
-        return _floats_with_default(reader, name, lists, separator)
+        lists = _without_null_cells(reader, lists)
+        return _filled(reader, name, lists, _defaults_of_empty(reader, name, lists, separator, keep_empty))
     if not is_text:
         lists = lists.with_values(to_text(ops, lists.values, None, Site((name,), lists.splits)))
     alone = ops.equal(lists.lengths, 1)
@@ -43,29 +44,43 @@ def read_nested(
     """Lists of lists. Where nothing marks the inner ones, each takes `width` items of a flat list."""
     ops, raw = reader.ops, reader.source.field(name)
     has_inner_text = bool(separators[1]) and ops.dtype(raw.column.values) == "string"
-    if len(raw.column.splits) > 1:
-        inner = _native_items(reader, Raw(raw.column), keep_empty[1])
-        if not (has_inner_text and raw.joined):
-            return inner
-        pieces = _split(reader, inner.values, separators[1], keep_empty[1])
-        return Column(pieces.values, (inner.splits[0], ops.take(pieces.splits[0], inner.splits[1])))
-    flat = read_lists(reader, name, separators[0], keep_empty[0] or not has_inner_text)
-    if has_inner_text:
-        return _split(reader, flat.values, separators[1], keep_empty[1]).grouped(flat.splits[0])
-    complaint = f"does not divide into vectors of {width}. Check raw_input_dim and seq_multi_sep."
-    reject_count(reader, name, flat.lengths % width > 0, complaint)
-    return ragged.chunks(ops, flat, width)
+
+    def nested(flat: Column, is_joined: bool) -> Column:
+        if is_joined:
+            return _split(reader, flat.values, separators[1], keep_empty[1]).grouped(flat.splits[0])
+        complaint = f"does not divide into vectors of {width}. Check raw_input_dim and seq_multi_sep."
+        reject_count(reader, name, flat.lengths % width > 0, complaint)
+        return ragged.chunks(ops, flat, width)
+
+    if len(raw.column.splits) < 2:
+        return nested(
+            read_lists(reader, name, separators[0], keep_empty[0] or not has_inner_text), has_inner_text
+        )
+    lists = _native_items(reader, raw, keep_empty[1])
+    if has_inner_text and raw.joined:
+        pieces = _split(reader, lists.values, separators[1], keep_empty[1])
+        lists = Column(pieces.values, (lists.splits[0], ops.take(pieces.splits[0], lists.splits[1])))
+    if not reader.rules.fields[name].default_text:
+        return lists
+    defaults = _defaults_of_empty(reader, name, lists, separators[0], keep_empty[0])
+    return _filled(reader, name, lists, nested(defaults, bool(separators[1])))
 
 
 def read_exactly(
-    reader: FieldReader, name: str, separator: str, width: int, dtype: str | None, option: str
+    reader: FieldReader, name: str, separator: str, width: int, dtype: str | None, is_label: bool = False
 ) -> Array:
-    """`[rows, width]`, from lists that must be just so long. `option` is what set the width."""
+    """`[rows, width]`, from lists that are just so long. Unless it is a label, an empty one gives zeros."""
     ops, lists = reader.ops, read_lists(reader, name, separator, keep_empty=True)
-    reject_count(
-        reader, name, ~ops.equal(lists.lengths, width), f"does not have {width} values. Check {option}."
-    )
-    items = reader.items(lists, name, dtype).values
+    misfit, empty = ~ops.equal(lists.lengths, width), lists.lengths < 1
+    if is_label:
+        ops.reject(empty, problems.missing_label([name]), lambda: lists.lengths)
+    option = "label_dim and label_sep" if is_label else "input_dim"
+    reject_count(reader, name, misfit & ~empty, f"does not have {width} values. Check {option}.")
+    if is_label:
+        items, gaps = reader.item_numbers(lists, name, dtype or reader.rules.fields[name].dtype)
+        ops.reject(gaps, problems.gap_in_label(name), lambda: items, lists.splits)
+    else:
+        items = reader.items(lists, name, dtype).values
     positions = ragged.singletons(ops, items).splits[0][1:]
     return ops.take(ragged.after_a_zero(ops, items), ops.to_dense(lists.with_values(positions), width))
 
@@ -111,10 +126,28 @@ def _native_items(reader: FieldReader, raw: Raw, keep_empty: bool) -> Column:
     return lists if keep_empty or blank is None else ragged.select(ops, lists, ~blank)
 
 
-def _floats_with_default(reader: FieldReader, name: str, lists: Column, separator: str) -> Column:
-    ops, empty = reader.ops, lists.lengths < 1
-    default = ops.constant([reader.rules.fields[name].default_text], "string")
-    texts = ops.split(ops.zeroed(ops.take(default, ops.zeros(empty, "int64")), ~empty), separator, True)
-    numbers, _ = to_numbers(ops, texts.values, "float64", Site((name,), texts.splits))
-    wide = lists.with_values(ops.cast(lists.values, "float64"))
-    return ragged.choose_rows(ops, empty, texts.with_values(numbers), wide)
+def _without_null_cells(reader: FieldReader, lists: Column) -> Column:
+    """A null spelling stands for a whole cell, so only a list's one number can be one."""
+    ops = reader.ops
+    _, is_null = reader.without_nulls(lists.values, ops.zeros(lists.values, "bool"))
+    return ragged.select(ops, lists, ~is_null | ops.take(lists.lengths > 1, ops.row_ids(lists.splits[0])))
+
+
+def _defaults_of_empty(
+    reader: FieldReader, name: str, lists: Column, separator: str, keep_empty: bool
+) -> Column:
+    """The items of the field's default for each empty row, and none for the others."""
+    ops, default = reader.ops, reader.ops.constant([reader.rules.fields[name].default_text], "string")
+    cells = ops.zeroed(ops.take(default, ops.zeros(lists.lengths, "int64")), lists.lengths > 0)
+    return _split(reader, cells, separator, keep_empty)
+
+
+def _filled(reader: FieldReader, name: str, lists: Column, defaults: Column) -> Column:
+    """With the text `defaults` in the empty rows, in a type that holds both."""
+    ops = reader.ops
+    if ops.dtype(lists.values) in FLOAT_LIMITS:
+        lists = lists.with_values(ops.cast(lists.values, "float64"))
+        defaults = defaults.with_values(reader.item_numbers(defaults, name, "float64")[0])
+    elif ops.dtype(lists.values) != "string":
+        lists = lists.with_values(ops.format(lists.values))
+    return ragged.choose_rows(ops, lists.lengths < 1, defaults, lists)

@@ -11,6 +11,8 @@ import numpy as np
 from easyinput.columns import Array, Text
 
 _LONGEST_SHOWN = 80
+VALUE_MARK = "\0"
+"""Stands for the value in a message that is worded before the value is known, as a graph's are."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def _why_no_number(value: str, dtype: str, decimal_comma: bool) -> str:
     text, is_integer = value.strip(), dtype.startswith("int")
     if dtype == "bool":
         return f'"{value}" is not true or false. Use true/false, yes/no or 1/0, or declare the field STRING.'
+    if value == VALUE_MARK:
+        return f'"{value}" is not a number that {dtype} can hold. Correct it, or list it in null_values.'
     if re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text) and decimal_comma:
         return f'"{value}" is ambiguous under decimal_comma. Write it with a comma, or without grouping.'
     if re.fullmatch(r"[+-]?\d*,\d+", text) and not decimal_comma:
@@ -94,6 +98,12 @@ def _why_no_number(value: str, dtype: str, decimal_comma: bool) -> str:
 def missing_label(names: Sequence[str]) -> Problem:
     fix = "Fill it in, or give the field a default_val."
     return Problem("missing label", field_subjects(names), lambda _: f"the label is missing. {fix}")
+
+
+def gap_in_label(name: str) -> Problem:
+    return Problem(
+        "missing label", field_subjects([name]), lambda _: "a value of the label is missing. Fill it in."
+    )
 
 
 def list_for_one_value(name: str) -> Problem:

@@ -38,8 +38,10 @@ def singletons(ops: Backend, values: Array) -> Column:
 
 def choose_rows(ops: Backend, mask: Array, chosen: Column, other: Column) -> Column:
     """Each row's list from `chosen` where `mask` is set, else from `other`."""
-    starts = ops.where(mask, chosen.starts + ops.length(other.values), other.starts)
-    items = Column(ops.concat([other.values, chosen.values]))
+    levels = zip(other.splits[1:], chosen.splits[1:], strict=True)
+    splits = tuple(ops.concat([first, second[1:] + first[-1]]) for first, second in levels)
+    items = Column(ops.concat([other.values, chosen.values]), splits)
+    starts = ops.where(mask, chosen.starts + other.splits[0][-1], other.starts)
     return take_ranges(ops, items, starts, ops.where(mask, chosen.lengths, other.lengths))
 
 

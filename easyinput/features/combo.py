@@ -33,6 +33,9 @@ class ComboFeature(_IdsFeature):
         inputs = [self._text(reader, *each) for each in zip(self.inputs, self._separators, strict=True)]
         if not joiner and not encoded:
             return dict(zip(self._parsed_keys, inputs, strict=True))
+        if not joiner:
+            # TensorFlow's cross takes its sparse inputs before its dense ones.
+            inputs.sort(key=lambda column: not column.splits)
         parts, splits = self._combinations(reader, inputs)
         if not joiner:
             return {self.key: Column(ops.cross(parts, self.config.hash_bucket_size), splits)}

@@ -25,13 +25,23 @@ def feature_columns(features: Iterable[Feature]) -> list[Any]:
             if column is None:
                 _log.warning('No feature column can take "%s", so feature_columns() leaves it out.', spec.key)
             elif spec.embedding_name and spec.embedding_dim and hasattr(column, "get_sparse_tensors"):
-                shared[spec.embedding_name, spec.embedding_dim, _combiner(spec)].append(column)
+                shared[spec.embedding_name, spec.embedding_dim].append((column, _combiner(spec)))
             else:
                 columns.append(_dense(column, spec))
-    for (name, width, combiner), group in shared.items():
-        share = tf.compat.v1.feature_column.shared_embedding_columns
-        columns += share(group, width, combiner, shared_embedding_collection_name=name)
+    for (name, width), group in shared.items():
+        table = _shared_table(name, width, max((column for column, _ in group), key=lambda c: c.num_buckets))
+        columns += [table(column, combiner, max_norm=None) for column, combiner in group]
     return columns
+
+
+def _shared_table(name: str, width: int, largest: Any) -> Any:
+    """What makes columns over one table. `shared_embeddings` itself wants one kind of ids and one combiner."""
+    # It refuses to run eagerly, though it adds nothing to a graph yet.
+    with tf.Graph().as_default():
+        [column] = tf.feature_column.shared_embeddings(
+            [largest], width, shared_embedding_collection_name=name
+        )
+    return column.shared_embedding_column_creator
 
 
 def _combiner(spec: OutputSpec) -> str:

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from easyinput.columns import Column
 from easyinput.config.expression import Call, Name, Node, parse_expression
+from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, Backend
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem
@@ -25,10 +26,10 @@ def _clip(value: tf.Tensor, low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
 
 
 def _modulo(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    # An integer division by zero would fail the whole batch. The float one gives NaN, which marks the row.
-    return left % (
-        tf.where(tf.abs(right) <= 1, tf.ones_like(right), right) if right.dtype.is_integer else right
-    )
+    if right.dtype.is_integer:
+        # Dividing by 0 would fail the whole batch, and by -1 may trap. The float's NaN marks the row instead.
+        right = tf.where((right >= -1) & (right <= 0), tf.ones_like(right), right)
+    return left % right
 
 
 _COMPARISONS: dict[str, _Op] = {
@@ -104,8 +105,9 @@ def _apply(op: str, args: Sequence[_Value]) -> _Value:
     )
     if op in _COMPARISONS:
         return _Value(tf.where(exact, whole, real))
-    # An integer that overflowed is at least 2**63 away from its float.
-    exact = tf.logical_and(exact, tf.abs(real - tf.cast(whole, tf.float64)) < 2.0**63)
+    # An integer that overflowed is at least 2**63 away from its float. A remainder cannot overflow.
+    holds = args[1].as_condition if op == "%" else tf.abs(real - tf.cast(whole, tf.float64)) < 2.0**63
+    exact = tf.logical_and(exact, holds)
     return _Value(tf.where(exact, tf.cast(whole, tf.float64), real), whole, exact)
 
 
@@ -132,6 +134,17 @@ def _evaluate(root: Node, fields: dict[str, _Value]) -> _Value:
     return done[id(root)]
 
 
+def _spelt(ops: Backend, fields: dict[str, Column], wanted: tf.Tensor) -> tf.Tensor:
+    """`a = 1, b = 0` for each wanted row. Spelling every row would cost far more than the formula."""
+    rows = ops.nonzero(wanted)
+    parts = [
+        f"{name} = " + tf.strings.as_string(ops.take(column.values, rows)) for name, column in fields.items()
+    ]
+    return ops.take(
+        ragged.after_a_zero(ops, tf.strings.join(parts, ", ")), tf.cumsum(ops.cast(wanted, "int64"))
+    )
+
+
 class ExprFeature(Feature):
     computes = True
 
@@ -156,8 +169,8 @@ class ExprFeature(Feature):
         result = tf.cast(result, tf.float32) if encoded else result
         if result.dtype.name in FLOAT_LIMITS:
             problem = Problem("result not finite", (f'feature "{self.key}"',), self._not_finite)
-            inputs = [ops.join([f"{name} = ", tf.strings.as_string(columns[name].values)]) for name in fields]
-            ops.reject(~tf.math.is_finite(result), problem, lambda: tf.strings.join(inputs, ", "))
+            failed = ~tf.math.is_finite(result)
+            ops.reject(failed, problem, lambda: _spelt(ops, {name: columns[name] for name in fields}, failed))
         return {self.key: Column(result)}
 
     def specs(self) -> list[OutputSpec]:

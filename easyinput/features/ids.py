@@ -119,7 +119,10 @@ def _read_words(path: str) -> list[bytes]:
     except OSError as error:
         raise refuse(f"cannot be read: {error.strerror}. Check the path.") from None
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16").encode()
+        try:
+            content = content.decode("utf-16").encode()
+        except UnicodeDecodeError:
+            raise refuse("is broken UTF-16. Save it as UTF-8.") from None
     words = content.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()
     if not words:
         raise refuse("is empty. Write one word on each line.")

@@ -21,10 +21,13 @@ class LookupFeature(_IdsFeature):
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         ops, (key_name, map_name) = reader.ops, self.inputs
         pairs = reader.items(read_lists(reader, map_name, self.config.separator, keep_empty=False), map_name)
-        keys, _ = ops.cut_at_last(pairs.values, self._pair_separator)
+        keys, last_parts = ops.cut_at_last(pairs.values, self._pair_separator)
         unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs.values))
         problem = Problem("map item without a key", field_subjects([map_name]), _unpaired, keeps_row=True)
         ops.reject(unpaired, problem, lambda: pairs.values, pairs.splits)
+        if self.rules.trim_spaces:
+            tight = ops.join([ops.strip(keys), self._pair_separator, ops.strip(last_parts)])
+            pairs = pairs.with_values(ops.where(unpaired, pairs.values, tight))
         # Matching by prefix lets both the key and the value hold the separator.
         prefixes = ops.join([reader.scalar(key_name, "string", self.config.precision), self._pair_separator])
         values, found = ops.drop_prefixes(pairs.values, ops.take(prefixes, ops.row_ids(pairs.splits[0])))

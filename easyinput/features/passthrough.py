@@ -49,6 +49,4 @@ class PassThroughFeature(Feature):
     def _values(self, reader: FieldReader) -> Column:
         if not self._shape:
             return Column(reader.scalar(self.inputs[0]))
-        return Column(
-            read_exactly(reader, self.inputs[0], self.config.separator, self._shape[0], None, "input_dim")
-        )
+        return Column(read_exactly(reader, self.inputs[0], self.config.separator, self._shape[0], None))

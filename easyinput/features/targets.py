@@ -23,9 +23,7 @@ class Label(Step):
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         if self._width == 1:
             return {self.name: Column(reader.scalar(self.name, self._dtype, is_label=True))}
-        values = read_exactly(
-            reader, self.name, self._separator, self._width, self._dtype, "label_dim and label_sep"
-        )
+        values = read_exactly(reader, self.name, self._separator, self._width, self._dtype, is_label=True)
         return {self.name: Column(values)}
 
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:

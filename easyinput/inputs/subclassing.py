@@ -29,7 +29,16 @@ def source_of(tensors: Mapping[str, Any], fields: Sequence[str]) -> Source:
     for name in fields:
         if name not in tensors:
             raise ConfigError(f'_preprocess was given no field "{name}". {suggestion(name, tensors)}')
-    return NamedSource({name: _raw(tensors[name]) for name in fields})
+    given = {name: _as_tensor(tensors[name]) for name in fields}
+    batched = next((each for each in given.values() if isinstance(each, tf.Tensor) and each.shape.rank), None)
+    for name, tensor in given.items():
+        if batched is not None and tensor.shape.rank == 0:
+            given[name] = tf.fill(tf.shape(batched)[:1], tensor)
+    return NamedSource({name: _raw(tensor) for name, tensor in given.items()})
+
+
+def _as_tensor(value: Any) -> Any:
+    return value if isinstance(value, (tf.SparseTensor, tf.RaggedTensor)) else tf.convert_to_tensor(value)
 
 
 def _raw(tensor: Any) -> Raw:
@@ -38,7 +47,6 @@ def _raw(tensor: Any) -> Raw:
             tensor = tf.sparse.expand_dims(tensor, 0)
         tensor = tf.RaggedTensor.from_sparse(tensor)
     if not isinstance(tensor, tf.RaggedTensor):
-        tensor = tf.convert_to_tensor(tensor)
         if (tensor.shape.rank or 0) < 2 or tensor.shape[1:] == [1]:
             return Raw(Column(_widened(tf.reshape(tensor, [-1]))))
         tensor = tf.RaggedTensor.from_tensor(tensor, ragged_rank=tensor.shape.rank - 1)

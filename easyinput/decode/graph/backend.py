@@ -12,10 +12,8 @@ import tensorflow as tf
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
 from easyinput.decode.graph import numbers as graph_numbers
-from easyinput.decode.problems import Problem
+from easyinput.decode.problems import VALUE_MARK, Problem
 from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary
-
-_VALUE_MARK = "\0"
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Check:
         flat = tf.where(tf.reshape(self.mask, [-1]))[:1, 0]
         value = tf.gather(tf.reshape(self.values, [-1]), flat)
         value = value if value.dtype == tf.string else tf.strings.as_string(value)
-        before, mark, after = self.problem.explain(_VALUE_MARK).partition(_VALUE_MARK)
+        before, mark, after = self.problem.explain(VALUE_MARK).partition(VALUE_MARK)
         subject = tf.gather(
             [f"{name}: {before}" for name in self.problem.subjects], flat % len(self.problem.subjects)
         )
