@@ -7,7 +7,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from easyinput.columns import Array, Column
+import numpy as np
+
+from easyinput.columns import Array, Column, Text
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,10 @@ class Records(ABC):
     def graph_feed(self, names: Sequence[str]) -> GraphFeed:
         raws = {name: self.source.field(name) for name in names}
         arrays: dict[Hashable, Column] = {name: raw.column for name, raw in raws.items()}
-        arrays |= {(name,): Column(raw.missing) for name, raw in raws.items() if raw.missing is not None}
+        for name, raw in raws.items():
+            # Even if nothing is missing, or each block's mix of columns with gaps would need its own graph.
+            if not isinstance(values := raw.column.values, Text):
+                arrays[name,] = Column(np.zeros(values.shape, bool) if raw.missing is None else raw.missing)
         joined = {name: raw.joined for name, raw in raws.items()}
 
         def to_source(_: Any, fed: dict[Hashable, Column]) -> Source:

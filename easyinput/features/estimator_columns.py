@@ -35,7 +35,7 @@ def feature_columns(features: Iterable[Feature]) -> list[Any]:
 
 
 def _shared_table(name: str, width: int, largest: Any) -> Any:
-    """What makes columns over one table. `shared_embeddings` itself wants one kind of ids and one combiner."""
+    """Makes columns over one table. `shared_embeddings` itself wants one kind of ids and one combiner."""
     # It refuses to run eagerly, though it adds nothing to a graph yet.
     with tf.Graph().as_default():
         [column] = tf.feature_column.shared_embeddings(

@@ -1,0 +1,77 @@
+"""`create_input` under a real Estimator, from the files to a loaded export."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.features import every_kind
+from tests.support import open_input, write_config
+
+needs_estimator = pytest.mark.skipif(not hasattr(tf, "estimator"), reason="this TensorFlow has no Estimator")
+
+
+def _served(directory, **request):
+    signature = tf.saved_model.load(directory).signatures["predict"]
+    specs = signature.structured_input_signature[1]
+    return signature(**{name: tf.constant(values, specs[name].dtype) for name, values in request.items()})
+
+
+def _every_kind(folder):
+    return open_input(write_config(folder, every_kind.FIELDS, every_kind.FEATURES, every_kind.CSV))
+
+
+@needs_estimator
+def test_an_own_model_fn_learns_and_serves_lines(tmp_path):
+    def model_fn(features, labels, mode):
+        slope = tf.compat.v1.get_variable("slope", initializer=0.0)
+        guess = slope * features["x"]
+        if mode == "infer":
+            outputs = {"predict": tf.estimator.export.PredictOutput({"guess": guess})}
+            return tf.estimator.EstimatorSpec(mode, guess, export_outputs=outputs)
+        loss = tf.reduce_mean((guess - labels["y"]) ** 2)
+        step = tf.compat.v1.train.GradientDescentOptimizer(0.1).minimize(
+            loss, tf.compat.v1.train.get_global_step()
+        )
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
+
+    top = "export_config { multi_placeholder: false }"
+    config = write_config(tmp_path, "y:FLOAT x:FLOAT=2", ["Raw(x)"], "3,1\n6,\n-3,-1\n", "num_epochs: 0", top)
+    reader, loaded = open_input(config)
+    input_fn = reader.create_input(loaded.export_config)
+    estimator = tf.estimator.Estimator(model_fn, tmp_path / "model").train(input_fn, steps=40)
+    assert estimator.evaluate(input_fn)["loss"] < 1e-6
+    assert list(estimator.predict(input_fn)) == pytest.approx([3, 6, -3], abs=1e-3)
+    exported = estimator.export_saved_model(str(tmp_path / "export"), input_fn)
+    assert _served(exported, features=["4", "NULL"])["guess"].numpy() == pytest.approx([12, 6], abs=1e-3)
+
+
+@needs_estimator
+def test_a_canned_estimator_takes_every_kind_and_serves_what_it_predicts(tmp_path):
+    reader, loaded = _every_kind(tmp_path)
+    input_fn = reader.create_input(loaded.export_config)
+    estimator = tf.estimator.DNNClassifier(
+        [4], reader.feature_columns(), tmp_path / "model", activation_fn=tf.tanh
+    )
+    estimator.train(lambda mode: input_fn(mode).map(lambda features, labels: (features, labels["y"])))
+    predicted = np.array([row["logits"] for row in estimator.predict(input_fn)])
+    served = _served(estimator.export_saved_model(str(tmp_path / "export"), input_fn), **every_kind.REQUEST)
+    assert predicted[0] != predicted[1]
+    np.testing.assert_allclose(served["logits"], predicted, rtol=1e-5)
+    shapes = [
+        estimator.get_variable_value(name).shape
+        for name in estimator.get_variable_names()
+        if "users" in name and "Adagrad" not in name
+    ]
+    assert shapes == [(50, 4)]
+
+
+def test_features_that_no_column_can_take_are_named(tmp_path, caplog):
+    assert len(_every_kind(tmp_path)[0].feature_columns()) == len(every_kind.FEATURES) - 1
+    assert 'No feature column can take "nested"' in caplog.text
+
+
+def test_the_serving_function_works_with_or_without_estimator(tmp_path):
+    reader, _ = open_input(write_config(tmp_path, "y:INT32 x:FLOAT", ["Raw(x) max_val: 4"]))
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        receiver = reader.create_input()()
+        assert session.run(receiver.features["x"], {receiver.receiver_tensors["x"]: [1]}) == [0.25]
