@@ -25,3 +25,13 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def small_splits(monkeypatch):
+    """Splits of a few hundred bytes, so that small files show what happens at their edges."""
+    for module in ("reading.shares", "inputs.text_file", "inputs.tfrecord_file"):
+        monkeypatch.setattr(f"easyinput.{module}.SPLIT_BYTES", 256)
+    monkeypatch.setattr("easyinput.inputs.text_file.HEAD_BYTES", 512)
+    monkeypatch.setattr("easyinput.inputs.tfrecord_file._SLACK_BYTES", 32)
+    monkeypatch.setattr("easyinput.inputs._parquet_file._VALUES_PER_PIECE", 40)

@@ -92,6 +92,8 @@ def _text(array: pa.Array) -> Text:
     is_large = array.type in (pa.large_binary(), pa.large_string())
     edges = _view(offsets, np.int64 if is_large else np.int32, array.offset, len(array) + 1).astype(np.int64)
     lengths = edges[1:] - edges[:-1]
+    if array.null_count and pa.types.is_fixed_size_binary(kind):
+        lengths[_nulls(array)] = 0
     return Text(_view(data, np.uint8)[edges[0] : edges[-1]], (edges[:-1] - edges[0]) << LENGTH_BITS | lengths)
 
 

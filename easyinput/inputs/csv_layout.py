@@ -60,6 +60,10 @@ class LayoutFinder:
     def find(self, path: str, head: bytes) -> Layout:
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         data = byte_array(head[start:])
+        if len(data) > 7 and not (data[:8:2].any() and data[1:8:2].any()):
+            raise DataError(
+                f'{path}: this is not UTF-8 text. Set encoding, perhaps to "utf-16-le", or input_type.'
+            )
         layout = self._choose(path, data)
         body = data[layout.body :]
         self._check_first_rows(path, body, layout)

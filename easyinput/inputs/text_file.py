@@ -88,12 +88,12 @@ class TextFile:
 
     def stream(self, share: Share, body: int, boundaries: Boundaries) -> Iterator[Lines]:
         """The share's fraction of each piece. Shards that share the file all decompress the whole of it."""
-        for data, offsets, lines, is_first in self._whole_records(body, boundaries):
-            first, last = share.portion(len(offsets) - 1)
+        for turn, (data, offsets, lines) in enumerate(self._whole_records(body, boundaries)):
+            first, last = share.portion(len(offsets) - 1, turn)
             start, stop = offsets[first], offsets[last]
             if start < stop:
-                before = lines + _count_lines(data, start)
-                yield Lines(data[start:stop], self.file.path, lambda n=before: n, is_first and not first)  # type: ignore[misc]
+                before = functools.partial(int, lines + _count_lines(data, start))
+                yield Lines(data[start:stop], self.file.path, before, is_first=turn == first == 0)
 
     def _contents(self, step: int) -> Generator[bytes, None, None]:
         contents = streams.read_stream(self.file, self._compression, step)
@@ -105,9 +105,9 @@ class TextFile:
 
     def _whole_records(
         self, body: int, boundaries: Boundaries
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, int, bool]]:
-        """From `body` on: bytes, record offsets, the lines before them, and whether they are the first."""
-        lines, after_cr, is_first = 0, False, True
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+        """From `body` on: bytes, record offsets, and the number of lines before them."""
+        lines, after_cr = 0, False
 
         def count(data: np.ndarray) -> None:
             nonlocal lines, after_cr
@@ -123,9 +123,8 @@ class TextFile:
 
         try:
             for data, offsets in streams.whole_records(past_header(), boundaries, self._longest):
-                yield data, offsets, lines - int(after_cr and data[0] == _LF), is_first
+                yield data, offsets, lines - int(after_cr and data[0] == _LF)
                 count(data)
-                is_first = False
         except streams.RecordTooLongError:
             raise self._too_long(lines) from None
 
@@ -152,7 +151,7 @@ class TextFile:
     def _scan(self, body: int, boundaries: Boundaries) -> list[int]:
         """Some record starts, close enough together for even shards, found by reading the file once."""
         spacing, base, index = min(self.file.size // 4096 + 1, SPLIT_BYTES // 8), body, []
-        for data, offsets, _, _ in self._whole_records(body, boundaries):
+        for data, offsets, _ in self._whole_records(body, boundaries):
             index += (base + offsets[np.unique(offsets // spacing, return_index=True)[1]]).tolist()
             base += len(data)
         return [*index, self.file.size]

@@ -67,7 +67,7 @@ class RecordFile:
                 [data, self._file.read(start + len(data), start + end + length + 2 * _FRAME_BYTES)]
             )
             texts, end, ending = _walk(data, first, size)
-        if ending == kernels.REACHED_LIMIT and start + end < self._file.size:
+        if ending == kernels.REACHED_LIMIT:
             ending = self._ending_before_next(data, size, end, start)
         return self._verified(Payloads(texts, self._file.path, before), ending)
 
@@ -80,18 +80,16 @@ class RecordFile:
                 f"{self._file.path}: a record holds TFRecord data of its own, so the file cannot be split."
                 " Compress it with gzip, and it is read in order."
             )
-        is_cut = len(data) < end - size + HEADER_BYTES
-        return kernels.REACHED_LIMIT if found >= 0 else kernels.CUT_SHORT if is_cut else kernels.BAD_HEADER
+        if found >= 0 or start + end == self._file.size:
+            return kernels.REACHED_LIMIT
+        return kernels.CUT_SHORT if len(data) < end - size + HEADER_BYTES else kernels.BAD_HEADER
 
     def _stream(self, share: Share) -> Iterator[Callable[[], Payloads]]:
         count = 0
 
-        def before(records: int) -> Callable[[], int]:
-            return lambda: records
-
         def boundaries(data: np.ndarray) -> np.ndarray:
             texts, end, ending = _walk(data, 0, len(data))
-            payloads = Payloads(texts, self._file.path, before(count))
+            payloads = Payloads(texts, self._file.path, functools.partial(int, count))
             if ending == kernels.BAD_HEADER:
                 self._verified(payloads, ending)
             if end + HEADER_BYTES <= len(data):
@@ -99,11 +97,12 @@ class RecordFile:
             return np.append(texts.starts - HEADER_BYTES, end)
 
         contents = streams.read_stream(self._file, self._compression, SPLIT_BYTES)
-        for data, offsets in streams.whole_records(contents, boundaries, self._longest + _FRAME_BYTES):
-            first, last = share.portion(len(offsets) - 1)
+        pieces = streams.whole_records(contents, boundaries, self._longest + _FRAME_BYTES)
+        for turn, (data, offsets) in enumerate(pieces):
+            first, last = share.portion(len(offsets) - 1, turn)
             if first < last:
                 texts, _, ending = _walk(data, offsets[first], offsets[last])
-                payloads = Payloads(texts, self._file.path, before(count + first))
+                payloads = Payloads(texts, self._file.path, functools.partial(int, count + first))
                 yield functools.partial(self._verified, payloads, ending)
             count += len(offsets) - 1
 

@@ -35,15 +35,20 @@ class Share:
         count = -(-size // SPLIT_BYTES)
         return list(pairwise(self.start + size * index // count for index in range(count + 1)))
 
-    def portion(self, count: int) -> tuple[int, int]:
-        """The same fraction of `count` things, for records that bytes cannot address."""
-        return count * self.start // self.file.size, count * self.stop // self.file.size
+    def portion(self, count: int, turn: int = 0) -> tuple[int, int]:
+        """The same fraction of `count` things, for records that bytes cannot address.
+
+        The rounding changes with `turn`, so that over many small counts no shard is favoured.
+        """
+        size = self.file.size
+        phase = (size - 1 + turn * (size * 618 // 1000)) % size
+        return (count * self.start + phase) // size, (count * self.stop + phase) // size
 
 
 def shares_of(files: Sequence[DataFile], index: int, count: int) -> list[Share]:
     """An equal stretch of the files laid end to end. It takes no reading, and suits any number of files."""
     total = sum(file.size for file in files)
-    start, stop, shares = total * index // count, total * (index + 1) // count, []
+    start, stop, shares = -(-total * index // count), -(-total * (index + 1) // count), []
     for file in files:
         if max(start, 0) < min(stop, file.size):
             shares.append(Share(file, max(start, 0), min(stop, file.size)))

@@ -1,0 +1,138 @@
+import datetime as dt
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from easyinput import DataError
+from tests.reading.numbered import numbered
+from tests.support import pipeline, read
+
+NOON = dt.datetime(2024, 3, 1, 12, 0, 0, 500_000)
+SECONDS = 1_709_294_400
+
+
+def column(folder, array, field, feature="PassThrough(c)"):
+    return read(pipeline(folder, f"c:{field}", [feature], {"parquet": {"c": array}}))["c"]
+
+
+@pytest.mark.parametrize(
+    ("array", "field", "expected"),
+    [
+        (pa.array([1, None, -3], pa.int8()), "INT64=7", [1, 7, -3]),
+        (pa.array([2**64 - 1, None], pa.uint64()), "STRING", ["18446744073709551615", ""]),
+        (pa.array([2**32 - 1], pa.uint32()), "INT64", [2**32 - 1]),
+        (pa.array([True, None, False]), "INT32=5", [1, 5, 0]),
+        (pa.array([3.0, float("nan"), None]), "STRING=none", ["3", "none", "none"]),
+        (pa.array([Decimal("1.25"), None]), "DOUBLE", [1.25, 0]),
+        (pa.array(["b", None, "a", "b"]).dictionary_encode(), "STRING", ["b", "", "a", "b"]),
+        (pa.array([None, None], pa.string()).dictionary_encode(), "STRING=x", ["x", "x"]),
+        (pa.array([None, None]), "FLOAT=2", [2, 2]),
+        (pa.array(["a", None], pa.large_string()), "STRING", ["a", ""]),
+        (pa.array([b"ab", None, b"cd"], pa.binary(2)), "STRING", ["ab", "", "cd"]),
+        (pa.array([NOON, None], pa.timestamp("ms")), "INT64", [SECONDS, 0]),
+        (pa.array([NOON], pa.timestamp("ns", "UTC")), "DOUBLE", [SECONDS + 0.5]),
+        (pa.array([NOON.date()]), "INT64", [SECONDS - 12 * 3600]),
+    ],
+)
+def test_a_column_converts_to_its_field(tmp_path, array, field, expected):
+    assert column(tmp_path, array, field) == expected
+
+
+@pytest.mark.parametrize(
+    ("array", "feature", "expected"),
+    [
+        (pa.array([[1, None, 3], None]), "Sequence(c)", [[1, 0, 3], []]),
+        (pa.array([[1, None, 3], None]), "Tag(c)", [[1, 3], []]),
+        (pa.array([["a|b"], []]), "Tag(c) hash_bucket_size: 9", [["a|b"], []]),
+        (pa.array([[[1, 2], [3]], [[4]]]), 'Sequence(c) seq_multi_sep: ";"', [[[1, 2], [3]], [[4]]]),
+        (
+            pa.array([[1.0, None], [3.0, 4.0]], pa.list_(pa.float32(), 2)),
+            "Raw(c) raw_input_dim: 2",
+            [[1, 0], [3, 4]],
+        ),
+    ],
+)
+def test_a_list_column_feeds_a_list_feature(tmp_path, array, feature, expected):
+    assert column(tmp_path, array, "STRING", feature) == expected
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (pa.array([1.0, 2.5]), 'record 2: field "c": "2.5" is not an integer'),
+        (pa.array([[1], [2, 3]]), 'record 2: field "c": has 2 values where one is due'),
+        (pa.array([{"a": 1}]), 'column "c" is nested as struct'),
+    ],
+)
+def test_a_column_that_does_not_fit_is_refused(tmp_path, array, message):
+    with pytest.raises(DataError, match=message):
+        column(tmp_path, array, "INT64")
+
+
+def test_a_missing_column_names_the_nearest(tmp_path):
+    with pytest.raises(DataError, match=r'no column "price"\. Did you mean prices'):
+        read(
+            pipeline(tmp_path, "price:FLOAT", ["Raw(price)"], {"parquet": {"prices": [1.0], "s": [{"a": 1}]}})
+        )
+
+
+def test_a_cut_file_is_an_error(tmp_path):
+    pipe, path = numbered(tmp_path, "parquet"), tmp_path / "part-00"
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(DataError, match="part-00: cannot be read as Parquet"):
+        read(pipe)
+
+
+def expected_value(value):
+    if isinstance(value, list):
+        return [expected_value(item) or "" for item in value]
+    if isinstance(value, dt.datetime):
+        return int(value.replace(tzinfo=dt.timezone.utc).timestamp())
+    return value.decode() if isinstance(value, bytes) else None if value != value else value
+
+
+def test_parquet_from_other_writers_reads_as_in_pyarrow(tmp_path, shared_data):
+    refused, compared = [], 0
+    for path in sorted((shared_data / "parquet-testing").glob("*.parquet")):
+        table = pq.read_table(path)
+        for name in table.column_names:
+            values, kind = [expected_value(value) for value in table[name].to_pylist()], table[name].type
+            field = "DOUBLE" if pa.types.is_floating(kind) else "STRING"
+            feature = "Sequence(c) hash_bucket_size: 9" if pa.types.is_list(kind) else "PassThrough(c)"
+            pipe = pipeline(
+                tmp_path, f"c:{field}", [feature], None, "input_type: ParquetInput batch_size: 999", path=path
+            )
+            pipe.config.data_config.input_fields[0].input_name = pipe.config.feature_configs[0].input_names[
+                0
+            ] = name
+            try:
+                got = read(pipe)[name]
+            except DataError as error:
+                assert "no feature can take" in str(error)
+                refused.append((path.name, name))
+                continue
+            if pa.types.is_list(kind):
+                assert got == [[str(item) for item in value or []] for value in values]
+            elif field == "DOUBLE":
+                assert got == [value or 0 for value in values]
+            else:
+                assert got == ["" if v is None else v if isinstance(v, str) else str(int(v)) for v in values]
+            compared += 1
+    assert refused == [("nested_lists.snappy.parquet", "a")] and compared > 40
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows", "fares"),
+    [
+        ("trips.csv", "with_header: true", 5000, 50_357.82),
+        ("trips.parquet", "input_type: ParquetInput", 10_000, 126_155.11),
+        ("trips.tfrecord.gz", "input_type: TFRecordInput", 5012, 59_718.71),
+    ],
+)
+def test_chicago_taxi_trips_have_their_rows_and_fares(tmp_path, shared_data, name, options, rows, fares):
+    path, options = shared_data / "chicago-taxi" / name, f"{options} batch_size: 5000"
+    got = read(pipeline(tmp_path, "fare:DOUBLE", ["PassThrough(fare)"], None, options, path=path))["fare"]
+    assert len(got) == rows
+    assert sum(got) == pytest.approx(fares, abs=0.01)

@@ -1,0 +1,64 @@
+import gc
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+import tensorflow as tf
+
+from easyinput import DataError
+from easyinput.reading.bridge import user_errors
+from tests.reading.numbered import numbered
+
+ABANDONS_ITERATORS = """
+import sys
+import easyinput
+
+pipe = easyinput.Pipeline.from_file(sys.argv[1])
+iterators = [iter(pipe.dataset("train").prefetch(100_000)) for _ in range(3)] + [pipe.batches("train")]
+print(sum(len(next(iterator)[1]["y"]) for iterator in iterators))
+"""
+
+
+def test_a_process_that_abandons_prefetching_iterators_exits_cleanly(tmp_path):
+    numbered(tmp_path, options="num_epochs: 0 shuffle: true")
+    command = [sys.executable, "-c", ABANDONS_ITERATORS, tmp_path / "pipeline.config"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert (result.returncode, result.stdout) == (0, "64\n")
+    assert "Traceback" not in result.stderr
+
+
+def test_a_dropped_iterator_gives_up_its_threads(tmp_path):
+    def readers():
+        return {thread for thread in threading.enumerate() if thread.name.startswith("easyinput")}
+
+    dataset, before = numbered(tmp_path, options="num_epochs: 0").dataset("train"), readers()
+    iterator = iter(dataset)
+    next(iterator)
+    assert readers() - before
+    del iterator
+    for _ in range(300):
+        # TensorFlow lets go of a NumPy array only at its next call into Python.
+        tf.numpy_function(lambda: 0, [], tf.int64)
+        gc.collect()
+        if not readers() - before:
+            break
+        time.sleep(0.05)
+    assert not readers() - before
+
+
+def test_a_bad_row_comes_through_tensorflow_as_a_short_message_and_back_as_itself(tmp_path):
+    dataset = numbered(tmp_path, bad={40}).dataset("eval")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="part-00:41") as raised:
+        list(dataset)
+    assert len(str(raised.value).splitlines()) < 10
+    with pytest.raises(DataError, match=r'part-00:41: field "y".*DOUBLE\.$'), user_errors():
+        list(dataset)
+
+
+def test_text_crosses_into_tensorflow_byte_for_byte(tmp_path):
+    pipe = numbered(tmp_path)
+    (tmp_path / "part-00").write_bytes(b"1,1,\0a\xff\n1,2,z\0")
+    [(features, _)] = pipe.dataset("eval")
+    assert features["note"].numpy().tolist() == [b"\0a\xff", b"z\0"]
