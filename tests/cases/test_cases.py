@@ -10,6 +10,7 @@
 | error, warns | texts that the exception, or a warning, must hold |
 """
 
+import itertools
 import math
 from pathlib import Path
 
@@ -67,8 +68,10 @@ def _batches(case, decoder):
         return [support.serve(config, case["serve"])]
     pipe, count = easyinput.Pipeline.from_file(config), case.get("shards", 1)
     mode, encoded = case.get("mode", "eval"), case.get("encoded", False)
-    datasets = (pipe.dataset(mode, encoded, (index, count)) for index in range(count))
-    return [support.flatten(batch) for dataset in datasets for batch in dataset.take(1000)]
+    # A case runs twice anyway, so each decoder also covers one of the two fronts.
+    front = pipe.dataset if decoder == "COMPILED" else pipe.batches
+    shards = (front(mode, encoded=encoded, shard=(index, count)) for index in range(count))
+    return [support.flatten(batch) for shard in shards for batch in itertools.islice(shard, 1000)]
 
 
 @pytest.mark.parametrize(("case", "decoder"), CASES)

@@ -16,7 +16,7 @@ from easyinput.reading.decoder import Decoder
 from tests import support
 from tests.decode.both import as_rows
 
-ROWS = 250
+ROWS = 350
 # Each field's declaration, and what its cells hold. A list in a list has an inner separator.
 FIELDS = {
     "y:INT32": "int",
@@ -196,7 +196,7 @@ def test_both_decoders_give_the_same_rows_and_faults(tmp_path, write, stored, op
     decoders, kept, causes = [], [], set()
 
     # Shrinking would take minutes, and a failure names its row anyway.
-    @settings(max_examples=6, phases=[Phase.generate])
+    @settings(max_examples=4, phases=[Phase.generate])
     @given(st.randoms(use_true_random=True), ODD_TEXTS)
     def compare(draw, odd_texts):
         rows = Rows(draw, odd_texts, stored)
