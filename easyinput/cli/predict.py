@@ -21,14 +21,18 @@ EXAMPLE = (
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
+def add_export_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--saved_model_dir",
         metavar="DIR",
         required=True,
         help="an export, or a folder whose newest one to take",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_export_argument(parser)
+    add = parser.add_argument
     add("--input_path", metavar="PATH", nargs="+", required=True, help="files, folders or globs")
     add("--output_path", metavar="FILE", required=True, help="a new file for the scores")
     add("--reserved_cols", metavar="A,B", default="", help="input columns to copy unchanged, or ALL_COLUMNS")
@@ -40,19 +44,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from easyinput.config import read_config
-    from easyinput.config.exported import CONFIG_ASSET, find_export
+    from easyinput.config.exported import exported_config, find_export
 
     if os.path.isdir(args.output_path) or (os.path.lexists(args.output_path) and not args.force):
         raise ConfigError(f"{args.output_path} exists. Choose a new file, or pass --force to replace a file.")
     if len(output_separator := _unescaped(args.output_sep)) != 1 or output_separator in '"\r\n':
         raise ConfigError("--output_sep must be one character, and no quote or line break.")
     export = find_export(args.saved_model_dir)
-    trained = read_config(export / CONFIG_ASSET).config
+    trained = exported_config(export).config
     overrides = args.overrides | (
         {"data_config.separator": _unescaped(args.input_sep)} if args.input_sep else {}
     )
-    loaded = read_config(export / CONFIG_ASSET, overrides)
+    loaded = exported_config(export, overrides)
     console.import_tensorflow()
     from easyinput.writers.predictions import Predictor
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,13 @@ from easyinput.config.exported import CONFIG_ASSET
 from easyinput.errors import ConfigError, DataError
 from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.serving.placeholders import Served
+from easyinput.schema import Schema
+from easyinput.serving import loaded, models, placeholders
+from easyinput.serving.outputs import dense_parts
+from easyinput.serving.request_example import request_example
+from easyinput.serving.requests import default_requests
+
+REQUEST_ASSET = "assets/request.json"
 
 _v1 = tf.compat.v1
 
@@ -25,72 +32,68 @@ _v1 = tf.compat.v1
 def export(
     directory: str | os.PathLike[str],
     config: PipelineConfig,
-    serve: Callable[[], Served],
+    schema: Schema,
     model: Any = None,
     arrange: Callable[[Tensors], Any] = dict,
+    verify: Callable[[Path], None] | None = None,
 ) -> None:
-    """`serve` builds the placeholders and features in the current graph; `arrange` shapes them for the model.
+    """`arrange` shapes the features for the model. `verify` sees the export before it is put in place.
 
     Only a v1 graph keeps tensor names such as `input_3:0`, which clients of TensorFlow Serving rely on.
     """
+    if callable(schema):  # TRANSITION
+        schema = schema.func.__self__._schema  # type: ignore  # TRANSITION
     if os.path.lexists(directory) and (not os.path.isdir(directory) or os.listdir(directory)):
         raise ConfigError(
             f"{directory} is in use, and an export replaces nothing. Choose a new or empty folder."
         )
+    if not schema.features:
+        raise ConfigError(
+            "there is nothing to export, since the config has no features. Add feature_configs."
+        )
+    options, graph = config.export_config, tf.Graph()
+    with graph.as_default():
+        by_default = placeholders.default_placeholders(schema, options, True, config.data_config.separator)
+        by_examples = placeholders.example_placeholder(schema, options, encoded=True)
+    ways_in = {
+        (loaded.DEFAULT_SIGNATURE, loaded.FEATURES_SIGNATURE): by_default,
+        (loaded.EXAMPLES_SIGNATURE, loaded.EXAMPLE_FEATURES_SIGNATURE): by_examples,
+    }
+    holder = None if model is None else models.traced(model, arrange, by_default[1])
+    with (
+        _explaining_write_errors(directory),
+        atomic_path(os.path.realpath(directory)) as folder,
+        tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
+    ):
+        if holder is not None:
+            tf.saved_model.save(holder, scratch, signatures={})
+        with graph.as_default(), _v1.Session() as session:
+            # The loaded object owns the variables, so it must outlive the saving.
+            scorer = None if holder is None else tf.saved_model.load(scratch)
+            signatures = {}
+            for (scoring, showing), (inputs, features) in ways_in.items():
+                signatures[scoring] = signatures[showing] = _signature(inputs, dense_parts(features))
+                if scorer is not None:
+                    signatures[scoring] = _signature(inputs, scorer.score(models.components(features)))
+            _write(session, folder, signatures)
+        _add_assets(folder, config, schema)
+        if verify:
+            verify(folder)
+
+
+@contextlib.contextmanager
+def _explaining_write_errors(directory: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        with (
-            atomic_path(directory) as folder,
-            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
-        ):
-            graph = tf.Graph()
-            with graph.as_default():
-                inputs, features = serve()
-            if model is not None:
-                _save_traced(model, arrange, features, scratch)
-            with graph.as_default(), _v1.Session() as session:
-                # The loaded object owns the variables, so it must outlive the saving.
-                loaded = None if model is None else tf.saved_model.load(scratch)
-                outputs = _dense_parts(features) if loaded is None else loaded.score(_components(features))
-                _write(session, folder, inputs, outputs)
-            _add_assets(folder, config)
-    except (OSError, tf.errors.ResourceExhaustedError) as error:
-        reason = getattr(error, "strerror", None) or getattr(error, "message", error)
-        raise DataError(f"{directory}: the export cannot be written: {reason}") from None
-
-
-def _components(features: Tensors) -> list[tf.Tensor]:
-    return tf.nest.flatten(features, expand_composites=True)
-
-
-def _save_traced(model: Any, arrange: Callable[[Tensors], Any], features: Tensors, folder: str) -> None:
-    """An eager model cannot be called in a v1 graph, but its SavedModel can be loaded into one."""
-    specs = tf.nest.map_structure(tf.type_spec_from_value, features)
-
-    def score(tensors: list[tf.Tensor]) -> dict[str, tf.Tensor]:
-        outputs = model(arrange(tf.nest.pack_sequence_as(specs, tensors, expand_composites=True)))
-        return dict(outputs) if isinstance(outputs, Mapping) else {"output": outputs}
-
-    holder = tf.Module()
-    holder.score = tf.function(score, [[tf.TensorSpec(t.shape, t.dtype) for t in _components(features)]])
-    traced = holder.score.get_concrete_function()
-    # The variables that scoring reads, without an optimizer's. The model itself may also hold tables.
-    holder.weights = list(traced.variables)
-    if len(traced.captured_inputs) > len(traced.variables):
-        holder.model = model
-    tf.saved_model.save(holder, folder, signatures={})
-
-
-def _dense_parts(features: Tensors) -> dict[str, tf.Tensor]:
-    """Clients outside Python know no ragged tensors, so a list comes as its values and its row splits."""
-    outputs = {}
-    for key, tensor in features.items():
-        if isinstance(tensor, tf.RaggedTensor):
-            outputs[f"{key}/values"] = tensor.flat_values
-            for level, splits in enumerate(tensor.nested_row_splits):
-                outputs[f"{key}/row_splits{f'_{level}' if level else ''}"] = splits
-        else:
-            outputs[key] = tensor
-    return outputs
+        yield
+    except (OSError, tf.errors.OpError) as error:
+        text = getattr(error, "message", None) or str(error)
+        # The system's own words, out of the many lines that TensorFlow wraps them in.
+        reason = max(
+            (words for words in map(os.strerror, range(1, 134)) if words in text), key=len, default=text
+        )
+        raise DataError(
+            f"{directory}: the export cannot be written: {reason}. Nothing of it is left."
+        ) from None
 
 
 def _signature(inputs: Mapping[str, tf.Tensor], outputs: Mapping[str, tf.Tensor]) -> Any:
@@ -99,16 +102,14 @@ def _signature(inputs: Mapping[str, tf.Tensor], outputs: Mapping[str, tf.Tensor]
     )
 
 
-def _write(
-    session: Any, folder: Path, inputs: Mapping[str, tf.Tensor], outputs: Mapping[str, tf.Tensor]
-) -> None:
+def _write(session: Any, folder: Path, signatures: Mapping[str, Any]) -> None:
     session.run(_v1.global_variables_initializer())
     variables = {f"variable_{index}": variable for index, variable in enumerate(_v1.global_variables())}
     builder = _v1.saved_model.Builder(str(folder))
     builder.add_meta_graph_and_variables(
         session,
         [tf.saved_model.SERVING],
-        {tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY: _signature(inputs, outputs)},
+        signatures,
         assets_collection=_v1.get_collection(_v1.GraphKeys.ASSET_FILEPATHS),
         main_op=_v1.tables_initializer(),
         clear_devices=True,
@@ -119,10 +120,12 @@ def _write(
     builder.save()
 
 
-def _add_assets(folder: Path, config: PipelineConfig) -> None:
+def _add_assets(folder: Path, config: PipelineConfig, schema: Schema) -> None:
     assets = (folder / CONFIG_ASSET).parent
     assets.mkdir(exist_ok=True)
     (folder / CONFIG_ASSET).write_text(config_text(config), encoding="utf-8")
+    requests = default_requests(schema, config.export_config, config.data_config.separator)
+    (folder / REQUEST_ASSET).write_text(request_example(schema, requests), encoding="utf-8")
     for index, path in enumerate(config.export_config.asset_files):
         target, at = assets / os.path.basename(path), ("export_config", "asset_files", index)
         if not os.path.isfile(path):

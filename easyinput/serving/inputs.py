@@ -9,7 +9,8 @@ from easyinput.features.base import ListInput
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.schema import Schema
 
-LINES = "features"
+LINES, EXAMPLES = "features", "examples"
+"""The keys of the inputs that hold whole rows."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class ServedField:
     """`(None,)` or `(None, None)`. None takes both: a numeric field has no other way to carry a list."""
     lists: ListInput | None
     """How its features take it, if as a list."""
+    is_used: bool
+
+    @property
+    def example_dtype(self) -> str:
+        """Of the three that a `tf.train.Example` can hold."""
+        return _widely_known(self.dtype)
 
 
 def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
@@ -32,6 +39,7 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
         for name in feature.inputs:
             uses.setdefault(name, []).append(lists.get(name))
     served = []
+    shape: tuple[None, ...] | None
     for index, (name, field) in enumerate(schema.rules.fields.items()):
         if name in schema.targets or (export.filter_inputs and name not in uses):
             continue
@@ -39,11 +47,13 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
         is_listed = name in export.multi_value_fields.input_name
         is_automatic = export.auto_multi_value and len(as_lists) == len(uses.get(name, [])) > 0
         if is_listed or (is_automatic and any(use.is_automatic for use in as_lists)):
-            dtype = _list_dtype(name, field.dtype, as_lists)
-            served.append(ServedField(name, index, dtype, (None, None), as_lists[0] if as_lists else None))
+            dtype, shape = _list_dtype(name, field.dtype, as_lists), (None, None)
+        elif as_lists and field.dtype != "string":
+            # A bool has no third value to pad with.
+            dtype, shape = "int64" if field.dtype == "bool" else field.dtype, None
         else:
-            shape = None if as_lists and field.dtype != "string" else (None,)
-            served.append(ServedField(name, index, field.dtype, shape, as_lists[0] if as_lists else None))
+            dtype, shape = field.dtype, (None,)
+        served.append(ServedField(name, index, dtype, shape, next(iter(as_lists), None), name in uses))
     return served
 
 
@@ -54,5 +64,9 @@ def _list_dtype(name: str, declared: str, uses: list[ListInput]) -> str:
             " Leave it out of multi_value_fields and turn auto_multi_value off.",
             ("export_config",),
         )
-    dtypes = {use.dtype for use in uses} or {{"s": "string", "f": "float32"}.get(declared[0], "int64")}
+    dtypes = {use.dtype for use in uses} or {_widely_known(declared)}
     return dtypes.pop() if len(dtypes) == 1 else "string"
+
+
+def _widely_known(dtype: str) -> str:
+    return {"string": "string", "float32": "float32", "float64": "float32"}.get(dtype, "int64")

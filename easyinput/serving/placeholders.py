@@ -15,7 +15,8 @@ from easyinput.features.base import Tensors
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.stage import plan_for
 from easyinput.schema import PREDICT, Schema
-from easyinput.serving.inputs import LINES, ServedField, served_fields
+from easyinput.serving.examples import ParsedExamples
+from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, served_fields
 
 Served = tuple[dict[str, tf.Tensor], Tensors]
 """The placeholders by key, and the features."""
@@ -27,18 +28,35 @@ def field_placeholders(schema: Schema, export: ExportConfig, encoded: bool) -> S
         field.name: tf.compat.v1.placeholder(field.dtype, field.shape, _tensor_name(field, export))
         for field in fields
     }
-    plan = plan_for(schema, PREDICT, encoded, serving=True)[0]
-    even = _evenly_long({name: inputs[name] for name in plan.fields})
-    raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.name in even}
-    return inputs, plan.in_graph(ops, NamedSource(raws))[0]
+    even = _evenly_long({field.name: inputs[field.name] for field in fields if field.is_used})
+    raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.is_used}
+    return inputs, _features(schema, encoded, ops, NamedSource(raws))
 
 
 def line_placeholder(schema: Schema, export: ExportConfig, encoded: bool, separator: str) -> Served:
     ops, lines = GraphBackend(), tf.compat.v1.placeholder(tf.string, [None], LINES)
     positions = {field.name: position for position, field in enumerate(served_fields(schema, export))}
     bare = tf.strings.regex_replace(lines, r"\r?\n$", "")
-    source: Source = LineSource(ops, bare, separator, schema.rules.trim_spaces, positions, len(positions))
-    return {LINES: lines}, plan_for(schema, PREDICT, encoded, serving=True)[0].in_graph(ops, source)[0]
+    source = LineSource(ops, bare, separator, schema.rules.trim_spaces, positions, len(positions))
+    return {LINES: lines}, _features(schema, encoded, ops, source)
+
+
+def example_placeholder(schema: Schema, export: ExportConfig, encoded: bool) -> Served:
+    ops, examples = GraphBackend(), tf.compat.v1.placeholder(tf.string, [None], EXAMPLES)
+    source = ParsedExamples(
+        ops, examples, [field for field in served_fields(schema, export) if field.is_used]
+    )
+    return {EXAMPLES: examples}, _features(schema, encoded, ops, source)
+
+
+def default_placeholders(schema: Schema, export: ExportConfig, encoded: bool, separator: str) -> Served:
+    if export.multi_placeholder:
+        return field_placeholders(schema, export, encoded)
+    return line_placeholder(schema, export, encoded, separator)
+
+
+def _features(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
+    return plan_for(schema, PREDICT, encoded, serving=True)[0].in_graph(ops, source)[0]
 
 
 def _tensor_name(field: ServedField, export: ExportConfig) -> str:
@@ -76,8 +94,6 @@ def _unpadded(ops: GraphBackend, padded: tf.Tensor) -> Column:
     """Only the padding at the end of a row goes, so an empty step inside it keeps its place."""
     if padded.dtype.is_floating:
         filled = ~tf.math.is_nan(padded)
-    elif padded.dtype == tf.bool:
-        filled = tf.ones_like(padded)
     else:
         filled = tf.not_equal(padded, "" if padded.dtype == tf.string else -1)
     kept = tf.cumsum(tf.cast(filled, tf.int64), axis=1, reverse=True) > 0

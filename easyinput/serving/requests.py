@@ -1,23 +1,33 @@
-"""From the rows of a file to the request that a client would send for them."""
+"""From the rows of a file to the request that a client would send for them.
+
+Values go as the file has them wherever a placeholder can hold that, so that the export's own rules apply.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import tensorflow as tf
 
-from easyinput.columns import Array, Block, Column, Text
+from easyinput.columns import Array, Block, Column, Text, splits_of
 from easyinput.decode import ragged
+from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists
-from easyinput.decode.source import Raw
+from easyinput.decode.source import NamedSource, Raw, Source
 from easyinput.features.base import Columns, Step
 from easyinput.protos.export_pb2 import ExportConfig
+from easyinput.reading.decoder import Plan
 from easyinput.schema import Schema
-from easyinput.serving.inputs import LINES, ServedField, served_fields
+from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, served_fields
 
-_PADDING = {"string": b"", "bool": False, "int32": -1, "int64": -1, "float32": np.nan, "float64": np.nan}
+Request = dict[str, np.ndarray]
+
+_PADDING = {"string": b"", "int32": -1, "int64": -1, "float32": np.nan, "float64": np.nan}
+_FEATURE_KINDS = {"string": "bytes_list", "int64": "int64_list", "float32": "float_list"}
 
 
 def spelt(raw: Raw, separators: Sequence[str] = ()) -> Text:
@@ -50,7 +60,7 @@ class _Field(Step):
             items = read_lists(reader, field.name, field.lists.separators[0], keep_empty=True)
             is_text = isinstance(items.values, Text) and field.dtype == "string"
             return {field.name: items if is_text else reader.items(items, field.name, field.dtype)}
-        values = reader.scalar(field.name, field.dtype)
+        values = _keeping_gaps(reader, field.name).scalar(field.name, field.dtype)
         return {
             field.name: Column(values) if field.shape == (None,) else ragged.singletons(reader.ops, values)
         }
@@ -69,46 +79,99 @@ class _Field(Step):
         return spelt(Raw(column, raw.missing), separators)
 
 
+def _keeping_gaps(reader: FieldReader, name: str) -> FieldReader:
+    """A missing float goes as NaN. An integer has no such value, so its client must send the default."""
+    if (field := reader.rules.fields[name]).dtype not in FLOAT_LIMITS:
+        return reader
+    rules = replace(reader.rules, fields={name: replace(field, default=np.nan)})
+    return FieldReader(reader.ops, reader.source, rules)
+
+
 class Requests:
-    """Decode rows with `steps`, and `of` makes a request of the block."""
+    """For one placeholder per field. Decode rows with `plan`, and `of` makes a request of the block."""
 
-    def __init__(self, schema: Schema, export: ExportConfig, line_separator: str) -> None:
-        self._fields, self._as_lines = served_fields(schema, export), not export.multi_placeholder
-        self._separator = line_separator.encode()
-        used = {name for feature in schema.features for name in feature.inputs}
-        self._steps = {
-            field.name: _Field(field, self._as_lines) for field in self._fields if field.name in used
-        }
-        self.steps: list[Step] = list(self._steps.values())
+    _in_lines = False
 
-    def of(self, block: Block) -> dict[str, np.ndarray]:
-        request = {field.name: self._array(field, block) for field in self._fields}
-        if not self._as_lines:
-            return request
-        lines = [
-            self._separator.join(map(self._quoted, cells)) for cells in zip(*request.values(), strict=True)
-        ]
-        return {LINES: np.array(lines, object)}
+    def __init__(self, schema: Schema, export: ExportConfig) -> None:
+        self._fields = served_fields(schema, export)
+        self._steps = {field: _Field(field, self._in_lines) for field in self._fields if field.is_used}
+        self.plan = Plan(list(self._steps.values()), schema.rules, encoded=False)
+
+    def of(self, block: Block) -> Request:
+        return {field.name: self._array(field, block) for field in self._fields}
+
+    def carried(self, block: Block) -> Source:
+        """What is left of the rows in their request."""
+        return NamedSource({field.name: self._carried(field, block) for field in self._steps})
+
+    def _column(self, field: ServedField, block: Block) -> Column:
+        return block.columns[self._steps[field], field.name]
+
+    def _carried(self, field: ServedField, block: Block) -> Raw:
+        if not (column := self._column(field, block)).splits:
+            return Raw(column)
+        padded = self._array(field, block)
+        filled = (padded == padded) & (padded != _PADDING[field.dtype])
+        kept = np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
+        values = Text.of(padded[kept].tolist()) if field.dtype == "string" else padded[kept]
+        return Raw(Column(values, (splits_of(kept.sum(axis=1)),)))
 
     def _array(self, field: ServedField, block: Block) -> np.ndarray:
-        if field.name not in self._steps:
-            dtype = "string" if self._as_lines else field.dtype
-            shape = [block.rows, 1][: 1 if self._as_lines else len(field.shape or [None])]
-            return np.full(shape, b"", object) if dtype == "string" else np.zeros(shape, dtype)
-        column = block.columns[self._steps[field.name], field.name]
-        values = _objects(column.values)
+        dtype = object if self._in_lines or field.dtype == "string" else field.dtype
+        if not field.is_used:
+            shape = [block.rows, 1][: 1 if self._in_lines else len(field.shape or [None])]
+            return np.full(shape, b"" if dtype is object else 0, dtype)
+        column = self._column(field, block)
         if not column.splits:
-            return values
+            return _objects(column.values)
         filled = np.arange(column.lengths.max(initial=0)) < column.lengths[:, None]
-        padded = np.full(
-            filled.shape, _PADDING[field.dtype], object if field.dtype == "string" else field.dtype
-        )
-        padded[filled] = values
+        padded = np.full(filled.shape, _PADDING[field.dtype], dtype)
+        padded[filled] = _objects(column.values)
         return padded
+
+
+class LineRequests(Requests):
+    _in_lines = True
+
+    def __init__(self, schema: Schema, export: ExportConfig, separator: str) -> None:
+        super().__init__(schema, export)
+        self._separator = separator.encode()
+
+    def of(self, block: Block) -> Request:
+        rows = zip(*super().of(block).values(), strict=True)
+        return {LINES: np.array([self._separator.join(map(self._quoted, cells)) for cells in rows], object)}
 
     def _quoted(self, cell: bytes) -> bytes:
         needs_quotes = any(byte in cell for byte in (*self._separator, *b'"\r\n'))
         return b'"' + cell.replace(b'"', b'""') + b'"' if needs_quotes else cell
+
+
+class ExampleRequests(Requests):
+    def of(self, block: Block) -> Request:
+        examples = [tf.train.Example() for _ in range(block.rows)]
+        for field in self._steps:
+            column = self._carried(field, block).column
+            values, kind = column.values.tolist(), _FEATURE_KINDS[field.example_dtype]
+            for example, (start, stop) in zip(examples, pairwise(column.splits[0].tolist()), strict=True):
+                if start < stop:
+                    getattr(example.features.feature[field.name], kind).value.extend(values[start:stop])
+        return {EXAMPLES: np.array([example.SerializeToString() for example in examples], object)}
+
+    def _carried(self, field: ServedField, block: Block) -> Raw:
+        column = self._column(field, block)
+        values = column.values
+        if not isinstance(values, Text):
+            with np.errstate(over="ignore"):
+                values = values.astype(field.example_dtype)
+        if column.splits:
+            return Raw(column.with_values(values), joined=True)
+        present = values.lengths > 0 if isinstance(values, Text) else values == values
+        return Raw(Column(values[present], (splits_of(present),)), joined=True)
+
+
+def default_requests(schema: Schema, export: ExportConfig, separator: str) -> Requests:
+    """For the default signature."""
+    return Requests(schema, export) if export.multi_placeholder else LineRequests(schema, export, separator)
 
 
 def _objects(values: Array) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,25 +15,27 @@ import numpy as np
 
 from easyinput.atomic import atomic_path
 from easyinput.columns import Column, Text
+from easyinput.config.exported import without_outside_needs
 from easyinput.decode.source import BadRow, Raw, Records
 from easyinput.errors import ConfigError, DataError, suggestion
+from easyinput.inputs import Input
 from easyinput.pipeline import open_input
 from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.decoder import Decoded, Plan
+from easyinput.reading.decoder import Decoded
 from easyinput.reading.job import Job
 from easyinput.reading.parallel import in_order
 from easyinput.reading.shares import Piece, interleaved
 from easyinput.reading.tally import Counts, Tally
 from easyinput.schema import PREDICT
-from easyinput.serving.loaded import LoadedExport, RefusedRequestError
-from easyinput.serving.requests import Requests, spelt
+from easyinput.serving.loaded import LoadedExport
+from easyinput.serving.requests import default_requests, spelt
 
 SKIPPED_COLUMN = "skipped"
 _ALL = "ALL_COLUMNS"
-_BATCH_ROWS = 4096
+_LIST_SEPARATORS = ("|", ";")
 
-Scores = dict[str, np.ndarray]
+Scores = dict[str, Column]
 
 
 class Predictor:
@@ -48,22 +51,21 @@ class Predictor:
         outputs: Sequence[str],
     ) -> None:
         config = without_outside_needs(config)
-        schema = open_input(config, None)._schema
-        self._requests = Requests(schema, trained.export_config, trained.data_config.separator)
+        schema = _open(config, None)._schema
+        self._requests = default_requests(schema, trained.export_config, trained.data_config.separator)
         self._data = schema.data
         declared = list(schema.rules.fields)
         self._reserved = (
             [n for n in declared if n not in schema.targets] if [*reserved] == [_ALL] else reserved
         )
         _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
-        reader = open_input(config, input_path)
-        plan = Plan(self._requests.steps, schema.rules, encoded=False)
+        reader, plan = _open(config, input_path), self._requests.plan
         plan.fields = tuple(dict.fromkeys([*plan.fields, *self._reserved]))
         self._job = Job(
             reader._schema, reader._files(PREDICT), reader._splitter, plan, PREDICT, keeps_records=True
         )
         self._export = LoadedExport(export)
-        known = [name for name in self._export.output_names() if "/row_splits" not in name]
+        known = self._export.output_names()
         self._outputs = known if not outputs or [*outputs] == [_ALL] else outputs
         for name in self._outputs:
             if name not in known:
@@ -99,22 +101,16 @@ class Predictor:
         return records, self._job.decoder(records)
 
     def _score(self, decoded: Decoded) -> tuple[list[Scores], Decoded]:
-        """The export names a bad value but not its row, so a refused request is halved to find it."""
-        block, parts = decoded.block, []
-        refused: dict[int, BadRow] = {}
-        pending = [
-            (start, min(start + _BATCH_ROWS, block.rows)) for start in range(0, block.rows, _BATCH_ROWS)
-        ][::-1]
-        while pending and (self._skips or not refused):
-            start, stop = pending.pop()
-            try:
-                parts.append(self._export.run(self._requests.of(block.slice(start, stop))))
-            except RefusedRequestError as error:
-                if stop - start == 1:
-                    refused[start] = BadRow(decoded.record_of(start), "bad value", str(error))
-                else:
-                    pending += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
-        bad_rows = sorted([*decoded.bad_rows, *refused.values()], key=lambda row: row.record)
+        """The scores, and `decoded` with the rows that the export refuses among its bad ones."""
+        block, parts, refused = decoded.block, [], []
+        for row, answer in self._export.answers(self._requests, block):
+            if not isinstance(answer, str):
+                parts.append(answer)
+                continue
+            refused.append(BadRow(decoded.record_of(row), "bad value", answer))
+            if not self._skips:
+                break
+        bad_rows = sorted([*decoded.bad_rows, *refused], key=lambda row: row.record)
         return parts, replace(
             decoded, block=replace(block, rows=block.rows - len(refused)), bad_rows=bad_rows
         )
@@ -122,9 +118,9 @@ class Predictor:
     def _rows(
         self, records: Records, bad_rows: Sequence[BadRow], parts: Sequence[Scores]
     ) -> Iterator[list[str]]:
-        kept = [_strings(spelt(records.source.field(name))) for name in self._reserved]
+        kept = [_strings(records.source.field(name)) for name in self._reserved]
         scored = [
-            [text for part in parts for text in _strings(_spelt_output(part, name))] for name in self._outputs
+            [text for part in parts for text in _strings(_as_lists(part[name]))] for name in self._outputs
         ]
         copies, scores = zip(*kept, strict=True), zip(*scored, strict=True)
         malformed, causes = (
@@ -145,19 +141,16 @@ class _LineFeeds:
         self._file.write(line[:-2] + "\n")
 
 
-def without_outside_needs(config: PipelineConfig) -> PipelineConfig:
-    """A copy that names no vocabulary file or function: the export holds those, and reading needs none."""
-    copy = PipelineConfig()
-    copy.CopyFrom(config)
-    for feature in copy.feature_configs:
-        if feature.vocab_file:
-            feature.vocab_list[:] = [""]
-        feature.ClearField("vocab_file")
-        feature.ClearField("normalizer_fn")
-    for field in copy.data_config.input_fields:
-        field.ClearField("user_define_fn")
-    copy.data_config.ClearField("decoder")
-    return copy
+def _open(config: PipelineConfig, path: Sequence[str] | None) -> Input:
+    name = config.data_config.input_class
+    if not name or name in Input._registered:
+        reader = open_input(config, path)
+        if not reader._builds_itself:
+            return reader
+    raise ConfigError(
+        f"predict reads the built-in formats, and this export was trained through {name}. Name the format of"
+        " --input_path, as in --data_config.input_class=CSVInput."
+    )
 
 
 def _declare(data: DatasetConfig, names: Sequence[str], declared: Sequence[str]) -> None:
@@ -171,17 +164,12 @@ def _declare(data: DatasetConfig, names: Sequence[str], declared: Sequence[str])
         data.input_fields.add(input_name=name)
 
 
-def _spelt_output(scores: Scores, name: str) -> Text:
-    values = scores[name]
-    flat = Text.of(values.ravel().tolist()) if values.dtype == object else values.ravel()
-    if (
-        name.endswith("/values")
-        and (splits := scores.get(name.removesuffix("values") + "row_splits")) is not None
-    ):
-        return spelt(Raw(Column(flat, (splits * (values.size // max(len(values), 1)),))))
-    rows = () if values.ndim == 1 else (np.arange(len(values) + 1) * (values.size // len(values)),)
-    return spelt(Raw(Column(flat, rows)))
+def _as_lists(output: Column) -> Raw:
+    values, splits = output.values, output.splits
+    for axis in range(1, values.ndim):
+        splits += (np.arange(math.prod(values.shape[:axis]) + 1) * values.shape[axis],)
+    return Raw(Column(Text.of(values.ravel().tolist()) if values.dtype == object else values.ravel(), splits))
 
 
-def _strings(text: Text) -> list[str]:
-    return [cell.decode(errors="surrogateescape") for cell in text.tolist()]
+def _strings(raw: Raw) -> list[str]:
+    return [cell.decode(errors="surrogateescape") for cell in spelt(raw, _LIST_SEPARATORS).tolist()]

@@ -1,0 +1,209 @@
+"""Whether an export computes, from real rows, the features that training does.
+
+Requests are made by the export's own config, as its clients make them, and the expected features by the
+config under test. So a rule that has changed since the export shows as a difference.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Protocol
+
+from easyinput.columns import Block, Column
+from easyinput.config.exported import exported_config, without_outside_needs
+from easyinput.decode.graph import wire
+from easyinput.decode.graph.runner import GraphCall
+from easyinput.decode.source import Records
+from easyinput.errors import DataError, EasyInputError
+from easyinput.reading.decoder import Decoded, Decoder
+from easyinput.reading.files import DataFile
+from easyinput.reading.job import Job, Splitter
+from easyinput.reading.shares import interleaved
+from easyinput.reading.stage import plan_for
+from easyinput.reading.tally import Tally
+from easyinput.schema import EVAL, PREDICT, Schema
+from easyinput.serving.loaded import EXAMPLE_FEATURES_SIGNATURE, FEATURES_SIGNATURE, LoadedExport
+from easyinput.serving.made_rows import MadeRows
+from easyinput.serving.outputs import dense_parts, reassembled
+from easyinput.serving.parity_report import WHOLE_ROW, Outcome, Report
+from easyinput.serving.requests import ExampleRequests, Requests, default_requests
+
+_GUARD_ROWS = 300
+# A vectorised op may round the last bit of a float32 by the value's place in its batch.
+_TOLERANCE = 1e-6
+
+_log = logging.getLogger("easyinput")
+
+
+class Reader(Protocol):
+    """What parity needs of an `Input`."""
+
+    _schema: Schema
+    _input_path: str | Sequence[str] | None
+
+    @property
+    def _builds_itself(self) -> bool: ...
+
+    def _files(self, mode: str) -> list[DataFile]: ...
+
+    def _splitter(self, fields: Sequence[str], predicting: bool) -> Splitter: ...
+
+
+def guard(reader: Reader, export: Path) -> None:
+    """Keeps a new export from being put in place if it differs. Input that cannot be read does not."""
+    if not reader._input_path:
+        _log.info("Parity is not checked: there is no eval_input_path.")
+        return
+    loaded = LoadedExport(export)
+    try:
+        report = compare(reader, export, _GUARD_ROWS, loaded)
+    except EasyInputError as error:
+        _log.warning("parity is not checked: %s", error)
+        return
+    if report.differences:
+        raise DataError(f"the export is withheld, since it differs from training.\n{report}")
+    report.warn_of_losses()
+    _log.info("%s", report)
+
+
+def compare(reader: Reader, export: Path, rows: int, loaded: LoadedExport | None = None) -> Report:
+    """On the reader's first `rows` rows, and on one of empty cells, which shows every default."""
+    if reader._builds_itself:
+        raise DataError(f"{type(reader).__name__} builds its own dataset, which does not show its raw rows.")
+    loaded, report = loaded or LoadedExport(export), Report()
+    if FEATURES_SIGNATURE not in loaded.signatures:
+        raise DataError(f'{export}: the export has no "{FEATURES_SIGNATURE}" signature. Export it again.')
+    forms = _forms(reader._schema, export)
+    sent = forms[FEATURES_SIGNATURE][0].plan.fields
+    if unknown := [name for name in sent if name not in reader._schema.rules.fields]:
+        report.compare_names("field", [], unknown)
+        return report
+    training = _Training(reader, sent)
+    report.compare_names("feature", training.keys, loaded.output_names(FEATURES_SIGNATURE))
+
+    def compare_rows(records: Records, count: int) -> int:
+        trained = training.outcomes(records, count)
+        for signature, (requests, own_requests) in forms.items():
+            served = _served(loaded, signature, requests, records, count)
+            differing = {row: _differing(trained[row], served[row]) for row in range(count)}
+            if any(differing.values()):
+                carried = training.outcomes_once_sent(own_requests, records, count)
+                for row, keys in differing.items():
+                    for key in keys:
+                        is_form = _same(_part(carried[row], key), _part(served[row], key))
+                        report.add(signature, key, records, row, trained[row], served[row], is_form)
+        return sum(not isinstance(outcome, str) for outcome in trained)
+
+    for records, count in training.first_records(rows):
+        report.rows += compare_rows(records, count)
+    if not report.rows:
+        raise DataError(f"{training.job.files[0].path}: no good rows to compare. Check eval_input_path.")
+    compare_rows(MadeRows.of_cells(dict.fromkeys(training.job.plan.fields, b"")), 1)
+    return report
+
+
+def _forms(schema: Schema, export: Path) -> dict[str, tuple[Requests, Requests]]:
+    """For each signature, its requests by the export's rules and by those of the config under test."""
+    config = without_outside_needs(exported_config(export).config)
+    exported, options = Schema.of(config.data_config, config.feature_configs), config.export_config
+    # Clients send lines as the files have them, so a new separator must reach the export.
+    separator = (schema if schema.data.HasField("separator") else exported).data.separator
+    return {
+        FEATURES_SIGNATURE: (
+            default_requests(exported, options, separator),
+            default_requests(schema, options, separator),
+        ),
+        EXAMPLE_FEATURES_SIGNATURE: (ExampleRequests(exported, options), ExampleRequests(schema, options)),
+    }
+
+
+class _Training:
+    def __init__(self, reader: Reader, more_fields: Sequence[str]) -> None:
+        plan = plan_for(reader._schema, PREDICT, encoded=True, serving=True)[0]
+        plan.fields = tuple(dict.fromkeys([*plan.fields, *more_fields]))
+        self.job = Job(reader._schema, reader._files(EVAL), reader._splitter, plan, PREDICT)
+        no_rows = self.job.no_rows().columns
+        self._present = GraphCall(wire.types_of(no_rows), lambda slots: dense_parts(plan.present(slots)[0]))
+        self.keys = list(reassembled(self._present(no_rows)))
+
+    def first_records(self, rows: int) -> Iterator[tuple[Records, int]]:
+        tally = Tally(self.job.schema.data)
+        for piece in interleaved(self.job.runs(), 1):
+            records = piece()
+            count = min(rows, records.rows + len(records.malformed))
+            decoded = self.job.decoder(records)
+            if decoded.bad_rows and decoded.bad_rows[0].record < count:
+                tally.refuse_if_strict(decoded)
+            yield records, count
+            if not (rows := rows - count):
+                return
+
+    def outcomes(self, records: Records, count: int) -> list[Outcome]:
+        return _by_record(
+            self.job.decoder(records), count, lambda block: _rows(reassembled(self._present(block.columns)))
+        )
+
+    def outcomes_once_sent(self, requests: Requests, records: Records, count: int) -> list[Outcome]:
+        """What training makes of as much of each row as a request can carry."""
+        return _by_record(
+            Decoder(requests.plan)(records),
+            count,
+            lambda block: self.outcomes(MadeRows(requests.carried(block), block.rows), block.rows),
+        )
+
+
+def _served(
+    loaded: LoadedExport, signature: str, requests: Requests, records: Records, count: int
+) -> list[Outcome]:
+    def outcomes(block: Block) -> list[Outcome]:
+        answers = loaded.answers(requests, block, signature)
+        return [
+            row for _, answer in answers for row in ([answer] if isinstance(answer, str) else _rows(answer))
+        ]
+
+    return _by_record(Decoder(requests.plan)(records), count, outcomes)
+
+
+def _by_record(decoded: Decoded, count: int, outcomes_of: Callable[[Block], list[Outcome]]) -> list[Outcome]:
+    """For each of the first `count` records why it is bad, or else what `outcomes_of` makes of its row."""
+    bad = {row.record: row.message for row in decoded.bad_rows if row.record < count}
+    good = iter(outcomes_of(decoded.block.slice(0, count - len(bad))) if len(bad) < count else ())
+    return [bad[record] if record in bad else next(good) for record in range(count)]
+
+
+def _rows(columns: Mapping[str, Column]) -> list[Outcome]:
+    def listed(column: Column) -> list[Any]:
+        rows = column.values.tolist()
+        for splits in reversed(column.splits):
+            rows = [rows[start:stop] for start, stop in pairwise(splits.tolist())]
+        return rows
+
+    return [dict(zip(columns, row, strict=True)) for row in zip(*map(listed, columns.values()), strict=True)]
+
+
+def _differing(trained: Outcome, served: Outcome) -> list[str]:
+    """A row that training never sees cannot be served differently."""
+    if isinstance(trained, str):
+        return []
+    if isinstance(served, str):
+        return [WHOLE_ROW]
+    return [key for key, value in trained.items() if key in served and not _same(value, served[key])]
+
+
+def _part(outcome: Outcome, key: str) -> Any:
+    """All refusals count as one outcome, since the two decoders word theirs differently."""
+    return None if isinstance(outcome, str) else outcome.get(key, ())
+
+
+def _same(left: Any, right: Any) -> bool:
+    if left == right:
+        return True
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_same, left, right))
+    return (
+        isinstance(left, float) and isinstance(right, float) and math.isclose(left, right, rel_tol=_TOLERANCE)
+    )

@@ -1,0 +1,101 @@
+"""What a parity check found, in words."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from easyinput.decode.problems import shown
+from easyinput.decode.source import Records
+
+Outcome = dict[str, Any] | str
+"""A row's features as plain lists and values, or why it was refused."""
+WHOLE_ROW = ""
+"""Stands for the feature where the export refuses a row."""
+
+_MOST_SHOWN = 10
+_LONGEST_LIST = 12
+
+_log = logging.getLogger("easyinput")
+
+
+@dataclass
+class Difference:
+    """Its first instance, and in how many rows the same signature shows it."""
+
+    text: str
+    signature: str = ""
+    rows: int = 0
+
+    def __str__(self) -> str:
+        return self.text + (f"\n  ({self.rows:,} rows in all)" if self.rows > 1 else "")
+
+
+@dataclass
+class Report:
+    rows: int = 0
+    features: int = 0
+    differences: dict[str, Difference] = field(default_factory=dict)
+    losses: dict[str, Difference] = field(default_factory=dict)
+    """Differences in rows that a request cannot carry whole. The export treats the rest as training would."""
+
+    def compare_names(self, kind: str, configured: Collection[str], exported: Collection[str]) -> None:
+        self.features = len(configured)
+        for name in sorted({*configured} ^ {*exported}):
+            has, lacks = ("config", "export") if name in configured else ("export", "config")
+            self.differences[name] = Difference(f'{kind} "{name}" is in the {has}, but not in the {lacks}')
+
+    def add(
+        self, signature: str, key: str, records: Records, row: int, trained: Any, served: Any, is_loss: bool
+    ) -> None:
+        found = self.losses if is_loss else self.differences
+        if key not in found:
+            place = records.place(row)
+            if key == WHOLE_ROW:
+                text = f'{place}: training takes the row, but signature "{signature}" cannot\n  {served}'
+            else:
+                expected, given = _apart(trained[key], served[key])
+                text = (
+                    f'{place}: feature "{key}" differs in signature "{signature}"\n'
+                    f"  training: {expected}\n  export:   {given}"
+                )
+            found[key] = Difference(text, signature)
+        found[key].rows += found[key].signature == signature
+
+    def warn_of_losses(self) -> None:
+        for loss in list(self.losses.values())[:_MOST_SHOWN]:
+            _log.warning(
+                "%s\n  Such a request cannot carry this row whole (docs/serving.md lists the limits).", loss
+            )
+
+    def __str__(self) -> str:
+        if not self.differences:
+            allowance = ", as far as requests can carry them" if self.losses else ""
+            return f"Parity holds for {self.features:,} features in {self.rows:,} rows{allowance}."
+        texts = [str(difference) for difference in self.differences.values()]
+        more = [f"... and {len(texts) - _MOST_SHOWN:,} more"] * (len(texts) > _MOST_SHOWN)
+        return "\n".join([*texts[:_MOST_SHOWN], *more])
+
+
+def _apart(left: Any, right: Any) -> tuple[str, str]:
+    """Both values. Long lists are shown from a little before the first item that differs."""
+    start = 0
+    if isinstance(left, list) and isinstance(right, list):
+        unequal = (at for at, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
+        first = next(unequal, min(len(left), len(right)))
+        start = first - 2 if first >= _LONGEST_LIST else 0
+    return _spelt(left, start), _spelt(right, start)
+
+
+def _spelt(value: Any, start: int = 0) -> str:
+    if isinstance(value, list):
+        items = [_spelt(item) for item in value[start : start + _LONGEST_LIST]]
+        before = [f"... {start} items"] * (start > 0)
+        return f"[{', '.join([*before, *items, *['...'] * (len(value) > start + _LONGEST_LIST)])}]"
+    if isinstance(value, float) and abs(value) < 2**127 and float(np.float32(value)) == value:
+        return str(np.float32(value))
+    return f'"{shown(value)}"' if isinstance(value, bytes) else str(value)

@@ -1,0 +1,50 @@
+"""A request to try an export with, as the JSON of TensorFlow Serving's REST API. It holds none of the data."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from easyinput.reading.decoder import Decoder, Plan
+from easyinput.schema import PREDICT, Schema
+from easyinput.serving.loaded import DEFAULT_SIGNATURE
+from easyinput.serving.made_rows import MadeRows
+from easyinput.serving.requests import Requests
+
+
+def request_example(schema: Schema, requests: Requests) -> str:
+    """In the columnar form, since the row form cannot return the parts of a list."""
+    block = Decoder(requests.plan)(_row_of_defaults(schema)).block
+    inputs = [
+        f"    {json.dumps(key)}: {json.dumps(_plain(rows))}" for key, rows in requests.of(block).items()
+    ]
+    return (
+        f'{{\n  "signature_name": "{DEFAULT_SIGNATURE}",\n  "inputs": {{\n'
+        + ",\n".join(inputs)
+        + "\n  }\n}\n"
+    )
+
+
+def _row_of_defaults(schema: Schema) -> MadeRows:
+    """A field without a default gets a 1 where a feature refuses its 0, as a logarithm or a division does."""
+    cells = {name: field.default_text for name, field in schema.rules.fields.items()}
+
+    def is_refused(plan: Plan) -> bool:
+        return bool(Decoder(plan)(MadeRows.of_cells(cells)).bad_rows)
+
+    if is_refused(Plan(schema.steps(PREDICT), schema.rules, encoded=True)):
+        for feature in schema.features:
+            if is_refused(Plan([feature], schema.rules, encoded=True)):
+                cells |= {name: cells[name] or b"1" for name in feature.inputs}
+    return MadeRows.of_cells(cells)
+
+
+def _plain(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return [_plain(value) for value in values]
+    if isinstance(values, np.floating):
+        # By its shortest spelling, so that the float32 0.1 does not show as 0.10000000149.
+        return float(str(np.nan_to_num(values)))
+    return values.decode(errors="replace") if isinstance(values, bytes) else values.item()

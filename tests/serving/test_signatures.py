@@ -1,0 +1,133 @@
+"""Every way in, for every kind of feature."""
+
+import os
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from easyinput import Pipeline
+from easyinput.config.exported import exported_config
+from easyinput.pipeline import open_input
+from easyinput.serving import parity
+from easyinput.serving.loaded import LoadedExport, RefusedRequestError
+from tests import support
+from tests.decode import test_decoders_agree as generated
+from tests.features import every_kind
+
+FORMS = {"fields": "", "lists": "auto_multi_value: true", "lines": "multi_placeholder: false"}
+# Each config takes seconds. Raise this for a longer search.
+CONFIGS_PER_FORM = int(os.environ.get("PARITY_CONFIGS", "1"))
+
+
+def compared(config, export, loaded=None):
+    return parity.compare(open_input(config, config.eval_input_path), export, 1000, loaded)
+
+
+@pytest.fixture(scope="module", params=FORMS)
+def every_kind_export(request, tmp_path_factory):
+    folder, top = tmp_path_factory.mktemp("kinds"), f"export_config {{ {FORMS[request.param]} }}"
+    support.pipeline(folder, every_kind.FIELDS, every_kind.FEATURES, every_kind.CSV, top=top).export(
+        folder / "out"
+    )
+    return folder / "out", LoadedExport(folder / "out")
+
+
+def test_every_kind_is_served_as_it_is_trained(every_kind_export):
+    export, loaded = every_kind_export
+    report = compared(exported_config(export).config, export, loaded)
+    assert (report.rows, report.features, report.differences, report.losses) == (2, 21, {}, {})
+
+
+@pytest.mark.parametrize("signature", ["features", "example_features"])
+def test_an_empty_batch_gives_an_empty_answer(every_kind_export, signature):
+    _, loaded = every_kind_export
+    inputs = loaded.signatures[signature].inputs
+    outputs = loaded.run(
+        {key: np.zeros([0] * len(info.tensor_shape.dim)) for key, info in inputs.items()}, signature
+    )
+    assert len(outputs) == 21
+    for column in outputs.values():
+        assert len(column.values) == 0
+        assert all(splits.tolist() == [0] for splits in column.splits)
+
+
+@pytest.fixture(scope="module")
+def small_export(tmp_path_factory):
+    folder, features = tmp_path_factory.mktemp("small"), ["Id(n)", "Id(m)", "Raw(price)", "Sequence(seen)"]
+    support.pipeline(folder, "n:INT32 m:INT32=5 price:STRING seen:INT64", features).export(folder / "out")
+    return LoadedExport(folder / "out")
+
+
+GOOD = {"n": [1, 2], "m": [3, 4], "price": ["1.5", " 2e1 "], "seen": [[7, 8], [9, -1]]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"price": ["1", "12 €"]}, 'field "price": "12 €" is not a number'),
+        ({"price": ["1", "1e300"]}, 'field "price": 1.* gives no finite float32'),
+        ({"price": ["1"]}, 'field "price": has 1 rows, unlike "n"'),
+    ],
+)
+def test_a_bad_request_fails_alone_and_names_the_field(small_export, change, message):
+    with pytest.raises(RefusedRequestError, match=f"^{message}"):
+        small_export.run(GOOD | change)
+    outputs = small_export.run(GOOD)
+    assert (outputs["price"].values.tolist(), outputs["seen"].values.tolist()) == ([1.5, 20], [7, 8, 9])
+
+
+@pytest.mark.parametrize(
+    ("example", "message"),
+    [
+        ({"m": [1, 2]}, 'field "m": has 2 values where one is due'),
+        ({"n": 2**31}, 'field "n": "2147483648" is not a number that int32 can hold'),
+        ({"price": 1.5}, "price.*Data types don't match"),
+        ({"seen": (1, 2)}, 'field "seen": is a feature list'),
+    ],
+)
+def test_a_bad_example_fails_alone_and_names_the_field(small_export, example, message):
+    with pytest.raises(RefusedRequestError, match=message):
+        small_export.run({"examples": [support.example(example)]}, "serve_examples")
+    outputs = small_export.run({"examples": [b"", support.example({"n": 2, "m": 0})]}, "serve_examples")
+    assert (outputs["n"].values.tolist(), outputs["m"].values.tolist()) == ([0, 2], [5, 0])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
+    files = {
+        "CSVInput": (generated._csv, None),
+        "TFRecordInput": (generated._tfrecord, generated.NATURAL),
+        "ParquetInput": (generated._parquet, generated.NATURAL),
+    }
+
+    # Shrinking would take minutes, and a failure names its feature and row anyway.
+    @settings(max_examples=CONFIGS_PER_FORM, phases=[Phase.generate])
+    @given(st.randoms(use_true_random=True), generated.ODD_TEXTS)
+    def check(draw, odd_texts):
+        draw.seed(f"{form} {draw.random()}")
+        folder, input_type = tmp_path_factory.mktemp("generated"), draw.choice(list(files))
+        write, stored = files[input_type]
+        rows = generated.Rows(draw, odd_texts, stored)
+        data = support.write_file(folder / "rows", write([rows.row() for _ in range(150)], draw))
+        # One field cannot be sent already split in two ways, so each is the first input of one feature.
+        by_field = {
+            feature.split("(")[1].split(")")[0].split(",")[0]: feature
+            for feature in draw.sample(generated.FEATURES, 16)
+        }
+        features = [f'{feature} feature_name: "f{at}"' for at, feature in enumerate(by_field.values())]
+        options = f'input_type: {input_type} separator: "," ignore_error: true {draw.choice(["", generated.LENIENT])}'
+        top = f"export_config {{ {FORMS[form]} filter_inputs: {draw.choice(['true', 'false'])} }}"
+        text = support.config_text(" ".join(generated.FIELDS), features, options, top, data)
+        text = text.replace('"fixed" input_type', '"fixed" input_dim: 2 input_type')
+        pipe = Pipeline.from_file(support.write_file(folder / "pipeline.config", text))
+        pipe.export(folder / "export")
+        report = compared(pipe.config, folder / "export")
+        print(input_type, form, report.rows, *report.losses.values(), sep="\n")
+        assert not report.differences, str(report)
+        assert report.rows > 50
+        if input_type == "CSVInput" and form == "lines":
+            assert all(loss.signature != "features" for loss in report.losses.values())
+
+    check()
