@@ -36,6 +36,8 @@ setup(
     extras_require={
         # Estimator is gone after 2.15, and later pyarrow needs a NumPy that 2.15 cannot use.
         "estimator": ["tensorflow==2.15.*", "pyarrow<=21"],
+        # For .pt files. Before 2.6, loading with weights_only could still run a file's code.
+        "torch": ["torch>=2.6"],
         "test": TEST,
         # grpcio-tools is absent because it holds protobuf back: `tools/env protos` keeps it apart.
         "dev": TEST + LINT,

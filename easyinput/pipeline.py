@@ -21,10 +21,11 @@ from easyinput.layouts import channels
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading import outputs
+from easyinput.reading.cardinality import measured_cardinalities
 from easyinput.reading.outputs import CURSOR, Arrange, Batches
 from easyinput.reading.stage import plan_for
-from easyinput.schema import PREDICT, TRAIN, Schema, mode_named
-from easyinput.serving import export
+from easyinput.schema import EVAL, PREDICT, TRAIN, Schema, mode_named
+from easyinput.serving import export, parity
 from easyinput.spec import OutputSpec
 
 
@@ -49,8 +50,9 @@ class Pipeline:
     @property
     def specs(self) -> dict[str, OutputSpec]:
         """What each key of the encoded features holds. In a channel, a key is `channel/name`."""
-        specs = dict(self._schema.specs)
         with self._locating():
+            self._measure_cardinalities()
+            specs = dict(self._schema.specs)
             for stage in plan_for(self._schema, PREDICT, encoded=True, serving=True)[1]:
                 specs = stage.specs(specs)
         return specs
@@ -88,19 +90,47 @@ class Pipeline:
         """Write a SavedModel from raw fields to `model(features)`, or to the encoded features alone."""
         self._export(directory, model, nests=True)
 
-    def _export(self, directory: str | os.PathLike[str], model: Any, nests: bool) -> None:
+    def _export(
+        self, directory: str | os.PathLike[str], model: Any, nests: bool, checks_parity: bool = False
+    ) -> None:
         with self._locating():
             reader, config = self._input(TRAIN), PipelineConfig()
             config.CopyFrom(self.config)
             if not config.export_config.multi_placeholder:
                 config.data_config.separator = reader._separator()
-            serve = functools.partial(reader._serve, config.export_config, encoded=True)
-            export.export(directory, config, serve, model, _nesting(reader) if nests else dict)
+            verify = functools.partial(parity.guard, self._input(EVAL)) if checks_parity else None
+            export.export(
+                directory, config, reader._schema, model, _nesting(reader) if nests else dict, verify
+            )
 
     @functools.cached_property
     def _schema(self) -> Schema:
         with self._locating():
             return self._input(TRAIN)._schema
+
+    def _measure_cardinalities(self) -> None:
+        """Fills in those of 0 from both inputs, since evaluation may meet ids that training does not."""
+        config = self.config
+        names = [
+            f.input_name
+            for f in self._schema.data.input_fields
+            if f.HasField("cardinality") and not f.cardinality
+        ]
+        if not names:
+            return
+        found = [
+            measured_cardinalities(self._input(mode)._plain_job(mode), names)
+            for mode, path in ((TRAIN, config.train_input_path), (EVAL, config.eval_input_path))
+            if path
+        ]
+        config.data_config.ClearField("input_fields")
+        for field in self._schema.data.input_fields:
+            config.data_config.input_fields.append(field)
+            if field.input_name in names:
+                config.data_config.input_fields[-1].cardinality = max(
+                    (each[field.input_name] for each in found), default=0
+                )
+        del self._schema
 
     def _input(self, mode: str, shard: tuple[int, int] = (0, 1)) -> Input:
         config = self.config

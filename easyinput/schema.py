@@ -6,6 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from easyinput.columns import Block
 from easyinput.config import checked, default_value
 from easyinput.config.sampler_checks import sampled_fields
 from easyinput.decode.fields import Field, FieldRules
@@ -86,6 +89,13 @@ class Schema:
             *steps,
             *([SampleWeight(self.data.sample_weight)] if self.data.sample_weight else []),
         ]
+
+    def is_positive(self, block: Block) -> np.ndarray:
+        """Marks the rows whose first label is above 0. Without labels, all are positive."""
+        if not self.labels:
+            return np.ones(block.rows, bool)
+        is_above = block.columns[self.labels[0], self.labels[0].name].values > 0
+        return is_above.any(axis=1) if is_above.ndim > 1 else is_above
 
     @cached_property
     def targets(self) -> tuple[str, ...]:

@@ -76,6 +76,6 @@ def _refuse_mixed_features(
         if len(by_side) > 1:
             raise ConfigError(
                 f'feature "{feature.feature_name}" mixes "{by_side[True]}", which {option} draws, with'
-                f' "{by_side[False]}", which it does not. Add that field to attr_fields, or drop the feature.',
+                f' "{by_side[False]}", which it does not. Add that to attr_fields, or drop the feature.',
                 ("feature_configs", index, "input_names"),
             )

@@ -144,6 +144,11 @@ class Input(six.with_metaclass(RegistryMeta, object)):
             raise ConfigError(f"there is no input path to {mode} on. Set {option}.")
         return find_files(patterns)
 
+    def _plain_job(self, mode: str) -> Job:
+        """All shards, without samplers or layouts."""
+        plan = Plan(self._schema.steps(mode), self._schema.rules, encoded=False)
+        return Job(self._schema, self._files(mode), self._splitter, plan, mode)
+
     def _job(self, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> Job:
         files, shard = self._files(mode), (self._task_index, self._task_num)
         plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
@@ -176,6 +181,4 @@ class Input(six.with_metaclass(RegistryMeta, object)):
             self._plan = previous
 
     def _serve(self, export: ExportConfig, encoded: bool) -> placeholders.Served:
-        if export.multi_placeholder:
-            return placeholders.field_placeholders(self._schema, export, encoded)
-        return placeholders.line_placeholder(self._schema, export, encoded, self._separator())
+        return placeholders.default_placeholders(self._schema, export, encoded, self._separator())

@@ -8,15 +8,19 @@ from collections.abc import Iterable, Mapping
 import six
 import tensorflow as tf
 
-from easyinput.config import expand_names
+from easyinput.config import checked, expand_names
+from easyinput.config.sampler_checks import POINTWISE, sampled_fields
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureError
 from easyinput.models.heads import create_heads
 from easyinput.models.layers import Regularised
 from easyinput.models.seeds import Seeds
+from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.registry import RegistryMeta
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
+
+_SINGLE_IDS = (FeatureConfig.IdFeature, FeatureConfig.PassThroughFeature)
 
 
 class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
@@ -24,7 +28,11 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
 
     A subclass creates all its variables in `build` and implements `logits`. One that is not a set of heads
     over logits also overrides `__call__` and `row_losses`.
+    In training and in its export, a feature in a channel comes under the flat key `channel/name`.
     """
+
+    compares_items = False
+    """Whether the model takes a shared sampler's longer item features, and a softmax loss."""
 
     def __init__(
         self, config: PipelineConfig, specs: Mapping[str, OutputSpec], label_specs: Mapping[str, OutputSpec]
@@ -35,6 +43,14 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         self.seeds = Seeds(config.data_config.seed)
         self.heads = create_heads(self.config, label_specs)
         self.num_logits = sum(head.width for head in self.heads)
+        self.has_softmax = self.config.loss_type == self.config.SOFTMAX_CROSS_ENTROPY
+        self.sampled_keys, self.item_id_keys = _sampled_keys(config)
+        if (self.has_softmax or self.sampled_keys) and not self.compares_items:
+            raise ConfigError(
+                f"{type(self).__name__} scores each row alone, so it takes neither shared negatives nor"
+                " SOFTMAX_CROSS_ENTROPY. Use DSSM, or pointwise_sampler with the default loss.",
+                ("model_config", "model_class"),
+            )
         try:
             self.build()
         except UnusableFeatureError as error:
@@ -49,7 +65,9 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         """`[B, num_logits]`: the logits of all heads, side by side."""
 
     def __call__(self, features: Features, training: bool = False) -> dict[str, tf.Tensor]:
-        logits = tf.split(self.logits(features, training), [head.width for head in self.heads], axis=1)
+        logits = tf.split(
+            self.logits(flattened(features), training), [head.width for head in self.heads], axis=1
+        )
         outputs = {}
         for head, head_logits in zip(self.heads, logits, strict=True):
             outputs.update(head.outputs(head_logits))
@@ -58,9 +76,24 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
     def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
         """Each row's loss, summed over the heads and times its sample weight."""
         losses = tf.add_n([head.row_losses(outputs, labels[head.label]) for head in self.heads])
+        return self.weighted(losses, features)
+
+    @staticmethod
+    def weighted(losses: tf.Tensor, features: Features) -> tf.Tensor:
         if SAMPLE_WEIGHT in features:
             losses *= tf.reshape(tf.cast(features[SAMPLE_WEIGHT], tf.float32), [-1])
         return losses
+
+    def ranks(self, outputs: Mapping[str, tf.Tensor], features: Features) -> tf.Tensor:
+        """Under a softmax loss: how many items of the batch score at least as high as each row's own."""
+        raise ConfigError(f"{type(self).__name__} ranks no items. Implement ranks(), or use candidate_lists.")
+
+    def spec_of(self, name: str, at: ConfigPath = ()) -> OutputSpec:
+        """A feature in a channel also goes by its bare name."""
+        in_channels = (spec for key, spec in self.specs.items() if key.partition("/")[2] == name)
+        if spec := self.specs.get(name) or next(in_channels, None):
+            return spec
+        raise ConfigError(f'no feature "{name}". {suggestion(name, self.specs)}', at)
 
     def group(self, name: str) -> list[OutputSpec]:
         """The specs of the features in one of `feature_groups`."""
@@ -75,12 +108,13 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         members = {}
         for index, pattern in enumerate(self.config.feature_groups[names.index(name)].feature_names):
             for key in [pattern] if pattern in self.specs else expand_names(pattern):
-                if key not in self.specs:
+                try:
+                    spec = self.spec_of(key)
+                except ConfigError as error:
                     raise ConfigError(
-                        f'feature group "{name}": no feature "{key}". {suggestion(key, self.specs)}',
-                        (*at, "feature_names", index),
-                    )
-                members[key] = self.specs[key]
+                        f'feature group "{name}": {error}', (*at, "feature_names", index)
+                    ) from None
+                members[spec.key] = spec
         if not members:
             raise ConfigError(f'feature group "{name}" is empty. List its feature_names.', at)
         return list(members.values())
@@ -99,6 +133,34 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         for path, variable in self._flatten(predicate=lambda v: isinstance(v, tf.Variable), with_path=True):
             found.setdefault(variable.ref(), ("/".join(map(str, path)), variable))
         return dict(found.values())
+
+
+def flattened(features: Features) -> Features:
+    """Nested channels as `channel/name` keys."""
+    flat = {}
+    for key, value in features.items():
+        flat |= (
+            {f"{key}/{name}": part for name, part in value.items()}
+            if isinstance(value, Mapping)
+            else {key: value}
+        )
+    return flat
+
+
+def _sampled_keys(config: PipelineConfig) -> tuple[list[str], list[str]]:
+    """The keys that a shared sampler lengthens, and those among them that hold the item's id."""
+    data = config.data_config
+    if data.WhichOneof("sampler") in (None, POINTWISE):
+        return [], []
+    fields, keys, id_keys = sampled_fields(data), [], []
+    for _, feature in checked(data, config.feature_configs)[1]:
+        name = feature.feature_name
+        flat = [f"{channel.name}/{name}" for channel in data.channels if name in channel.feature_names] or [
+            name
+        ]
+        keys += flat * (feature.input_names[0] in fields)
+        id_keys += flat * (feature.input_names[0] == fields[0] and feature.feature_type in _SINGLE_IDS)
+    return keys, id_keys
 
 
 def find_model_class(config: PipelineConfig) -> type[Model]:

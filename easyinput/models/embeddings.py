@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,17 +55,18 @@ class Embeddings(Regularised):
             for width, rows in rows_by_dim.items()
         }
 
-    def __call__(self, features: Features) -> dict[str, tf.Tensor]:
-        """A `[B, widths[key]]` tensor for each feature, in the order of the specs."""
-        single_ids = self._look_up_single_ids(features)
+    def __call__(self, features: Features, keys: Sequence[str] = ()) -> dict[str, tf.Tensor]:
+        """A `[B, widths[key]]` tensor for each of `keys`: by default all, in the order of the specs."""
+        specs = {key: self._specs[key] for key in keys or self._specs}
+        single_ids = self._look_up_single_ids(specs, features)
         return {
             key: single_ids[key] if key in single_ids else self._vector(spec, features)
-            for key, spec in self._specs.items()
+            for key, spec in specs.items()
         }
 
-    def joined(self, features: Features) -> tf.Tensor:
-        """All the vectors side by side: `[B, width]`."""
-        return tf.concat(list(self(features).values()), axis=1)
+    def joined(self, features: Features, keys: Sequence[str] = ()) -> tf.Tensor:
+        """Those vectors side by side: for all keys, `[B, width]`."""
+        return tf.concat(list(self(features, keys).values()), axis=1)
 
     def look_up(self, key: str, ids: tf.Tensor) -> tf.Tensor:
         """The rows of one feature's table for `ids` of any shape, with no pooling."""
@@ -97,9 +98,11 @@ class Embeddings(Regularised):
                 )
         return first_rows, rows_by_dim
 
-    def _look_up_single_ids(self, features: Features) -> dict[str, tf.Tensor]:
+    def _look_up_single_ids(
+        self, specs: Mapping[str, OutputSpec], features: Features
+    ) -> dict[str, tf.Tensor]:
         keys_by_dim = defaultdict(list)
-        for key, spec in self._specs.items():
+        for key, spec in specs.items():
             if spec.is_id and not spec.shape and not spec.weight_key:
                 keys_by_dim[self._dims[key]].append(key)
         vectors: dict[str, tf.Tensor] = {}

@@ -25,6 +25,11 @@ class Head(ABC):
         """The output that metrics judge."""
         return f"probs{self.suffix}"
 
+    @property
+    def score_key(self) -> str:
+        """The output that ranks rows. Probabilities would tie where they round to 1."""
+        return f"logits{self.suffix}"
+
     @abstractmethod
     def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
         """Named outputs from `[B, width]` logits."""
@@ -88,6 +93,10 @@ class RegressionHead(Head):
     @property
     def prediction_key(self) -> str:
         return f"y{self.suffix}"
+
+    @property
+    def score_key(self) -> str:
+        return self.prediction_key
 
     def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
         return {self.prediction_key: self._squeezed(logits)}

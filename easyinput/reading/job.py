@@ -13,10 +13,10 @@ from easyinput.errors import ConfigError, DataError
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading import cursor
 from easyinput.reading.cursor import Position
-from easyinput.reading.decoder import Decoder, Plan
+from easyinput.reading.decoder import Decoded, Decoder, Plan
 from easyinput.reading.files import DataFile
-from easyinput.reading.shares import Run, Share, shares_of
-from easyinput.reading.stage import Batch, Stage
+from easyinput.reading.shares import Run, Share, interleaved, shares_of
+from easyinput.reading.stage import Batch, Rows, Stage
 from easyinput.reading.tally import Counts, Tally
 from easyinput.reading.windows import Window, Windows
 from easyinput.schema import PREDICT, TRAIN, Schema
@@ -51,12 +51,18 @@ class Job:
         keeps_records |= any(stage.names_places for stage in stages)
         self.decoder = Decoder(plan, data.decoder == DatasetConfig.GRAPH, keeps_records)
         self._split = file_format(plan.fields, mode == PREDICT)
-        self._windows = Windows(self.runs, self.decoder, data, mode == TRAIN, shard[0], self._expand)
+        self._windows = Windows(self.runs, self.decoder, data, mode == TRAIN, shard[0])
         for stage in stages:
             stage.start(self)
 
     def runs(self, shares: Sequence[Share] | None = None) -> list[Run]:
         return [run for share in (self._shares if shares is None else shares) for run in self._split(share)]
+
+    def scan(self, plan: Plan) -> Iterator[Decoded]:
+        """Another plan's view of all shards, in file order. Bad rows are left for `batches` to report."""
+        split, decoder = self.format(plan.fields, False), Decoder(plan, keeps_records=True)
+        runs = (run for share in shares_of(self.files, 0, 1) for run in split(share))
+        return (decoder(piece()) for piece in interleaved(runs, 1))
 
     def no_rows(self) -> Block:
         """A batch that shows the type of every column."""
@@ -89,17 +95,19 @@ class Job:
         tables = shares_of([file for stage in self._stages for file in stage.files()], 0, 1)
         return cursor.identity_of(self.schema, [*self._shares, *tables], self.mode, self.shard)
 
-    def _expand(self, block: Block, place: tuple[int, ...]) -> Block:
+    def _expanded(self, window: Window) -> Rows:
+        rows: Rows = window.block
         for stage in self._stages:
-            block = stage.expand(block, place)
-        return block
+            rows = stage.expand(rows, (self.shard[0], window.start.epoch, window.start.piece))
+        return rows
 
     def _cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch]:
         parts: list[Block] = []
         wanted, row, position = self.batch_size, start.row, start
         for window in windows:
-            while row < window.block.rows:
-                parts.append(window.block.slice(row, row + wanted))
+            rows = self._expanded(window)
+            while row < rows.rows:
+                parts.append(rows.slice(row, row + wanted))
                 row, wanted = row + parts[-1].rows, wanted - parts[-1].rows
                 position = replace(window.start, row=row, batches=position.batches + (not wanted))
                 if not wanted:

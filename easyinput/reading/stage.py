@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import six
 
@@ -28,6 +28,15 @@ class Batch:
     block: Block
     position: Position
     """Where the next batch starts."""
+
+
+class Rows(Protocol):
+    """Rows that may come into being only when they are sliced."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def slice(self, start: int, stop: int) -> Block: ...
 
 
 class Stage(six.with_metaclass(RegistryMeta, object)):
@@ -67,9 +76,9 @@ class Stage(six.with_metaclass(RegistryMeta, object)):
         """What `start` loaded. A resumed run checks that it has not changed."""
         return ()
 
-    def expand(self, piece: Block, place: tuple[int, ...]) -> Block:
-        """Add rows to a decoded piece, before it is mixed."""
-        return piece
+    def expand(self, window: Rows, place: tuple[int, ...]) -> Rows:
+        """Add rows to a window, before batches of `batch_size` are taken from it."""
+        return window
 
     def cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch] | None:
         """Form the batches, in place of taking `batch_size` rows at a time."""
@@ -80,7 +89,7 @@ class Stage(six.with_metaclass(RegistryMeta, object)):
         return batch
 
     def no_rows(self, batch: Block) -> Block:
-        """What `cut` and `complete` make of an empty batch: it shows the types of their columns."""
+        """What the three hooks above make of an empty batch: it shows the types of their columns."""
         return batch
 
     def finish(self, features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:

@@ -23,6 +23,8 @@ class Metric(six.with_metaclass(RegistryMeta)):  # type: ignore[misc]
 
     _aliases: tuple[str, ...]
     higher_is_better = True
+    ranks_lists = False
+    """Whether `update` takes ranks as its predictions."""
     columns: tuple[str, ...] = ()
     """The fields or features that `update` needs."""
 

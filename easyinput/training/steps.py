@@ -68,9 +68,11 @@ class Trainer:
 def eval_step(model: Model, columns: Mapping[str, str], features: Tensors, labels: Tensors) -> dict[str, Any]:
     """What metrics need from a batch. `columns` maps the names that they ask for to keys of `features`."""
     outputs = model(features, training=False)
+    keys = {key for head in model.heads for key in (head.prediction_key, head.score_key)}
     return {
         "losses": model.row_losses(outputs, features, labels),
-        **{f"output/{head.prediction_key}": outputs[head.prediction_key] for head in model.heads},
+        **({"ranks": model.ranks(outputs, features)} if model.has_softmax else {}),
+        **{f"output/{key}": outputs[key] for key in keys if key in outputs},
         **{f"label/{name}": values for name, values in labels.items()},
         **{f"column/{name}": features[key] for name, key in columns.items()},
     }

@@ -14,28 +14,32 @@ from easyinput.models import Model
 from easyinput.models.base import find_model_class
 from easyinput.pipeline import Feed, Pipeline, training_feed
 from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.spec import MASK, MASK_CHANNEL
 from easyinput.training.checkpoints import Checkpoint, model_variables
-from easyinput.training.evaluation import Evaluation
+from easyinput.training.evaluation import REPEATS, Evaluation
 
 _FIELD_PREFIX = "_field/"
 
 
 class Task:
     def __init__(self, config: PipelineConfig) -> None:
-        self.config = config
         self._model_class = find_model_class(config)
         self._pipeline = Pipeline(config)
         if not self._pipeline.label_specs:
             raise ConfigError("a model needs a label. Name one in label_fields.", ("data_config",))
+        self._specs = self._pipeline.specs
+        # With any cardinalities that the specs had measured, so that a later export needs no data.
+        self.config = self._pipeline.config
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
         with tf.Graph().as_default():
             self.blueprint = self.create_model()
 
     def create_model(self) -> Model:
-        return self._model_class(self.config, self._pipeline.specs, self._pipeline.label_specs)
+        return self._model_class(self.config, self._specs, self._pipeline.label_specs)
 
     def create_evaluation(self) -> Evaluation:
-        return Evaluation(self.config.eval_config, self.blueprint.heads)
+        model, list_size = self.blueprint, self.config.data_config.candidate_lists.size
+        return Evaluation(self.config.eval_config, model.heads, list_size, model.has_softmax)
 
     def train_feed(self, state: Any) -> Feed:
         return training_feed(self._pipeline, "train", state)
@@ -48,7 +52,7 @@ class Task:
     def eval_columns(self) -> dict[str, str]:
         """For each name that a metric asks for, its key among the eval feed's features."""
         # A field wins over a feature of its name, whose hashing may put two users in one group.
-        keys = {key: key for key, spec in self._pipeline.specs.items() if not spec.shape}
+        keys = {key: key for key, spec in self._specs.items() if not spec.shape}
         keys |= {name: _FIELD_PREFIX + name for name in self._field_names()}
         wanted = self.create_evaluation().columns
         for name in wanted:
@@ -58,12 +62,14 @@ class Task:
                     f" {suggestion(name, keys)}",
                     ("eval_config", "metrics_set"),
                 )
-        return {name: keys[name] for name in wanted}
+        data = self.config.data_config
+        mask = {REPEATS: f"{MASK_CHANNEL}/{MASK}" if data.channels else MASK}
+        return {name: keys[name] for name in wanted} | (mask if data.HasField("candidate_lists") else {})
 
     def export(self, checkpoint: Checkpoint, directory: Path) -> None:
         model = self.create_model()
         checkpoint.restore(model_variables(model))
-        self._pipeline.export(str(directory), model)
+        self._pipeline._export(directory, model, nests=False, checks_parity=True)
 
     def _field_names(self) -> Sequence[str]:
         data = self.config.data_config

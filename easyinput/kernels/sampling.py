@@ -1,0 +1,145 @@
+"""Random draws that depend on a seed and a counter alone, and the look-ups around them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+
+from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.machine import multiply_high
+from easyinput.kernels.shuffle import random_word
+
+THRESHOLD_SCALE = 2**32
+_LOW_HALF = np.uint64(THRESHOLD_SCALE - 1)
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper
+def _below(word: Any, bound: int) -> int:
+    return int64(multiply_high(word, uint64(bound)))
+
+
+@helper
+def _home(key: int, slots: Any) -> int:
+    return _below(uint64(key) * _SPREAD, len(slots))
+
+
+@helper
+def _probe(key: int, keys: Any, slots: Any) -> int:
+    slot = _home(key, slots)
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return slot
+
+
+@kernel
+def index_keys(keys: Any, slots: Any) -> None:
+    """`slots` starts as -1s, and is longer than `keys`. Of equal keys, the first is kept."""
+    for row in range(len(keys) - 1, -1, -1):
+        slots[_probe(keys[row], keys, slots)] = row
+
+
+@kernel
+def find_keys(wanted: Any, keys: Any, slots: Any, rows: Any) -> None:
+    # Without branches the first pass has many cache misses under way at once.
+    for at in range(len(wanted)):
+        row = slots[uint64(_home(wanted[at], slots))]
+        rows[at] = row if keys[uint64(max(row, 0))] == wanted[at] else -1
+    for at in range(len(wanted)):
+        if rows[at] < 0:
+            rows[at] = slots[_probe(wanted[at], keys, slots)]
+
+
+@kernel
+def pair_aliases(shares: Any, aliases: Any) -> None:
+    """Walker's alias method. `shares` have mean 1; each below 1 is topped up from one above, its alias."""
+    large = 0
+    for first in range(len(shares)):
+        small = first
+        while shares[small] < 1:
+            while large < len(shares) and shares[large] < 1:
+                large += 1
+            if large == len(shares):
+                return
+            aliases[small] = large
+            shares[large] -= 1 - shares[small]
+            if large > first:
+                break
+            small = large
+
+
+@kernel
+def mark(rows: Any, bits: Any) -> None:
+    for at in range(len(rows)):
+        if rows[at] >= 0:
+            bits[uint64(rows[at] >> 3)] |= 1 << (rows[at] & 7)
+
+
+@kernel
+def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int, out: Any) -> int:
+    """Each row of `table` is a threshold and an alias. Returns how many draws avoided the excluded bits."""
+    seed, count = random_word(root, series), 0
+    for at in range(tries):
+        if count == len(out):
+            break
+        word = random_word(seed, at)
+        slot = _below(word, len(table))
+        row = slot if word & _LOW_HALF < uint64(table[slot, 0]) else int64(table[slot, 1])
+        out[count] = row
+        count += 1 - (excluded[row >> 3] >> (row & 7) & 1)
+    return count
+
+
+@kernel
+def draw_fractions(root: Any, series: int, out: Any) -> None:
+    seed = random_word(root, series)
+    for at in range(len(out)):
+        out[at] = (random_word(seed, at) >> uint64(11)) * 2.0**-53
+
+
+@kernel
+def deal_copies(seed: Any, first: int, count: int, shifts: Any, rows: Any, added: Any) -> int:
+    """A stretch of a random order of `len(shifts)` copies of `count` rows, without holding that order.
+
+    Each pass over the places deals at every place another copy, starting from a random one. Each copy takes
+    the rows from its own shift on. `added` gets the indices of all copies but 0, and their count is returned.
+    """
+    copies, turn, place, found = len(shifts), first // count, first % count, 0
+    for at in range(len(rows)):
+        copy = turn + _below(random_word(seed, place), copies)
+        copy -= copies * (copy >= copies)
+        row = place + shifts[uint64(copy)]
+        rows[at] = row - count * (row >= count)
+        added[uint64(found)] = at
+        found += copy > 0
+        place += 1
+        if place == count:
+            turn, place = turn + 1, 0
+    return found
+
+
+@kernel
+def draw_uniform(seed: Any, first: int, places: Any, bound: int, out: Any) -> None:
+    for at in range(len(places)):
+        out[at] = _below(random_word(seed, first + places[at]), bound)
+
+
+@kernel
+def draw_unowned(
+    seed: Any, first: int, places: Any, bound: int, users: Any, splits: Any, gaps: Any, out: Any
+) -> None:
+    """Draws a rank among the items that a user lacks, so that no draw is ever repeated.
+
+    For each item of a user, in order, `gaps` holds the number of lower items that the user lacks.
+    """
+    for at in range(len(places)):
+        start, stop = splits[users[at]], splits[users[at] + 1]
+        rank = _below(random_word(seed, first + places[at]), bound - (stop - start))
+        low, size = start, stop - start
+        while size > 1:
+            half = size >> 1
+            low += half * (gaps[uint64(low + half - 1)] <= rank)
+            size -= half
+        out[at] = rank + low - start + (size > 0 and gaps[low] <= rank)

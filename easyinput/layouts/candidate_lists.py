@@ -1,0 +1,160 @@
+"""Candidate lists: in eval mode, each `size` consecutive rows are ranked together."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from easyinput.columns import Block, Column, Text
+from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.source import Records
+from easyinput.errors import DataError
+from easyinput.features import Step
+from easyinput.features.targets import KeptField
+from easyinput.protos.dataset_pb2 import BadRows
+from easyinput.reading.cursor import Position
+from easyinput.reading.job import Job
+from easyinput.reading.stage import Batch, Stage
+from easyinput.reading.tally import Counts
+from easyinput.reading.windows import Window
+from easyinput.schema import EVAL, Schema
+from easyinput.spec import MASK
+
+_log = logging.getLogger("easyinput")
+
+_RECORD = "record"
+"""A column of each row's number among all records. Bad ones count, so they do not shift later lists."""
+
+
+class CandidateLists(Stage):
+    option = "candidate_lists"
+    # Only counting from the first row tells where a list starts.
+    shards_itself = True
+    names_places = True
+
+    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
+        super().__init__(schema, mode, encoded)
+        self._size = schema.data.candidate_lists.size
+        self._item = KeptField(schema.data.candidate_lists.item_id_field)
+
+    @classmethod
+    def applies(cls, schema: Schema, mode: str) -> bool:
+        return mode == EVAL and schema.data.HasField("candidate_lists")
+
+    def steps(self) -> Sequence[Step]:
+        return [self._item]
+
+    def start(self, job: Job) -> None:
+        self._job = job
+
+    def cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch]:
+        return self._batches(windows, start, _WholeLists(self.schema, self._job.shard, self._job.counts))
+
+    def no_rows(self, batch: Block) -> Block:
+        return self._sorted(batch)
+
+    def _batches(self, windows: Iterator[Window], start: Position, lists: _WholeLists) -> Iterator[Batch]:
+        wanted = max(self._job.batch_size // self._size, 1) * self._size
+        ready: list[Block] = []
+        position, skip = start, start.row
+
+        def batch_of(block: Block, window: Window, records: np.ndarray) -> Batch:
+            nonlocal position
+            row = int(np.searchsorted(records, block.columns[_RECORD].values[-1], side="right"))
+            position = replace(window.start, row=row, batches=position.batches + 1)
+            return Batch(self._sorted(block), position)
+
+        for window in windows:
+            closed, records = lists.add(window, skip)
+            ready, skip = [*ready, closed], 0
+            if (rows := sum(block.rows for block in ready)) >= wanted:
+                block = Block.concat(ready)
+                for first in range(0, rows - wanted + 1, wanted):
+                    yield batch_of(block.slice(first, first + wanted), window, records)
+                ready = [block.slice(rows - rows % wanted, rows)]
+        lists.close()
+        if any(block.rows for block in ready):
+            yield batch_of(Block.concat(ready), window, records)
+
+    def _sorted(self, block: Block) -> Block:
+        columns = {slot: column for slot, column in block.columns.items() if slot != _RECORD}
+        items = _sortable(columns.pop((self._item, self._item.key)).values).reshape(-1, self._size)
+        order = np.lexsort((~self.schema.is_positive(block).reshape(items.shape), items))
+        order += np.arange(0, block.rows, self._size)[:, None]
+        items, repeats = items.ravel()[order], np.zeros(items.shape, bool)
+        repeats[:, 1:] = items[:, 1:] == items[:, :-1]
+        columns = Block(block.rows, columns).take(order.ravel()).columns
+        return Block(block.rows, {**columns, (self._item, MASK): Column(repeats.ravel())})
+
+
+def _sortable(items: np.ndarray | Text) -> np.ndarray:
+    """Texts become ranks: those that spell integers by value, and the others after them by their bytes."""
+    if not isinstance(items, Text):
+        return items
+    _, firsts, inverse = np.unique(np.array(items.tolist(), object), return_index=True, return_inverse=True)
+    parsed = CompiledBackend().parse(items[firsts], "int64", 0)
+    is_word = parsed.bad | parsed.missing
+    return np.argsort(np.lexsort((np.where(is_word, 0, parsed.values), is_word)))[inverse]
+
+
+class _WholeLists:
+    """Gives out one shard's lists as they close, and deals with the broken ones."""
+
+    def __init__(self, schema: Schema, shard: tuple[int, int], counts: Counts) -> None:
+        self._schema, self._shard, self._counts = schema, shard, counts
+        self._size = schema.data.candidate_lists.size
+        self._skips = schema.data.ignore_error or schema.data.bad_rows.action == BadRows.SKIP
+        self._open: list[Block] = []
+        self._pieces: list[tuple[int, Records]] = []
+        self._dropped, self._first_dropped = 0, ""
+
+    def add(self, window: Window, skip: int) -> tuple[Block, np.ndarray]:
+        """The rows of the lists that this window closes, and the record number of each of its own rows."""
+        piece, end = window.piece, self._counts.rows
+        if piece is None or piece.records is None:
+            raise TypeError("candidate lists need windows that are not mixed")
+        first = end - piece.block.rows - len(piece.bad_rows)
+        records = np.delete(np.arange(first, end), [bad.record for bad in piece.bad_rows])
+        self._pieces = [*(self._pieces if self._open else []), (first, piece.records)]
+        block = Block(len(records), {**piece.block.columns, _RECORD: Column(records)})
+        block = Block.concat([*self._open, block.slice(skip, block.rows)])
+        closed = int(np.searchsorted(block.columns[_RECORD].values, end - end % self._size))
+        whole = self._whole(block.slice(0, closed))
+        self._open = [block.slice(closed, block.rows)] * (closed < block.rows)
+        self._pieces = self._pieces[-1:] if closed else self._pieces
+        return whole, records
+
+    def close(self) -> None:
+        if self._open and (rest := self._counts.rows % self._size):
+            self._broken(
+                self._open[0], 0, f"the last list has {rest} rows, but candidate_lists.size is {self._size}"
+            )
+        elif self._open:
+            self._whole(self._open[0])
+        if self._dropped:
+            _log.warning(
+                "Skipped %s broken candidate list(s), such as %s.", self._dropped, self._first_dropped
+            )
+
+    def _whole(self, block: Block) -> Block:
+        numbers = block.columns[_RECORD].values // self._size
+        lists, starts, sizes = np.unique(numbers, return_index=True, return_counts=True)
+        has_positive = np.logical_or.reduceat(self._schema.is_positive(block), starts)
+        is_own, is_whole = lists % self._shard[1] == self._shard[0], sizes == self._size
+        for index in np.flatnonzero(is_own & ~(is_whole & has_positive)):
+            problem = f"no row in this list of candidate_lists.size ({self._size}) has a positive label"
+            self._broken(block, starts[index], problem if is_whole[index] else "this list has a bad row")
+        kept = np.repeat(is_own & is_whole & has_positive, sizes)
+        return block if kept.all() else block.take(np.flatnonzero(kept))
+
+    def _broken(self, block: Block, row: int, problem: str) -> None:
+        if not self._dropped:
+            record = int(block.columns[_RECORD].values[row])
+            first, records = next(piece for piece in reversed(self._pieces) if piece[0] <= record)
+            self._first_dropped = f"{records.place(record - first)}: {problem}"
+        if not self._skips:
+            raise DataError(f"{self._first_dropped}. Check that size, and that no earlier list lacks a row.")
+        self._dropped += 1

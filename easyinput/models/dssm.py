@@ -1,0 +1,139 @@
+"""DSSM (Huang et al., 2013): a tower for users and one for items, whose embeddings are compared."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from easyinput.errors import ConfigError
+from easyinput.models import sampled_softmax
+from easyinput.models.base import Model, flattened
+from easyinput.models.embeddings import Features
+from easyinput.models.layers import DNN, Dense
+from easyinput.models.seeds import Seeds
+from easyinput.protos import model_pb2
+
+_AT = ("model_config", "dssm")
+_USER, _ITEM = "user_emb", "item_emb"
+
+
+class Tower(tf.Module):
+    def __init__(self, options: model_pb2.DNN, input_width: int, seeds: Seeds, l2: float) -> None:
+        super().__init__()
+        hidden = model_pb2.DNN()
+        hidden.CopyFrom(options)
+        del hidden.hidden_units[-1]
+        if len(options.dropout_ratio) == len(options.hidden_units):
+            del hidden.dropout_ratio[-1]
+        self.dnn = DNN(hidden, input_width, seeds, l2)
+        self.last = Dense(self.dnn.width, options.hidden_units[-1], seeds, l2)
+
+    def __call__(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
+        return self.last(self.dnn(inputs, training))
+
+
+class DSSM(Model):
+    """Gives `user_emb` and `item_emb` beside the score. Each depends on its own group's features alone."""
+
+    compares_items = True
+
+    def build(self) -> None:
+        options = self.config.dssm
+        self._check(options)
+        groups = [self.group("user"), self.group("item")]
+        self.embeddings = self.embed([*groups[0], *groups[1]])
+        self._keys = [[spec.key for spec in group] for group in groups]
+        self._check_sides(*self._keys)
+        self.towers = [
+            Tower(
+                tower.dnn,
+                sum(map(self.embeddings.widths.__getitem__, keys)),
+                self.seeds,
+                options.l2_regularization,
+            )
+            for tower, keys in zip((options.user_tower, options.item_tower), self._keys, strict=True)
+        ]
+        self.scale, self.offset = 1.0, 0.0
+        if options.scale_simi:
+            self.scale, self.offset = tf.Variable(1.0, name="scale"), tf.Variable(0.0, name="offset")
+        self._id_key = self._item_id_key(options.item_tower.id) if self.has_softmax else ""
+
+    def __call__(self, features: Features, training: bool = False) -> dict[str, tf.Tensor]:
+        users, items = self._embed(flattened(features), training)
+        return {**self.heads[0].outputs(self._pair_logits(users, items)), _USER: users, _ITEM: items}
+
+    def logits(self, features: Features, training: bool) -> tf.Tensor:
+        return self._pair_logits(*self._embed(features, training))
+
+    def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
+        if not self.has_softmax:
+            return super().row_losses(outputs, features, labels)
+        is_positive = tf.cast(tf.reshape(labels[self.heads[0].label], [-1]), tf.float32) > 0
+        return self.weighted(tf.where(is_positive, self._contest(outputs, features).losses(), 0.0), features)
+
+    def ranks(self, outputs: Mapping[str, tf.Tensor], features: Features) -> tf.Tensor:
+        return self._contest(outputs, features).ranks()
+
+    def _embed(self, features: Features, training: bool) -> list[tf.Tensor]:
+        tops = [
+            tower(self.embeddings.joined(features, keys), training)
+            for tower, keys in zip(self.towers, self._keys, strict=True)
+        ]
+        is_cosine = self.config.dssm.simi_func == model_pb2.DSSM.COSINE
+        return [tf.math.l2_normalize(top, axis=1) for top in tops] if is_cosine else tops
+
+    def _scaled(self, users: tf.Tensor) -> tf.Tensor:
+        return users * (tf.abs(self.scale) / self.config.dssm.temperature)
+
+    def _pair_logits(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        return (
+            tf.reduce_sum(self._scaled(users) * items[: tf.shape(users)[0]], 1, keepdims=True) + self.offset
+        )
+
+    def _contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> sampled_softmax.Contest:
+        features = flattened(features)
+        ids = features[self._id_key] if self._id_key else tf.range(tf.shape(outputs[_ITEM])[0])
+        return sampled_softmax.Contest(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
+
+    def _item_id_key(self, name: str) -> str:
+        """By default the feature on the sampler's item_id_field."""
+        if not name:
+            return next((key for key in self._keys[1] if key in self.item_id_keys), "")
+        spec = self.spec_of(name, (*_AT, "item_tower", "id"))
+        if spec.shape or spec.key not in self._keys[1]:
+            raise ConfigError(
+                f'item_tower.id "{name}" must be a single-valued feature of the group "item". Name one.',
+                (*_AT, "item_tower", "id"),
+            )
+        return spec.key
+
+    def _check(self, options: model_pb2.DSSM) -> None:
+        user, item = (list(tower.dnn.hidden_units[-1:]) for tower in (options.user_tower, options.item_tower))
+        if user != item or not any(user):
+            raise ConfigError(
+                "DSSM compares the last layers of user_tower.dnn and item_tower.dnn."
+                " End both hidden_units with the same width.",
+                _AT,
+            )
+        if not options.temperature > 0:
+            raise ConfigError(
+                f"temperature is {options.temperature:g}. Set it above 0.", (*_AT, "temperature")
+            )
+        if self.num_logits != 1:
+            raise ConfigError("DSSM gives one score. Keep one label of one value, and num_class: 1.", _AT)
+        if self.sampled_keys and not self.has_softmax:
+            raise ConfigError(
+                "this loss would leave the sampled negatives unused. Set loss_type: SOFTMAX_CROSS_ENTROPY.",
+                ("model_config", "loss_type"),
+            )
+
+    def _check_sides(self, user_keys: list[str], item_keys: list[str]) -> None:
+        misplaced = [key for key in user_keys if key in self.sampled_keys]
+        misplaced += [key for key in item_keys if self.sampled_keys and key not in self.sampled_keys]
+        if misplaced:
+            raise ConfigError(
+                f'the sampler must draw all features of the group "item" and none of "user", which does not'
+                f' hold for "{misplaced[0]}". Move the feature, or change attr_fields.',
+                ("model_config", "feature_groups"),
+            )

@@ -1,0 +1,56 @@
+"""Each user's own items, from one pass over all shards of the training files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from easyinput.columns import Block, Text
+from easyinput.decode.problems import shown
+from easyinput.errors import DataError
+from easyinput.features import Step
+from easyinput.features.targets import KeptField
+from easyinput.kernels import sampling
+from easyinput.reading.decoder import Decoded, Plan
+from easyinput.reading.job import Job
+from easyinput.samplers.items import UserLists, distinct_pairs, positions
+from easyinput.samplers.keys import IdKey
+
+
+class OwnedItems:
+    def __init__(self, job: Job, user_field: str, item_field: str, num_items: int) -> None:
+        self._job, self._num_items = job, num_items
+        self._user, self._item = IdKey(user_field), IdKey(item_field, "int64")
+        pairs = [self._pairs(decoded.block) for decoded in self._scan([self._item, *job.schema.labels])]
+        users, items = np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
+        kept = distinct_pairs(users, items)
+        self._lists = UserLists(users[kept], items[kept])
+        self._gaps = self._lists.lists.values - positions(self._lists.lists)
+        if len(sated := np.flatnonzero(self._lists.lists.lengths == num_items)):
+            self._refuse(self._lists.keys[sated[0]])
+
+    def draw_others(self, seed: np.uint64, first: int, places: np.ndarray, users: np.ndarray) -> np.ndarray:
+        items, lists, splits = np.empty_like(places), self._lists.find(users), self._lists.lists.splits[0]
+        sampling.draw_unowned(seed, first, places, self._num_items, lists, splits, self._gaps, items)
+        return items
+
+    def _scan(self, steps: Sequence[Step]) -> Iterator[Decoded]:
+        return self._job.scan(Plan([self._user, *steps], self._job.schema.rules, encoded=True))
+
+    def _pairs(self, block: Block) -> np.ndarray:
+        items = self._item.of(block)
+        counts = (items >= 0) & (items < self._num_items) & self._job.schema.is_positive(block)
+        return np.stack([self._user.of(block)[counts], items[counts]])
+
+    def _refuse(self, key: int) -> None:
+        user = KeptField(self._user.inputs[0])
+        for decoded in self._scan([user]):
+            if len(rows := np.flatnonzero(self._user.of(decoded.block) == key)) and decoded.records:
+                values = decoded.block.columns[user, user.key].values[rows[:1]]
+                name = shown(values.tolist()[0]) if isinstance(values, Text) else values[0]
+                raise DataError(
+                    f'{decoded.records.place(decoded.record_of(int(rows[0])))}: user "{name}" has all'
+                    f" {self._num_items:,} items, so pointwise_sampler has none to draw."
+                    " Raise num_items, remove the user, or turn exclude_positives off."
+                )

@@ -1,0 +1,120 @@
+"""Extra training rows with a random item and label 0, made only as batches ask for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from easyinput.columns import Block, Column, Text, concat_rows, take_rows
+from easyinput.config.sampler_checks import POINTWISE
+from easyinput.features import Step
+from easyinput.kernels import sampling
+from easyinput.kernels.shuffle import seed_of
+from easyinput.reading.files import DataFile
+from easyinput.reading.job import Job
+from easyinput.reading.stage import Rows, Stage
+from easyinput.samplers.drawn_features import DrawnFeatures
+from easyinput.samplers.keys import IdKey
+from easyinput.samplers.owned import OwnedItems
+from easyinput.schema import TRAIN, Schema
+
+_ORDER, _SHIFTS, _ITEMS = 20, 21, 22
+_ROWS_AT_ONCE = 1 << 16
+
+
+class PointwiseNegatives(Stage):
+    option = POINTWISE
+
+    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
+        super().__init__(schema, mode, encoded)
+        self._options = options = schema.data.pointwise_sampler
+        self.copies = 1 + options.num_sample
+        self._user = IdKey(options.user_id_field)
+        self._features = DrawnFeatures(schema, encoded)
+        self._carried = [*self._features.carried, *[self._user] * options.exclude_positives]
+        self._owned: OwnedItems | None = None
+
+    @classmethod
+    def applies(cls, schema: Schema, mode: str) -> bool:
+        return mode == TRAIN and schema.data.HasField("pointwise_sampler")
+
+    def steps(self) -> Sequence[Step]:
+        return self._carried
+
+    def start(self, job: Job) -> None:
+        options = self._options
+        self._num_items = self._features.load(job)
+        if options.exclude_positives:
+            self._owned = OwnedItems(job, options.user_id_field, options.item_id_field, self._num_items)
+
+    def files(self) -> Sequence[DataFile]:
+        return self._features.files
+
+    def expand(self, window: Rows, place: tuple[int, ...]) -> Rows:
+        return _Expanded(self, window.slice(0, window.rows), place)
+
+    def no_rows(self, batch: Block) -> Block:
+        carried = {(step, step.key) for step in self._carried}
+        return Block(batch.rows, {slot: each for slot, each in batch.columns.items() if slot not in carried})
+
+    def with_negatives(self, copies: Block, added: np.ndarray, seed: np.uint64, first: int) -> Block:
+        """Gives the `added` rows a drawn item and label 0. `copies` is the caller's to overwrite."""
+        if self._owned:
+            items = self._owned.draw_others(seed, first, added, self._user.of(copies)[added])
+        else:
+            items = np.empty_like(added)
+            sampling.draw_uniform(seed, first, added, self._num_items, items)
+        columns = self.no_rows(copies).columns
+        for slot, drawn in self._features.of(items, copies, added).items():
+            columns[slot] = _replaced(columns[slot], added, drawn)
+        for label in self.schema.labels:
+            columns[label, label.name].values[added] = 0
+        return Block(copies.rows, columns)
+
+
+class _Expanded:
+    """A window with its negatives. Every row is a function of its position, so only a stretch is held."""
+
+    def __init__(self, stage: PointwiseNegatives, positives: Block, place: tuple[int, ...]) -> None:
+        self._stage, self._positives, self.rows = stage, positives, positives.rows * stage.copies
+        seeds = [seed_of(stage.schema.data.seed, purpose, *place) for purpose in (_ORDER, _SHIFTS, _ITEMS)]
+        self._order_seed, self._item_seed = seeds[0], seeds[2]
+        self._shifts = np.empty(stage.copies, np.int64)
+        sampling.draw_uniform(seeds[1], 0, np.arange(stage.copies), positives.rows, self._shifts)
+        self._first, self._held = 0, Block(0, {})
+
+    def slice(self, start: int, stop: int) -> Block:
+        stop = min(stop, self.rows)
+        if start < self._first or stop > self._first + self._held.rows:
+            # A whole number of such slices, and no more memory than the window takes.
+            slices = max(min(_ROWS_AT_ONCE, self._positives.rows) // (stop - start), 1)
+            self._first, self._held = (
+                start,
+                self._make(start, min(slices * (stop - start), self.rows - start)),
+            )
+        return self._held.slice(start - self._first, stop - self._first)
+
+    def _make(self, first: int, count: int) -> Block:
+        if self._stage.schema.data.shuffle:
+            rows, added = np.empty((2, count), np.int64)
+            found = sampling.deal_copies(
+                self._order_seed, first, self._positives.rows, self._shifts, rows, added
+            )
+            added = added[:found]
+        else:
+            rows, copies = np.divmod(np.arange(first, first + count), self._stage.copies)
+            added = np.flatnonzero(copies)
+        return self._stage.with_negatives(self._positives.take(rows), added, self._item_seed, first)
+
+
+def _replaced(column: Column, rows: np.ndarray, others: Column) -> Column:
+    if not column.splits and not isinstance(column.values, Text):
+        # NumPy scatters far more quickly into a vector than into a matrix of one column.
+        is_narrow = column.values.shape[1:] == (1,)
+        target, source = (each.values[:, 0] if is_narrow else each.values for each in (column, others))
+        target[rows] = source
+        return column
+    order = np.arange(len(column.starts if column.splits else column.values))
+    order[rows] = len(order) + np.arange(len(rows))
+    return take_rows(concat_rows([column, others]), order)
