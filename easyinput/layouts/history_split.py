@@ -1,0 +1,132 @@
+"""`history_split`: each history as a long, older part and a short, recent one, as NVIDIA's SIM takes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput.config.notices import warn_once
+from easyinput.errors import ConfigError
+from easyinput.features.base import Tensors
+from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.reading.stage import Stage
+from easyinput.schema import Schema
+from easyinput.spec import OutputSpec
+
+_POSITIVE, _NEGATIVE = "positive_history", "negative_history"
+_LONG, _SHORT = "long", "short"
+_GROUPS = {
+    _POSITIVE: {"long_sequence_features": _LONG, "short_sequence_features": _SHORT},
+    _NEGATIVE: {"short_neg_sequence_features": _SHORT},
+}
+_AT = ("data_config", "history_split")
+
+
+class HistorySplitStage(Stage):
+    rank = 20
+
+    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
+        super().__init__(schema, mode, encoded)
+        channels = {channel.name: list(channel.feature_names) for channel in schema.data.channels}
+        self.histories = [
+            (channel, key) for channel in _GROUPS for key in dict.fromkeys(channels.get(channel, ()))
+        ]
+        if not channels.get(_POSITIVE):
+            raise ConfigError(
+                f'history_split needs a history. List its features in a channel named "{_POSITIVE}".',
+                _AT,
+            )
+        self._configs = {config.feature_name: config for _, config in schema.feature_configs}
+        for _, key in self.histories:
+            self._check(key)
+        options = schema.data.history_split
+        self._long = options.long_length
+        self.length = self._long + options.short_length if options.HasField("short_length") else self._width()
+        first = self._configs[self.histories[0][1]]
+        if first.vocab_file or any(first.vocab_list[:1]):
+            warn_once(
+                f'history_split masks the id 0, which the vocabulary of "{first.feature_name}" gives to'
+                " its first word. Begin the vocabulary with a word that no history holds."
+            )
+
+    @classmethod
+    def applies(cls, schema: Schema, mode: str) -> bool:
+        return schema.data.HasField("history_split")
+
+    def finish(self, features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:
+        features, parts = dict(features), {_LONG: slice(self._long), _SHORT: slice(self._long, None)}
+        padded = [self._padded(key, features.pop(f"{channel}/{key}")) for channel, key in self.histories]
+        for (channel, key), steps in zip(self.histories, padded, strict=True):
+            features |= {f"{group}/{key}": steps[:, parts[part]] for group, part in _GROUPS[channel].items()}
+        first = padded[0]
+        mask = tf.cast(tf.not_equal(first, "") if first.dtype == tf.string else first > 0, tf.float32)
+        return features | {f"{part}_sequence_mask": mask[:, steps] for part, steps in parts.items()}, labels
+
+    def specs(self, specs: Mapping[str, OutputSpec]) -> dict[str, OutputSpec]:
+        specs, lengths = dict(specs), {_LONG: self._long, _SHORT: self.length - self._long}
+        for channel, key in self.histories:
+            spec = specs.pop(f"{channel}/{key}")
+            for group, part in _GROUPS[channel].items():
+                shape = (lengths[part], *spec.shape[1:])
+                specs[f"{group}/{key}"] = replace(spec, key=f"{group}/{key}", shape=shape, is_sequence=True)
+        masks = [OutputSpec(f"{part}_sequence_mask", "float32", (steps,)) for part, steps in lengths.items()]
+        return specs | {mask.key: mask for mask in masks}
+
+    def _check(self, key: str) -> None:
+        spec = self.schema.specs.get(key)
+        if spec is None or not spec.shape or None in spec.shape[1:] or spec.dtype == "bool":
+            problem = "is not a list of steps. Use a SequenceFeature without seq_multi_sep, or set input_dim."
+        elif spec.is_sequence and spec.shape[0]:
+            problem = "is padded on the right by its sequence_length. Remove that option."
+        elif key == self.histories[0][1] and len(spec.shape) > 1:
+            problem = (
+                f"has vectors for steps, which give no mask. List a history of ids first in {_POSITIVE}."
+            )
+        else:
+            return
+        raise ConfigError(f'history_split: "{key}" {problem}', _AT)
+
+    def _width(self) -> int:
+        """The steps that all histories have, where they are padded already."""
+        widths = {key: self._fixed_steps(key) for _, key in self.histories}
+        first, steps = next(iter(widths.items()))
+        for key, width in widths.items():
+            if not width:
+                problem = f'"{key}" varies in length. Set short_length.'
+            elif width != steps:
+                problem = f'"{first}" has {steps} steps, but "{key}" has {width}. Set short_length.'
+            elif width <= self._long:
+                problem = f'long_length {self._long} leaves none of the {width} steps of "{key}". Lower it.'
+            else:
+                continue
+            raise ConfigError(f"history_split: {problem}", _AT)
+        return steps
+
+    def _fixed_steps(self, key: str) -> int:
+        config, (steps, *step_shape) = self._configs[key], self.schema.specs[key].shape
+        values = self.schema.rules.fields[config.input_names[0]].width
+        if config.feature_type == FeatureConfig.SequenceFeature and values > 1:
+            return min(values // math.prod(filter(None, step_shape)), config.max_seq_len or values)
+        return steps or 0
+
+    def _padded(self, key: str, history: Any) -> tf.Tensor:
+        """`[rows, steps, ...]`: the last steps of each history, padded on the left."""
+        step_shape = list(filter(None, self.schema.specs[key].shape[1:]))
+        if isinstance(history, tf.Tensor) and history.shape[1] == self.length:
+            return history
+        if isinstance(history, tf.SparseTensor):
+            rows, count = history.indices[:: math.prod(step_shape), 0], history.dense_shape[0]
+            values, splits = history.values, tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64)
+        elif isinstance(history, tf.RaggedTensor):
+            values, splits = history.flat_values, history.row_splits
+        else:
+            values, splits = history, tf.range(tf.shape(history, tf.int64)[0] + 1) * history.shape[1]
+        padding = tf.zeros([1, *step_shape], values.dtype)
+        steps = tf.concat([padding, tf.reshape(values, [-1, *step_shape])], axis=0)
+        positions = splits[1:, None] + np.arange(1 - self.length, 1, dtype=np.int64)
+        return tf.gather(steps, tf.where(positions > splits[:-1, None], positions, np.int64(0)))
