@@ -22,6 +22,8 @@ COMMANDS = {
     "eval": "compute a checkpoint's metrics on the eval input",
     "export": "write a checkpoint as a SavedModel that takes raw fields",
     "predict": "score the rows of a file with a SavedModel",
+    "parity": "check that a SavedModel computes the features that training does",
+    "convert": "write the input as TFRecord, Parquet, prebatched or packed files",
 }
 INTERRUPTED = 130
 

@@ -1,0 +1,156 @@
+"""A config's train and eval input in another format, with a config that gives the same batches from it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+
+from easyinput.atomic import atomic_path
+from easyinput.columns import Column
+from easyinput.config import config_text
+from easyinput.errors import ConfigError
+from easyinput.inputs import Input
+from easyinput.layouts.history_split import HistorySplitStage
+from easyinput.pipeline import open_input
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.reading.cursor import Position
+from easyinput.reading.decoder import Plan
+from easyinput.reading.job import Job
+from easyinput.schema import EVAL, TRAIN
+from easyinput.writers.converted_config import feature_spec_text, reading_config
+from easyinput.writers.parts import ExampleParts, ParquetParts, Parts
+from easyinput.writers.stored_fields import Capacity, stored_fields
+
+CONFIG_NAME, SPEC_NAME = "pipeline.config", "feature_spec.yaml"
+
+
+_TFRECORD, _PARQUET, _PREBATCHED, _PACKED = "tfrecord", "parquet", "prebatched", "packed"
+_INPUT_TYPES = {
+    _TFRECORD: DatasetConfig.TFRecordInput,
+    _PARQUET: DatasetConfig.ParquetInput,
+    _PREBATCHED: DatasetConfig.PrebatchedTFRecordInput,
+    _PACKED: DatasetConfig.PackedTFRecordInput,
+}
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Written:
+    folder: str
+    files: list[str]
+    rows: int
+    """Or blocks, in packed files."""
+
+
+class Conversion:
+    """Rows keep their order, and no sampler runs: shuffling and sampling are left to the new config."""
+
+    def __init__(self, config: PipelineConfig, to: str, rows_per_record: int, part_bytes: int) -> None:
+        self._config, self._to, self._part_bytes = config, to, part_bytes
+        self._rows_per_record = (rows_per_record or config.data_config.batch_size) if to == _PREBATCHED else 1
+        paths = {TRAIN: config.train_input_path, EVAL: config.eval_input_path}
+        self._paths = {mode: path for mode, path in paths.items() if path}
+        if not self._paths:
+            raise ConfigError("there is nothing to convert. Set train_input_path or eval_input_path.")
+        self._reader = open_input(config, next(iter(self._paths.values())))
+        _check(self._reader, to)
+        self._schema = self._reader._schema
+        capacity = Capacity(has_lists=to != _PREBATCHED, is_example=to != _PARQUET)
+        self._fields = [] if to == _PACKED else stored_fields(self._schema, capacity)
+
+    def write(
+        self, directory: str | os.PathLike[str], progress: Callable[[int], object] = int
+    ) -> list[Written]:
+        """`progress` is told how many more rows were written."""
+        if os.path.lexists(directory) and (not os.path.isdir(directory) or os.listdir(directory)):
+            raise ConfigError(f"{directory} is in use, and convert replaces nothing. Choose a new folder.")
+        by_source: dict[Hashable, Written] = {}
+        by_mode: dict[str, Written] = {}
+        with atomic_path(os.path.realpath(directory)) as folder:
+            folder.mkdir()
+            for mode, path in self._paths.items():
+                source = path, self._to == _PACKED and self._batch_size(mode)
+                if source not in by_source:
+                    # Paths are looked up in the working directory first, which may well have a "train".
+                    by_source[source] = self._write_rows(mode, folder / f"{mode}_{self._to}", progress)
+                by_mode[mode] = by_source[source]
+            self._describe(folder, by_mode)
+        return list(by_source.values())
+
+    def _batch_size(self, mode: str) -> int:
+        data = self._schema.data
+        return data.batch_size if mode == TRAIN else data.eval_batch_size or data.batch_size
+
+    def _write_rows(self, mode: str, folder: Path, progress: Callable[[int], object]) -> Written:
+        job, rows = self._job(mode), 0
+        with (
+            contextlib.closing(self._parts(folder)) as parts,
+            contextlib.closing(job.batches(Position())) as batches,
+        ):
+            for batch in batches:
+                slots: dict[tuple[object, str], Column] = batch.block.columns  # type: ignore[assignment]
+                stored = [(field, field.name) for field in self._fields] or slots
+                parts.write({slot[1]: slots[slot] for slot in stored}, batch.block.rows)
+                rows += batch.block.rows
+                progress(batch.block.rows)
+            parts.flush()
+        return Written(folder.name, parts.names, rows)
+
+    def _job(self, mode: str) -> Job:
+        """Reads the mode's files once and in order, as evaluation does."""
+        config = PipelineConfig()
+        config.CopyFrom(self._config)
+        data = config.data_config
+        data.cache, data.decoder = False, DatasetConfig.COMPILED
+        if self._to == _PACKED:
+            data.eval_batch_size, data.dense_packing.num_devices = self._batch_size(mode), 1
+            return open_input(config, self._paths[mode])._job(EVAL, encoded=False)
+        data.eval_batch_size = self._rows_per_record * max(_ROWS_AT_ONCE // self._rows_per_record, 1)
+        reader = open_input(config, self._paths[mode])
+        # The features run too, so that a row which they refuse is named by its place in the original.
+        plan = Plan([*self._schema.steps(EVAL), *self._fields], self._schema.rules, encoded=False)
+        return Job(reader._schema, reader._files(mode), reader._splitter, plan, EVAL)
+
+    def _parts(self, folder: Path) -> Parts:
+        if self._to == _PARQUET:
+            return ParquetParts(folder, self._part_bytes)
+        return ExampleParts(folder, self._part_bytes, self._schema.data.max_row_bytes, self._rows_per_record)
+
+    def _describe(self, folder: Path, by_mode: dict[str, Written]) -> None:
+        paths = {mode: written.folder for mode, written in by_mode.items()}
+        config = reading_config(self._config, self._schema, _INPUT_TYPES[self._to], paths)
+        data = config.data_config
+        # Served lines keep the separator that the original files turned out to have.
+        if not config.export_config.multi_placeholder:
+            data.separator = self._reader._separator()
+        if self._to == _PREBATCHED:
+            for field, stored in zip(data.input_fields, self._fields, strict=True):
+                if stored.width != field.input_dim:
+                    field.input_dim = stored.width or 1
+            if data.HasField("history_split"):
+                split = HistorySplitStage(self._schema, EVAL, encoded=False)
+                data.history_split.short_length = split.length - data.history_split.long_length
+            files = {mode: [f"{w.folder}/{name}" for name in w.files] for mode, w in by_mode.items()}
+            (folder / SPEC_NAME).write_text(feature_spec_text(self._schema, self._fields, files), "utf-8")
+        (folder / CONFIG_NAME).write_text(config_text(config), "utf-8")
+
+
+def _check(reader: Input, to: str) -> None:
+    data = reader._schema.data
+    if reader._builds_itself:
+        raise ConfigError(
+            f"{type(reader).__name__} builds its own dataset, which shows no fields to convert."
+            " Use a built-in format.",
+            ("data_config", "input_class"),
+        )
+    if to == _PACKED and not data.HasField("dense_packing"):
+        raise ConfigError("--to packed needs the shape of a block. Add dense_packing.", ("data_config",))
+    if to != _PACKED and data.input_type == DatasetConfig.PackedTFRecordInput:
+        raise ConfigError(
+            "packed files hold blocks, and no longer the fields. Convert the files that they were made from.",
+            ("data_config", "input_type"),
+        )

@@ -1,0 +1,112 @@
+"""What goes beside converted files: a config that reads them, and NVIDIA's feature spec."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from easyinput.config import split_paths
+from easyinput.config.feature_checks import holds_numbers
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.schema import EVAL, TRAIN, Schema
+from easyinput.writers.stored_fields import StoredField
+
+_log = logging.getLogger("easyinput")
+
+_FILE_OPTIONS = (
+    "input_class", "with_header", "multiline", "encoding", "data_compression_type", "selected_cols",
+    "rtp_separator", "n_data_batch_tfrecord",
+)  # fmt: skip
+_SOURCES = {TRAIN: "train", EVAL: "test"}
+
+
+def reading_config(
+    config: PipelineConfig, schema: Schema, input_type: DatasetConfig.InputType, paths: Mapping[str, str]
+) -> PipelineConfig:
+    """The same fields, features and model over the new files. `paths` has the input path of each mode."""
+    copy = PipelineConfig()
+    copy.CopyFrom(config)
+    data = copy.data_config
+    data.CopyFrom(schema.data)
+    for option in _FILE_OPTIONS:
+        data.ClearField(option)  # type: ignore[arg-type]
+    for field in data.input_fields:
+        field.ClearField("input_shape")
+    data.input_type = input_type
+    for mode, path in paths.items():
+        setattr(copy, f"{mode}_input_path", path)
+    _anchor_other_files(copy)
+    return copy
+
+
+def feature_spec_text(
+    schema: Schema, fields: Sequence[StoredField], files: Mapping[str, Sequence[str]]
+) -> str:
+    """A feature spec knows numbers alone, and gives them as they are stored."""
+    numbers = {field.name: field for field in fields if field.dtype != "string"}
+    if texts := [field.name for field in fields if field.name not in numbers]:
+        _log.warning(
+            "feature_spec.yaml cannot describe fields that are stored as text, and leaves out %s."
+            " pipeline.config reads them all.",
+            ", ".join(texts),
+        )
+    field_of = {config.feature_name: config.input_names[0] for _, config in schema.feature_configs}
+    members = {
+        c.name: [field_of[key] for key in c.feature_names if key in field_of] for c in schema.data.channels
+    }
+    members["label"] = [*members.get("label", ()), *schema.data.label_fields]
+    channels = {name: [n for n in dict.fromkeys(names) if n in numbers] for name, names in members.items()}
+    lists = schema.data.candidate_lists
+    has_lists = channels.get("item_ch", [])[:1] == [lists.item_id_field]
+    sizes = _cardinalities(schema)
+    document = {
+        "feature_spec": {name: _entry(field, sizes.get(name)) for name, field in numbers.items()},
+        "metadata": {"test_samples_per_series": lists.size} if has_lists else {},
+        "source_spec": {
+            _SOURCES[mode]: [{"type": "tfrecord", "features": list(numbers), "files": list(names)}]
+            for mode, names in files.items()
+        },
+        "channel_spec": {name: names for name, names in channels.items() if names},
+    }
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+
+
+def _cardinalities(schema: Schema) -> dict[str, int]:
+    """Where ids are used as they are stored. With histories they start at 1, and the 0 is not counted."""
+    padding = schema.data.HasField("history_split")
+    configs = [config for _, config in schema.feature_configs if not holds_numbers(config)]
+    sizes = {config.input_names[0]: config.num_buckets - padding for config in configs if config.num_buckets}
+    sizes |= {field.input_name: field.cardinality for field in schema.data.input_fields if field.cardinality}
+    return {name: size for name, size in sizes.items() if size > 0}
+
+
+def _entry(field: StoredField, cardinality: int | None) -> dict[str, Any]:
+    entry: dict[str, Any] = {"dtype": field.dtype}
+    if cardinality and field.dtype.startswith("int"):
+        entry["cardinality"] = cardinality
+    if field.width != 1:
+        entry["dimensions"] = [field.width]
+    return entry
+
+
+def _anchor_other_files(config: PipelineConfig) -> None:
+    """Vocabularies, tables and assets stay where they are, while the config moves."""
+
+    def anchored(path: str) -> str:
+        return path if "://" in path else os.path.abspath(os.path.expanduser(path))
+
+    for feature in config.feature_configs:
+        if feature.vocab_file:
+            feature.vocab_file = anchored(feature.vocab_file)
+    for index, path in enumerate(config.export_config.asset_files):
+        config.export_config.asset_files[index] = anchored(path)
+    if name := config.data_config.WhichOneof("sampler"):
+        sampler = getattr(config.data_config, name)
+        for option, paths in sampler.ListFields():
+            if option.name.endswith("input_path"):
+                setattr(sampler, option.name, ",".join(map(anchored, split_paths(paths))))

@@ -1,0 +1,155 @@
+"""Blocks of rows into numbered files of one format."""
+
+from __future__ import annotations
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from easyinput.columns import Column, Text, byte_array, splits_of
+from easyinput.errors import DataError
+from easyinput.kernels import encode
+from easyinput.kernels.example import BYTES, FLOAT, INT
+
+REMAINDER = "remainder.tfrecord"
+
+Fields = Mapping[str, Column]
+
+_ROW_GROUP_BYTES = 4 << 20
+_NO_BYTES = np.empty(0, np.uint8)
+
+
+class Parts(ABC):
+    """A part ends with the first block that brings it to `part_bytes`."""
+
+    suffix: str
+
+    def __init__(self, folder: Path, part_bytes: int) -> None:
+        self.names: list[str] = []
+        self._folder, self._part_bytes = folder, part_bytes
+        self._open = contextlib.ExitStack()
+        self._file: Any = None
+        folder.mkdir()
+
+    @abstractmethod
+    def write(self, fields: Fields, rows: int) -> None: ...
+
+    def flush(self) -> None:  # noqa: B027
+        """Write the rows that were held back."""
+
+    def close(self) -> None:
+        self._open.close()
+        self._file = None
+
+    def _needs_part(self) -> bool:
+        return self._file is None or self._file.tell() >= self._part_bytes
+
+    def _start(self, name: str = "") -> None:
+        self.close()
+        self.names.append(name or f"part_{len(self.names):05d}{self.suffix}")
+        self._file = self._open.enter_context((self._folder / self.names[-1]).open("wb"))
+
+
+class ExampleParts(Parts):
+    """Each record has one row, or else `rows_per_record`; then a shorter last one gets a file of its own."""
+
+    suffix = ".tfrecord"
+
+    def __init__(self, folder: Path, part_bytes: int, longest: int, rows_per_record: int = 1) -> None:
+        super().__init__(folder, part_bytes)
+        self._longest, self._rows_per_record = longest, rows_per_record
+
+    def write(self, fields: Fields, rows: int) -> None:
+        bounds = np.arange(0, rows + 1, self._rows_per_record)
+        if len(bounds) > 1:
+            if self._needs_part():
+                self._start()
+            self._file.write(self._records(fields, bounds))
+        if bounds[-1] < rows:
+            self._start(REMAINDER)
+            self._file.write(self._records(fields, np.array([bounds[-1], rows])))
+
+    def _records(self, fields: Fields, bounds: np.ndarray) -> np.ndarray:
+        features = [
+            (byte_array(name.encode()), *_cells(column.values), _value_bounds(column, bounds))
+            for name, column in fields.items()
+        ]
+        sizes, ends = np.zeros((2, len(bounds) - 1), np.int64)
+        for feature in features:
+            encode.add_feature(*feature, sizes, _NO_BYTES)
+        # The message around the features adds a tag and a length.
+        if (largest := int(sizes.max()) + 6) > self._longest:
+            raise DataError(
+                f"a record of {largest:,} bytes could not be read back under max_row_bytes"
+                f" ({self._longest:,}). Raise that, or put fewer rows in a record."
+            )
+        out = np.empty(encode.lay_out(sizes, ends), np.uint8)
+        for feature in features:
+            encode.add_feature(*feature, ends, out)
+        encode.frame(sizes, out)
+        return out
+
+
+class ParquetParts(Parts):
+    """Text is typed as strings. From the first that is not UTF-8 on, its column is binary, in a new part."""
+
+    suffix = ".parquet"
+
+    def __init__(self, folder: Path, part_bytes: int) -> None:
+        super().__init__(folder, part_bytes)
+        self._binary: set[str] = set()
+        self._held: list[pa.Table] = []
+        self._held_bytes = 0
+        self._writer: Any = None
+
+    def write(self, fields: Fields, rows: int) -> None:
+        table = pa.table({name: self._array(name, column) for name, column in fields.items()})
+        if self._held and table.schema != self._held[0].schema:
+            self.flush()
+        self._held.append(table)
+        self._held_bytes += table.nbytes
+        if self._held_bytes >= min(_ROW_GROUP_BYTES, self._part_bytes):
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._held:
+            return
+        table, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
+        if self._needs_part() or table.schema != self._writer.schema:
+            self._start()
+            self._writer = self._open.enter_context(pq.ParquetWriter(self._file, table.schema))
+        self._writer.write_table(table, row_group_size=len(table))
+
+    def _array(self, name: str, column: Column) -> pa.Array:
+        values = column.values
+        array = self._texts(name, values.packed()) if isinstance(values, Text) else pa.array(values)
+        if not column.splits:
+            return array
+        return pa.ListArray.from_arrays(pa.array(column.splits[0], pa.int32()), array)
+
+    def _texts(self, name: str, texts: Text) -> pa.Array:
+        buffers = [None, pa.py_buffer(splits_of(texts.lengths)), pa.py_buffer(texts.data)]
+        array = pa.Array.from_buffers(pa.large_binary(), len(texts), buffers)
+        if name not in self._binary:
+            with contextlib.suppress(pa.ArrowInvalid):
+                return array.cast(pa.string())
+        self._binary.add(name)
+        return array.cast(pa.binary())
+
+
+def _cells(values: np.ndarray | Text) -> tuple[int, np.ndarray, np.ndarray]:
+    if isinstance(values, Text):
+        return BYTES, values.flat, values.data
+    if values.dtype == np.float32:
+        return FLOAT, values.ravel().view(np.uint32).astype(np.int64), _NO_BYTES
+    return INT, values.ravel().astype(np.int64), _NO_BYTES
+
+
+def _value_bounds(column: Column, rows: np.ndarray) -> np.ndarray:
+    return column.splits[0][rows] if column.splits else rows * int(np.prod(column.values.shape[1:]))
