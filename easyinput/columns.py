@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from easyinput.kernels import spans as span_kernels
 from easyinput.kernels import text as text_kernels
+from easyinput.kernels.gather import transposed
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
 
 Array = Any
@@ -62,6 +66,15 @@ class Text:
         return self.spans.ravel()
 
     @property
+    def grid(self) -> tuple[np.ndarray, int, int]:
+        """The spans for a kernel, uncopied: an array, the length of a row, and the step from row to row."""
+        spans = self.spans
+        if spans.flags.c_contiguous or spans.ndim != 2 or spans.strides[1] != spans.itemsize:
+            return self.flat, max(spans.size, 1), max(spans.size, 1)
+        (rows, width), step = spans.shape, spans.strides[0] // spans.itemsize
+        return as_strided(spans, [(rows - 1) * step + width], [spans.itemsize]), width, step
+
+    @property
     def starts(self) -> np.ndarray:
         return self.spans >> LENGTH_BITS
 
@@ -98,6 +111,60 @@ class Text:
         return [bytes(view[start : start + length]) for start, length in bounds]
 
 
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    entries: Text
+    ids: dict[Hashable, np.ndarray] = field(default_factory=dict)
+    """The entries' ids under each way of encoding them that has been asked for."""
+
+
+class CodedText(Text):
+    """Texts as positions in a dictionary, so that each distinct one is hashed once.
+
+    `codes` is a vector or, for a matrix, has a row for each column and its dictionary. Whatever knows nothing
+    of codes sees an ordinary Text.
+    """
+
+    dictionaries: Sequence[Dictionary]
+    codes: np.ndarray
+
+    def __init__(self, dictionaries: Sequence[Dictionary], codes: np.ndarray) -> None:
+        self.dictionaries, self.codes = dictionaries, codes
+
+    @cached_property
+    def _entries(self) -> list[Text]:
+        return Text.sharing_a_buffer([dictionary.entries for dictionary in self.dictionaries])
+
+    @cached_property
+    def data(self) -> np.ndarray:  # type: ignore[override]
+        return self._entries[0].data
+
+    @cached_property
+    def spans(self) -> np.ndarray:  # type: ignore[override]
+        return self.decoded([entries.spans for entries in self._entries])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape[::-1]
+
+    def __len__(self) -> int:
+        return self.codes.shape[-1]
+
+    def __getitem__(self, index: Any) -> Text:
+        if isinstance(index, slice):
+            return CodedText(self.dictionaries, self.codes[..., index])
+        return super().__getitem__(index)
+
+    def decoded(self, tables: Sequence[np.ndarray]) -> np.ndarray:
+        """What each dictionary's table holds for each text."""
+        if self.codes.ndim == 1:
+            return tables[0].take(self.codes)
+        by_column = np.empty(self.codes.shape, np.int64)
+        for table, codes, out in zip(tables, self.codes, by_column, strict=True):
+            table.take(codes, out=out, mode="clip")
+        return transposed(by_column)
+
+
 @dataclass(frozen=True)
 class Column:
     """Values with a row each, or grouped into lists by row splits, the outermost first."""
@@ -125,7 +192,31 @@ class Column:
 
 
 def dtype_name(values: np.ndarray | Text) -> str:
-    return "string" if isinstance(values, Text) else values.dtype.name
+    return "string" if isinstance(values, Text) else _name_of(values.dtype)
+
+
+# NumPy works the name out anew each time, in Python.
+_name_of = cache(attrgetter("name"))
+
+
+def stack_values(parts: Sequence[Array]) -> Array:
+    """Vectors as the columns of a matrix."""
+    if all(isinstance(part, CodedText) for part in parts):
+        return CodedText([part.dictionaries[0] for part in parts], np.stack([part.codes for part in parts]))
+    if isinstance(parts[0], Text):
+        parts = Text.sharing_a_buffer(parts)
+        return Text(parts[0].data, stack_values([part.spans for part in parts]))
+    return transposed(np.stack(parts)) if len(parts) > 1 else parts[0][:, None]
+
+
+def take_columns(table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    """Neighbours come as a view, which the busiest kernels read in place."""
+    first = columns[0]
+    if len(columns) > 1 and list(columns) == list(range(first, first + len(columns))):
+        return table[:, first : first + len(columns)]
+    out = np.empty((len(table), len(columns)), table.dtype)
+    span_kernels.take_columns(table, np.array(columns, np.uint64), out)
+    return out
 
 
 def concat_values(parts: Sequence[Array], axis: int = 0) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from easyinput import columns
-from easyinput.columns import Array, Column, Text, byte_array
+from easyinput.columns import Array, CodedText, Column, Text, byte_array
 from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
 from easyinput.decode.problems import Finding, Problem
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.kernels import farmhash, numbers
 from easyinput.kernels import text as text_kernels
+from easyinput.kernels.gather import aligned_empty
 
 
 class CompiledBackend(Backend):
@@ -71,7 +73,7 @@ class CompiledBackend(Backend):
         return columns.concat_values(parts, axis)
 
     def stack(self, parts: Sequence[Array]) -> Array:
-        return self.concat([part[:, None] for part in parts], axis=1) if len(parts) > 1 else parts[0][:, None]
+        return columns.stack_values(parts)
 
     def nonzero(self, mask: Array) -> Array:
         return np.flatnonzero(mask)
@@ -125,19 +127,17 @@ class CompiledBackend(Backend):
         return Text.end_to_end(pieces.packed().data, pieces.lengths.sum(axis=-1))
 
     def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
-        spans, scratch = text.flat, np.empty(numbers.SCRATCH_BYTES, np.uint8)
-        states = np.empty(len(spans), np.uint8)
-        values = np.empty(len(spans), np.float64 if dtype in FLOAT_LIMITS else np.int64)
+        states = np.empty(text.shape, np.uint8)
+        values = aligned_empty(text.shape, np.dtype(np.float64 if dtype in FLOAT_LIMITS else np.int64))
+        room = np.empty((2, numbers.TILE), np.uint64), np.empty(numbers.SCRATCH_BYTES, np.uint8)
+        outputs = values.ravel(), states.ravel()
         if dtype in FLOAT_LIMITS:
-            numbers.parse_floats(text.data, spans, flags, FLOAT_LIMITS[dtype], scratch, values, states)
+            numbers.parse_floats(text.data, text.grid, flags, FLOAT_LIMITS[dtype], *room, *outputs)
         else:
-            numbers.parse_integers(text.data, spans, flags, *INTEGER_RANGES[dtype], scratch, values, states)
+            numbers.parse_integers(text.data, text.grid, flags, *INTEGER_RANGES[dtype], *room, *outputs)
         if dtype == "bool":
-            numbers.read_truth_words(text.data, spans, values, states)
-        states = states.reshape(text.shape)
-        return Parsed(
-            self.cast(values, dtype).reshape(text.shape), states == numbers.MISSING, states == numbers.BAD
-        )
+            numbers.read_truth_words(text.data, text.flat, *outputs)
+        return Parsed(self.cast(values, dtype), states == numbers.MISSING, states == numbers.BAD)
 
     def format(self, numbers: Array, precision: int = -1) -> Array:
         flat = numbers.ravel()
@@ -149,9 +149,14 @@ class CompiledBackend(Backend):
         return texts[index].reshape(numbers.shape)
 
     def hash(self, text: Array, sizes: Sequence[int]) -> Array:
-        ids, divisors = np.empty(text.shape, np.int64), np.array(sizes, np.uint64)
-        farmhash.hash_buckets(text.data, text.flat, divisors, np.uint64(2**64 - 1) // divisors, ids.ravel())
-        return ids
+        if not isinstance(text, CodedText):
+            return farmhash.hash_buckets(text.data, text.grid, sizes, np.empty(text.shape, np.int64))
+        tables = []
+        for dictionary, size in zip(text.dictionaries, itertools.cycle(sizes)):
+            if size not in dictionary.ids:
+                dictionary.ids[size] = self.hash(dictionary.entries, [size])
+            tables.append(dictionary.ids[size])
+        return text.decoded(tables)
 
     def cross(self, parts: Sequence[Array], size: int) -> Array:
         crossed = np.full(len(parts[0]), CROSS_SEED, np.uint64)

@@ -36,8 +36,9 @@ class Vocabulary:
         A graph searches these constants. Unlike a lookup table they need no initializer, so they work in any
         dataset, session or loader.
         """
-        keys, size = np.empty(len(self), np.int64), np.array([KEY_SPACE], np.uint64)
-        farmhash.hash_buckets(self.words.data, self.words.spans, size, np.uint64(2**64 - 1) // size, keys)
+        keys = farmhash.hash_buckets(
+            self.words.data, self.words.grid, [KEY_SPACE], np.empty(len(self), np.int64)
+        )
         distinct, positions = np.unique(keys, return_index=True)
         if len(distinct) < len(keys):
             word = self.words[np.setdiff1d(np.arange(len(keys)), positions)[:1]].tolist()[0]

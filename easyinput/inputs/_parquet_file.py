@@ -5,27 +5,30 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import threading
-import weakref
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, islice, pairwise
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from easyinput.columns import Column, Text
 from easyinput.decode.fields import Field
-from easyinput.decode.problems import shown
-from easyinput.decode.source import NamedSource, Records
+from easyinput.decode.source import NamedSource, Raw, Records
 from easyinput.errors import DataError, suggestion
 from easyinput.inputs._arrow_columns import is_readable, raw_of
+from easyinput.inputs._parquet_text import TextChunk, UnusualPageError, is_plain_text
 from easyinput.inputs.column_names import matching_columns
 from easyinput.reading.files import DataFile
+from easyinput.reading.parallel import InTurn, Ticket
 from easyinput.reading.shares import SPLIT_BYTES, Piece, Run, Share
 
 # A value takes 8 bytes once decoded.
 _VALUES_PER_PIECE = SPLIT_BYTES // 4
 _READ_BUFFER_BYTES = 1 << 20
+
+_Batch = dict[str, Any]
+"""Each column as an Arrow array or a Text."""
 
 
 class ParquetFile:
@@ -36,7 +39,8 @@ class ParquetFile:
         self._columns = _find_columns(file.path, schema, [field.name for field in fields])
         paths = (self._metadata.schema.column(at).path for at in range(self._metadata.num_columns))
         names = set(self._columns.values())
-        self._leaves = [at for at, path in enumerate(paths) if path in names or path.split(".")[0] in names]
+        self._leaves = {at: path for at, path in enumerate(paths) if {path, path.split(".")[0]} & names}
+        self._types = dict(zip(schema.names, schema.types, strict=True))
 
     def runs(self, share: Share) -> list[Run]:
         start, stop = share.portion(self._metadata.num_rows)
@@ -61,7 +65,7 @@ class ParquetFile:
             ) as reader:
                 yield reader
         except (pa.ArrowException, OSError) as error:
-            reason = shown(str(error).strip().encode())
+            reason = " ".join(str(error).split())[:200]
             raise DataError(
                 f"{self._file.path}: cannot be read as Parquet ({reason})."
                 " Check input_type, or copy the file again."
@@ -75,7 +79,7 @@ class ParquetFile:
             sum(c.num_values for c in chunks), sum(c.total_uncompressed_size for c in chunks) // 8, 1
         )
         step = -(-info.num_rows // -(-values // _VALUES_PER_PIECE))
-        batches = _InTurn(self._batches(group, step))
+        batches = InTurn(self._batches(group, step))
         for at in range(0, stop, step):
             ticket = batches.ticket()
             if (first := max(start, at)) < at + step:
@@ -83,35 +87,53 @@ class ParquetFile:
                     self._records, ticket, first - at, min(stop, at + step) - first, first_row + first
                 )
 
-    def _batches(self, group: int, step: int) -> Iterator[pa.Table]:
-        names, rest = list(dict.fromkeys(self._columns.values())), None
+    def _batches(self, group: int, step: int) -> Iterator[_Batch]:
+        info, names, done = self._metadata.row_group(group), list(dict.fromkeys(self._columns.values())), 0
+        texts = {}
+        for leaf, name in self._leaves.items():
+            column, chunk = self._metadata.schema.column(leaf), info.column(leaf)
+            if name in names and name == column.name and is_plain_text(self._types[name], column, chunk):
+                texts[name] = TextChunk(self._file, column, chunk)
+        others = self._by_arrow(group, step, [name for name in names if name not in texts])
+        try:
+            for at in range(0, info.num_rows, step):
+                rows = min(step, info.num_rows - at)
+                yield next(others, {}) | {name: chunk.take(rows) for name, chunk in texts.items()}
+                done += 1
+        except UnusualPageError:
+            yield from islice(self._by_arrow(group, step, names), done, None)
+
+    def _by_arrow(self, group: int, step: int, names: list[str]) -> Iterator[_Batch]:
+        if not names:
+            return
+        rest = None
         with self._reader(self._metadata) as reader:
             # Arrow may end a batch early, where a dictionary or a chunk ends.
             for batch in reader.iter_batches(step, [group], names, use_threads=False):
                 table = pa.Table.from_batches([batch])
                 rest = table if rest is None or not rest.num_rows else pa.concat_tables([rest, table])
                 if rest.num_rows >= step:
-                    yield rest.slice(0, step)
+                    yield _arrays(rest.slice(0, step))
                     rest = rest.slice(step)
         if rest is not None and rest.num_rows:
-            yield rest
+            yield _arrays(rest)
 
-    def _records(self, ticket: _Ticket, skip: int, rows: int, records_before: int) -> Records:
-        table = ticket.redeem()
-        if table is None or table.num_rows < skip + rows:
-            raise DataError(f"{self._file.path}: has fewer rows than its footer says. Write the file again.")
-        arrays = {
-            field.name: _one_array(table[self._columns[field.name]]).slice(skip, rows)
-            for field in self._fields
-        }
-        raws = {
-            field.name: raw_of(arrays[field.name], field.dtype.startswith("float")) for field in self._fields
-        }
+    def _records(self, ticket: Ticket[_Batch], skip: int, rows: int, records_before: int) -> Records:
+        batch, arrays, raws = ticket.redeem() or {}, {}, {}
+        for field in self._fields:
+            array = arrays[field.name] = batch.get(self._columns[field.name], [])[skip : skip + rows]
+            if len(array) < rows:
+                raise DataError(
+                    f"{self._file.path}: has fewer rows than its footer says. Write the file again."
+                )
+            is_float = field.dtype.startswith("float")
+            raws[field.name] = Raw(Column(array)) if isinstance(array, Text) else raw_of(array, is_float)
         return _Rows(NamedSource(raws), rows, self._file.path, records_before, arrays)
 
 
-def _one_array(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+def _arrays(table: pa.Table) -> _Batch:
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {name: each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for name, each in columns}
 
 
 def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[str, str]:
@@ -133,9 +155,7 @@ def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[s
 
 
 class _Rows(Records):
-    def __init__(
-        self, source: NamedSource, rows: int, path: str, before: int, arrays: Mapping[str, pa.Array]
-    ) -> None:
+    def __init__(self, source: NamedSource, rows: int, path: str, before: int, arrays: _Batch) -> None:
         super().__init__(source, rows)
         self._path, self._before, self._arrays = path, before, arrays
 
@@ -143,43 +163,9 @@ class _Rows(Records):
         return f"{self._path}: record {self._before + record + 1}"
 
     def content(self, record: int) -> bytes:
-        row = {name: array[record].as_py() for name, array in self._arrays.items()}
+        cells = {name: array[record : record + 1].tolist()[0] for name, array in self._arrays.items()}
+        row = {
+            name: c.decode(errors="backslashreplace") if isinstance(c, bytes) else c
+            for name, c in cells.items()
+        }
         return json.dumps(row, ensure_ascii=False, default=str).encode()
-
-
-class _InTurn:
-    """Shares one iterator among threads. Whoever needs an item reads up to it, for the others too."""
-
-    def __init__(self, items: Iterator[pa.Table]) -> None:
-        self._items, self._lock = items, threading.Lock()
-        # Weak, so that the items of pieces that were skipped are not kept.
-        self._unserved: deque[weakref.ref[_Ticket]] = deque()
-        self._error: Exception | None = None
-
-    def ticket(self) -> _Ticket:
-        ticket = _Ticket(self)
-        self._unserved.append(weakref.ref(ticket))
-        return ticket
-
-    def serve(self, wanted: _Ticket) -> None:
-        with self._lock:
-            while not wanted.items:
-                if self._error:
-                    raise self._error
-                try:
-                    item = next(self._items, None)
-                except Exception as error:
-                    self._error = error
-                    raise
-                if ticket := self._unserved.popleft()():
-                    ticket.items.append(item)
-
-
-class _Ticket:
-    def __init__(self, queue: _InTurn) -> None:
-        self._queue = queue
-        self.items: list[pa.Table | None] = []
-
-    def redeem(self) -> pa.Table | None:
-        self._queue.serve(self)
-        return self.items.pop()

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from easyinput.columns import Column, Text, byte_array
+from easyinput.columns import Column, Text, byte_array, take_columns
 from easyinput.decode import problems
 from easyinput.decode.graph.csv import LineSource
 from easyinput.decode.source import BadRow, GraphFeed, Raw, Records, Source
 from easyinput.errors import DataError
 from easyinput.inputs.text_file import Lines
 from easyinput.kernels import csv as kernels
-from easyinput.kernels.spans import take_columns
 from easyinput.reading import streams
 
 
@@ -83,8 +82,7 @@ class CellSource(Source):
         return Raw(Column(self.matrix([name]).column.values.reshape([-1])))
 
     def matrix(self, names: Sequence[str]) -> Raw:
-        spans = np.empty((len(self._cells), len(names)), np.int64)
-        take_columns(self._cells.spans, np.array([self._positions[name] for name in names], np.uint64), spans)
+        spans = take_columns(self._cells.spans, [self._positions[name] for name in names])
         return Raw(Column(Text(self._cells.data, spans)))
 
 

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from easyinput.columns import Array, Column, Text, concat_values
+from easyinput.columns import Array, Column, Text, concat_values, take_columns
 from easyinput.decode.source import BadRow, Raw, Records, Source
 from easyinput.errors import DataError
 from easyinput.inputs.tfrecord_file import Payloads
 from easyinput.kernels import example as kernels
 from easyinput.kernels.example import ABSENT, BYTES, FLOAT, INT, STEPS
-from easyinput.kernels.spans import take_columns
 
 _NOT_AN_EXAMPLE = "is not a tf.train.Example. Check how the file was written."
 
@@ -77,13 +76,11 @@ class ExampleSource(Source):
         return [name for name, column in self._columns.items() if not found[column]]
 
     def matrix(self, names: Sequence[str]) -> Raw | None:
-        columns = np.array([self._columns[name] for name in names], np.uint64)
-        kinds = np.empty((len(self._kinds), len(names)), np.uint8)
-        take_columns(self._kinds, columns, kinds)
+        columns = [self._columns[name] for name in names]
+        kinds = np.ascontiguousarray(take_columns(self._kinds, columns))
         if (kind := _one_kind(kinds)) is None:
             return None
-        cells = np.empty(kinds.shape, np.int64)
-        take_columns(self._cells, columns, cells)
+        cells = take_columns(self._cells, columns)
         return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
 
     def field(self, name: str) -> Raw:

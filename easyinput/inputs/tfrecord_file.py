@@ -18,6 +18,8 @@ from easyinput.reading.files import DataFile
 from easyinput.reading.shares import SPLIT_BYTES, Share
 
 _FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
+# A record names its fields, so it takes about twice the bytes of a line.
+_SPLIT_SCALE = 2
 _SLACK_BYTES = 64 << 10
 _AGAIN = "Copy or write the file again."
 
@@ -51,7 +53,9 @@ class RecordFile:
     def runs(self, share: Share) -> list[Iterator[Callable[[], Payloads]]]:
         if not self._is_seekable:
             return [self._stream(share)]
-        return [iter([functools.partial(self._split, start, stop)]) for start, stop in share.splits()]
+        return [
+            iter([functools.partial(self._split, start, stop)]) for start, stop in share.splits(_SPLIT_SCALE)
+        ]
 
     def _split(self, start: int, stop: int) -> Payloads:
         """The records that start in a byte range. A header is known by its checksum: no index is needed."""

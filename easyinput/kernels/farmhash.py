@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -112,15 +113,27 @@ def _fingerprint(data: Any, packed: int) -> Any:
 
 
 @kernel
-def hash_buckets(data: Any, spans: Any, sizes: Any, reciprocals: Any, out: Any) -> None:
-    """`spans` cycles through the columns whose `sizes` are given. A reciprocal is (2**64 - 1) // size."""
-    column = 0
-    for at in range(len(spans)):
-        hashed, size = _fingerprint(data, spans[at]), sizes[uint64(column)]
-        # The estimated quotient is at most one too small.
-        rest = hashed - multiply_high(hashed, reciprocals[uint64(column)]) * size
-        out[at] = int64(min(rest, rest - size))
-        column = 0 if column + 1 == len(sizes) else column + 1
+def _hash_buckets(
+    data: Any, spans: Any, width: int, step: int, sizes: Any, reciprocals: Any, out: Any
+) -> None:
+    """The spans, a `Text.grid`, cycle through `sizes`. A reciprocal is (2**64 - 1) // size."""
+    done, column = uint64(0), uint64(0)
+    for first in range(0, len(spans), step):
+        for packed in spans[first : first + width]:
+            hashed, size = _fingerprint(data, packed), sizes[column]
+            # The estimated quotient is at most one too small.
+            rest = hashed - multiply_high(hashed, reciprocals[column]) * size
+            out[done] = int64(min(rest, rest - size))
+            done, column = done + uint64(1), column + uint64(1)
+            column = uint64(0) if column == uint64(len(sizes)) else column
+
+
+def hash_buckets(
+    data: np.ndarray, grid: tuple[np.ndarray, int, int], sizes: Sequence[int], out: np.ndarray
+) -> np.ndarray:
+    divisors = np.array(sizes, np.uint64)
+    _hash_buckets(data, *grid, divisors, np.uint64(2**64 - 1) // divisors, out.ravel())
+    return out
 
 
 @kernel

@@ -119,6 +119,22 @@ def copy_bytes(typing: Any, target: Any, to: Any, source: Any, start: Any, count
 
 
 @intrinsic
+def prefetch(typing: Any, data: Any, at: Any) -> Any:
+    """Only a hint, so `at` may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.gep(
+            context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]]
+        )
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_close, as_data = _I32(0), _I32(3), _I32(1)
+        builder.call(function, [address, for_reading, keep_close, as_data])
+
+    return types.void(data, types.int64), emit
+
+
+@intrinsic
 def strtod(typing: Any, text: Any) -> Any:
     """The C library's correctly rounded reading of a zero-terminated number."""
 

@@ -8,7 +8,8 @@ import numpy as np
 from numba import int64, uint64
 
 from easyinput.kernels.jit import helper, kernel, rare
-from easyinput.kernels.machine import byte_at, load64, lowest_bit, strtod
+from easyinput.kernels.machine import byte_at, strtod
+from easyinput.kernels.short_numbers import TILE, load_tile, short_float, short_integer, span_at
 from easyinput.kernels.spans import bounds, span, stripped
 
 GOOD, MISSING, BAD = 0, 1, 2
@@ -32,7 +33,6 @@ _NULLS, _FALSE, _TRUE = (
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 _ZERO, _PLUS, _COMMA, _MINUS, _DOT, _E = b"0+,-.e"
 _LOWER_CASE = 32
-_EACH_BYTE = np.uint64(0x0101010101010101)
 
 
 @helper
@@ -47,26 +47,6 @@ def _is_one_of(data: Any, start: int, stop: int, words: Any) -> bool:
     for index in range(len(words)):
         found |= words[index] == word
     return found
-
-
-@helper
-def _right_aligned(data: Any, start: int, length: int) -> Any:
-    """Up to 8 bytes as digit values, with zeros before them. Two shifts, since one of 64 is undefined."""
-    shift = uint64(32 - 4 * length)
-    return (load64(data, start) ^ _EACH_BYTE * uint64(_ZERO)) << shift << shift
-
-
-@helper
-def _non_digits(digits: Any) -> Any:
-    """The top bit of each byte that is above 9. A carry can only mark more bytes after a marked one."""
-    return (digits + _EACH_BYTE * uint64(0x76) | digits) & _EACH_BYTE * uint64(0x80)
-
-
-@helper
-def _value_of(digits: Any) -> int:
-    pairs = (digits * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
-    fours = (pairs * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
-    return int64(fours * uint64(10000 << 32 | 1) >> uint64(32))
 
 
 @helper
@@ -177,53 +157,43 @@ def _any_float(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tu
     return state, -value if negative else value
 
 
-@helper
-def _integer(data: Any, packed: int, flags: int, scratch: Any) -> tuple[int, int]:
-    start, stop = bounds(packed)
-    if stop - start <= 8 and start + 8 <= len(data):
-        digits = _right_aligned(data, start, stop - start)
-        if not _non_digits(digits):
-            return int64(start == stop), _value_of(digits)
-    return _any_integer(data, start, stop, flags, scratch)
-
-
-@helper
-def _float(data: Any, packed: int, flags: int, scratch: Any) -> tuple[int, float]:
-    start, stop = bounds(packed)
-    negative = start < stop - 1 and byte_at(data, start) == _MINUS
-    first, sign = start + int64(negative), -1.0 if negative else 1.0
-    if stop - first <= 8 and first + 8 <= len(data):
-        digits = _right_aligned(data, first, stop - first)
-        others = _non_digits(digits)
-        if not others:
-            return int64(start == stop), sign * _value_of(digits)
-        place = lowest_bit(others) >> 3
-        lone_dot = others >> uint64(8 * place) == 0x80 and byte_at(data, stop - 8 + place) == _DOT
-        if lone_dot and stop - first > 1 and not flags & REFUSE_GROUPING:
-            before = (uint64(1) << uint64(8 * place)) - uint64(1)
-            closed_up = (digits & before) << uint64(8) | digits & (~before << uint64(8))
-            return GOOD, sign * _value_of(closed_up) / _POWERS_OF_TEN[7 - place]
-    return _any_float(data, start, stop, flags, scratch)
-
-
 @kernel
 def parse_integers(
-    data: Any, spans: Any, flags: int, low: int, high: int, scratch: Any, out: Any, states: Any
+    data: Any, grid: Any, flags: int, low: int, high: int, tile: Any, scratch: Any, out: Any, states: Any
 ) -> None:
-    for at in range(len(spans)):
-        state, value = _integer(data, spans[at], flags, scratch)
-        fits = low <= value <= high
-        out[at], states[at] = value if fits else 0, state if fits else BAD
+    for first in range(0, len(out), TILE):
+        values, found = out[first : first + TILE], states[first : first + TILE]
+        load_tile(data, grid, first, len(values), tile)
+        words, lengths, unread = tile[0], tile[1], False
+        for at in range(len(values)):
+            is_read, values[at] = short_integer(words[at], lengths[at])
+            is_read &= (low <= values[at]) & (values[at] <= high)
+            found[at] = int64(lengths[at] == 0) if is_read else BAD
+            unread |= not is_read
+        for at in range(len(values) * unread):
+            if found[at] == BAD:
+                start, stop = bounds(span_at(grid, first + at))
+                state, value = _any_integer(data, start, stop, flags, scratch)
+                values[at], found[at] = (value, state) if low <= value <= high else (0, BAD)
 
 
 @kernel
 def parse_floats(
-    data: Any, spans: Any, flags: int, limit: float, scratch: Any, out: Any, states: Any
+    data: Any, grid: Any, flags: int, limit: float, tile: Any, scratch: Any, out: Any, states: Any
 ) -> None:
-    for at in range(len(spans)):
-        state, value = _float(data, spans[at], flags, scratch)
-        fits = abs(value) < limit
-        out[at], states[at] = value if fits else 0.0, state if fits else BAD
+    for first in range(0, len(out), TILE):
+        values, found = out[first : first + TILE], states[first : first + TILE]
+        load_tile(data, grid, first, len(values), tile)
+        words, lengths, unread = tile[0], tile[1], False
+        for at in range(len(values)):
+            is_read, values[at] = short_float(words[at], lengths[at], flags & REFUSE_GROUPING == 0)
+            found[at] = int64(lengths[at] == 0) if is_read else BAD
+            unread |= not is_read
+        for at in range(len(values) * unread):
+            if found[at] == BAD:
+                start, stop = bounds(span_at(grid, first + at))
+                state, value = _any_float(data, start, stop, flags, scratch)
+                values[at], found[at] = (value, state) if abs(value) < limit else (0.0, BAD)
 
 
 @kernel

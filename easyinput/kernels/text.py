@@ -54,13 +54,16 @@ def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, s
 
 @helper
 def _last_place(data: Any, start: int, stop: int, text: Any) -> int:
-    for base in range(start + (stop - start - 1) // VECTOR * VECTOR, start - 1, -VECTOR):
-        bits = matches(data, base, stop, byte_at(text, 0))
+    end = stop
+    while start < end:
+        base = max(start, end - VECTOR)
+        bits = matches(data, base, end, byte_at(text, 0))
         while bits:
             offset = highest_bit(bits)
             if len(text) == 1 or holds_at(data, base + offset, stop, text):
                 return base + offset
             bits ^= uint64(1) << uint64(offset)
+        end = base
     return -1
 
 

@@ -18,7 +18,7 @@ import tensorflow as tf
 
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
-from easyinput.reading.mixture import aligned_empty
+from easyinput.kernels.gather import aligned_empty
 
 _MORE, _DONE, _FAILED = range(3)
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 10.0

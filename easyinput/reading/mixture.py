@@ -10,26 +10,10 @@ import numpy as np
 
 from easyinput.columns import Block, Column, Text, concat_rows, take_rows
 from easyinput.kernels import gather
-from easyinput.kernels.gather import SOURCES
+from easyinput.kernels.gather import SOURCES, aligned_empty
 from easyinput.kernels.shuffle import permutation
 
-# TensorFlow adopts an array that is aligned so, and copies any other.
-_ALIGNMENT = 64
-
 _Taker = Callable[[np.ndarray], Column]
-
-
-def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * dtype.itemsize
-    room = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -room.__array_interface__["data"][0] % _ALIGNMENT
-    return room[start : start + size].view(dtype).reshape(shape)
-
-
-def transposed(matrix: np.ndarray) -> np.ndarray:
-    out, word = aligned_empty(matrix.shape[::-1], matrix.dtype), f"u{matrix.itemsize}"
-    gather.transpose(np.ascontiguousarray(matrix).view(word), out.view(word))
-    return out
 
 
 class Mixture:
@@ -87,10 +71,10 @@ def _number_taker(columns: Sequence[Column]) -> _Taker:
         return Column(out)
 
     def take_lists(picks: np.ndarray) -> Column:
-        out_splits = np.empty(len(picks) + 1, np.int64)
-        gather.gather_splits(splits, picks, out_splits)
+        starts, out_splits = np.empty_like(picks), np.empty(len(picks) + 1, np.int64)
+        gather.gather_splits(splits, picks, starts, out_splits)
         out = aligned_empty((int(out_splits[-1]), *inner), dtype)
-        gather.gather_lists(sources, splits, picks, item_bytes, out_splits, out.reshape(-1).view(unit))
+        gather.gather_lists(sources, picks, starts, out_splits, item_bytes, out.reshape(-1).view(unit))
         return Column(out, (out_splits,))
 
     return take_lists if splits else take_dense

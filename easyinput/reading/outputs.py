@@ -12,11 +12,11 @@ from easyinput.columns import Block, Column, Text
 from easyinput.decode.graph import wire
 from easyinput.decode.graph.runner import GraphCall
 from easyinput.features.base import Tensors
+from easyinput.kernels.gather import transposed
 from easyinput.reading import bridge
 from easyinput.reading.cursor import Position
 from easyinput.reading.decoder import Slots
 from easyinput.reading.job import Job
-from easyinput.reading.mixture import transposed
 from easyinput.schema import PREDICT
 
 CURSOR = "_cursor"

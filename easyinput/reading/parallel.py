@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
+import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -46,3 +48,41 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int, ahead: int) -> Gene
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class InTurn(Generic[T]):
+    """Shares one iterator among threads. Whoever needs an item reads up to it, for the others too."""
+
+    def __init__(self, items: Iterator[T]) -> None:
+        self._items, self._lock = items, threading.Lock()
+        # Weak, so that the items of pieces that were skipped are not kept.
+        self._unserved: deque[weakref.ref[Ticket[T]]] = deque()
+        self._error: Exception | None = None
+
+    def ticket(self) -> Ticket[T]:
+        ticket = Ticket(self)
+        self._unserved.append(weakref.ref(ticket))
+        return ticket
+
+    def serve(self, wanted: Ticket[T]) -> None:
+        with self._lock:
+            while not wanted.items:
+                if self._error:
+                    raise self._error
+                try:
+                    item = next(self._items, None)
+                except Exception as error:
+                    self._error = error
+                    raise
+                if ticket := self._unserved.popleft()():
+                    ticket.items.append(item)
+
+
+class Ticket(Generic[T]):
+    def __init__(self, queue: InTurn[T]) -> None:
+        self._queue = queue
+        self.items: list[T | None] = []
+
+    def redeem(self) -> T | None:
+        self._queue.serve(self)
+        return self.items.pop()

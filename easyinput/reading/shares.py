@@ -30,9 +30,9 @@ class Share:
     start: int
     stop: int
 
-    def splits(self) -> list[tuple[int, int]]:
+    def splits(self, scale: int = 1) -> list[tuple[int, int]]:
         size = self.stop - self.start
-        count = -(-size // SPLIT_BYTES)
+        count = -(-size // (SPLIT_BYTES * scale))
         return list(pairwise(self.start + size * index // count for index in range(count + 1)))
 
     def portion(self, count: int, turn: int = 0) -> tuple[int, int]:

@@ -1,12 +1,18 @@
 import datetime as dt
+import itertools
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from easyinput import DataError
-from tests.reading.numbered import numbered
+from easyinput.inputs._parquet_text import TextChunk, UnusualPageError
+from tests.reading.numbered import note, numbered
 from tests.support import pipeline, read
 
 NOON = dt.datetime(2024, 3, 1, 12, 0, 0, 500_000)
@@ -136,3 +142,66 @@ def test_chicago_taxi_trips_have_their_rows_and_fares(tmp_path, shared_data, nam
     got = read(pipeline(tmp_path, "fare:DOUBLE", ["PassThrough(fare)"], None, options, path=path))["fare"]
     assert len(got) == rows
     assert sum(got) == pytest.approx(fares, abs=0.01)
+
+
+@given(
+    values=st.lists(
+        st.none() | st.sampled_from([b"", b"a", b"\xff"]) | st.binary(max_size=20), min_size=1, max_size=60
+    ),
+    repeats=st.integers(1, 12),
+    options=st.fixed_dictionaries(
+        {
+            "compression": st.sampled_from(["none", "snappy", "zstd", "gzip", "lz4"]),
+            "data_page_version": st.sampled_from(["1.0", "2.0"]),
+            "version": st.sampled_from(["1.0", "2.6"]),
+            "use_dictionary": st.booleans(),
+            "dictionary_pagesize_limit": st.sampled_from([40, 1 << 20]),
+            "data_page_size": st.sampled_from([1, 1 << 20]),
+            "write_batch_size": st.integers(3, 50),
+            "write_page_checksum": st.booleans(),
+            "row_group_size": st.integers(100, 700),
+        }
+    ),
+)
+def test_text_reads_the_same_however_its_pages_are_written(tmp_path_factory, values, repeats, options):
+    folder, values = tmp_path_factory.mktemp("pages"), [value for value in values for _ in range(repeats)]
+    filled = [value or b"" for value in values]
+    schema = pa.schema([("a", pa.binary()), pa.field("b", pa.binary(), nullable=False)])
+    pq.write_table(pa.table([values, filled[::-1]], schema=schema), folder / "data", **options)
+    features = [
+        "Id(a) hash_bucket_size: 1009",
+        "Id(b) hash_bucket_size: 2003",
+        'PassThrough(a) feature_name: "c"',
+    ]
+    options = "input_type: ParquetInput batch_size: 1000"
+    [(got, _)] = pipeline(folder, "a:STRING b:STRING", features, None, options, path=folder / "data").batches(
+        "eval"
+    )
+    assert got["c"].tolist() == filled
+    for key, texts, size in (("a", filled, 1009), ("b", filled[::-1], 2003)):
+        assert (
+            got[key].tolist()
+            == tf.strings.to_hash_bucket_fast(np.array(texts, object), size).numpy().tolist()
+        )
+
+
+@pytest.mark.usefixtures("small_splits")
+def test_arrow_takes_over_at_a_page_that_is_unusual(tmp_path, monkeypatch):
+    calls, take = itertools.count(), TextChunk.take
+
+    def take_until_unusual(chunk, rows):
+        if next(calls) == 3:
+            raise UnusualPageError
+        return take(chunk, rows)
+
+    monkeypatch.setattr(TextChunk, "take", take_until_unusual)
+    assert read(numbered(tmp_path, "parquet", (50,)))["note"] == [note(n) for n in range(50)]
+    assert next(calls) == 4
+
+
+def test_a_text_page_that_fails_its_checksum_is_an_error(tmp_path):
+    path = tmp_path / "data"
+    pq.write_table(pa.table({"c": ["ab", "unique"]}), path, compression="none", write_page_checksum=True)
+    path.write_bytes(path.read_bytes().replace(b"unique", b"uniqeu", 1))
+    with pytest.raises(DataError, match="checksum"):
+        read(pipeline(tmp_path, "c:STRING", ["PassThrough(c)"], None, "input_type: ParquetInput", path=path))
