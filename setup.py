@@ -27,7 +27,7 @@ setup(
         "numba>=0.59",
         "numpy>=1.23",
         "protobuf>=4.25",
-        "pyarrow>=14",
+        "pyarrow>=15",
         "pyyaml",
         "six",
         "tensorflow>=2.15",

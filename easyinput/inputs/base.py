@@ -113,6 +113,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
     def _build(self, mode: str, params: Any) -> tf.data.Dataset:
         return outputs.dataset(self._job(mode_named(mode), self._plan.encoded))
 
+    @tf.autograph.experimental.do_not_convert
     def _preprocess(self, field_dict: Mapping[str, Any]) -> Tensors:
         """Features and labels from a tensor for each field, shaped `[]`, `[B]` or `[B, 1]`."""
         features, labels = self._plan.in_graph(
