@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from easyinput.kernels import spans as span_kernels
 from easyinput.kernels import text as text_kernels
-from easyinput.kernels.gather import transposed
+from easyinput.kernels.gather import look_up_columns, transposed
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
 
 Array = Any
@@ -159,10 +159,10 @@ class CodedText(Text):
         """What each dictionary's table holds for each text."""
         if self.codes.ndim == 1:
             return tables[0].take(self.codes)
-        by_column = np.empty(self.codes.shape, np.int64)
-        for table, codes, out in zip(tables, self.codes, by_column, strict=True):
-            table.take(codes, out=out, mode="clip")
-        return transposed(by_column)
+        out = np.empty(self.shape, np.int64)
+        firsts = splits_of(np.array([len(table) for table in tables]))
+        look_up_columns(np.concatenate(tables), firsts, np.ascontiguousarray(self.codes), out)
+        return out
 
 
 @dataclass(frozen=True)

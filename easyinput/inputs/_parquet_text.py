@@ -93,9 +93,11 @@ class TextChunk:
         return self._buffered[self._at - self._buffered_at : stop - self._buffered_at]
 
     def _inflated(self, stored: np.ndarray, size: int) -> np.ndarray:
-        return (
-            np.frombuffer(pa.decompress(stored.data, size, self._codec), np.uint8) if self._codec else stored
-        )
+        if not self._codec:
+            return stored
+        # Arrow's own allocator keeps what each thread has freed, which doubles the memory in use.
+        content = pa.decompress(stored.data, size, self._codec, memory_pool=pa.system_memory_pool())
+        return np.frombuffer(content, np.uint8)
 
     def _page_parts(
         self, header: dict[int, Any], stored: np.ndarray
@@ -119,7 +121,7 @@ class TextChunk:
         if encoding == _PLAIN:
             text = _plain(content, count)
             return Text(text.data, _spread(present, text.spans, 0))
-        codes, null = np.zeros(count + 1, np.int64), len(self._dictionary.entries) - 1
+        codes, null = np.zeros(count + 1, np.uint32), len(self._dictionary.entries) - 1
         _require(encoding in (_PLAIN_DICTIONARY, _RLE_DICTIONARY))
         if count:
             _require(content[0] <= 32 and kernels.decode_runs(content[1:], int(content[0]), codes[:-1]))
@@ -143,7 +145,7 @@ def _plain(content: np.ndarray, count: int) -> Text:
 def _spread(present: np.ndarray, values: np.ndarray, filler: int) -> np.ndarray:
     if len(values) > len(present):
         return values[:-1]
-    out = np.empty(len(present), np.int64)
+    out = np.empty(len(present), values.dtype)
     kernels.spread(present, values, filler, out)
     return out
 

@@ -22,7 +22,7 @@ from easyinput.schema import Schema
 _log = logging.getLogger("easyinput")
 
 _USUAL_SEPARATORS = (",", "\t", ";", "|", "\x01")
-_SAMPLED_ROWS = 100
+_SAMPLED_ROWS, _SAMPLED_BYTES = 100, 256 << 10
 _OTHER_FORMATS = {
     b"PAR1": "Parquet. Set input_type: ParquetInput",
     b"PK\x03\x04": "a zip or Excel file. Save it as CSV",
@@ -158,7 +158,7 @@ class LayoutFinder:
 
     def _check_first_rows(self, path: str, body: np.ndarray, layout: Layout) -> None:
         try:
-            body.tobytes().decode()
+            codecs.utf_8_decode(body[:_SAMPLED_BYTES].data)
         except UnicodeDecodeError:
             self._warn(
                 "encoding",

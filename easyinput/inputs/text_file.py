@@ -6,6 +6,7 @@ import bisect
 import codecs
 import contextlib
 import functools
+import re
 import threading
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from easyinput.reading.files import DataFile
 from easyinput.reading.shares import SPLIT_BYTES, Share
 
 HEAD_BYTES = 1 << 20
+_VISIBLE = re.compile(rb"\S")
 _CR, _LF = b"\r\n"
 # UTF-32's mark begins with UTF-16's.
 _MARKS = {
@@ -66,7 +68,7 @@ class TextFile:
             for more in contents:
                 content += more
                 end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-                if len(content) >= HEAD_BYTES and content[:end].strip():
+                if len(content) >= HEAD_BYTES and _VISIBLE.search(content, 0, end):
                     return content[:end]
                 if len(content) - end > self._longest:
                     raise self._too_long(content.count(b"\n"))

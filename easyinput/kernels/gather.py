@@ -72,6 +72,16 @@ def gather_lists(sources: Any, picks: Any, starts: Any, splits: Any, item_bytes:
 
 
 @kernel
+def look_up_columns(tables: Any, firsts: Any, codes: Any, out: Any) -> None:
+    """`codes` has a row for each column of `out`, whose table starts at its place in `firsts`."""
+    for first in range(0, len(out), 4 * _TILE):
+        for column in range(len(codes)):
+            table = tables[firsts[column] :]
+            for row in range(uint64(first), uint64(min(first + 4 * _TILE, len(out)))):
+                out[row, column] = table[codes[column, row]]
+
+
+@kernel
 def _transpose(matrix: Any, out: Any) -> None:
     # In tiles, since output rows that lie a power of two apart would push each other out of the cache.
     whole = len(matrix) - len(matrix) % _TILE

@@ -56,7 +56,7 @@ def spread(present: Any, values: Any, filler: int, out: Any) -> None:
     """Put the values where `present` is 1. `values` has one spare slot, so that no branch is needed."""
     taken = uint64(0)
     for at in range(len(present)):
-        out[at] = filler + (values[taken] - filler) * present[at]
+        out[at] = filler + (int64(values[taken]) - filler) * int64(present[at])
         taken += uint64(present[at])
 
 

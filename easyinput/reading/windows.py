@@ -44,7 +44,6 @@ class Windows:
         data: DatasetConfig,
         is_training: bool,
         shard: int,
-        expand: Callable[[Block, tuple[int, ...]], Block] = lambda block, _: block,
     ) -> None:
         self._runs, self._decoder, self._data, self._shard, self._expand = runs, decoder, data, shard, expand
         self._shuffles = is_training and data.shuffle
@@ -63,7 +62,6 @@ class Windows:
                 for window in self._windows(decoded, epoch, first, tally):  # type: ignore[arg-type]
                     has_rows = True
                     yield window
-                    del window
                 if epoch == 0:
                     tally.close()
                 if not has_rows:
@@ -104,7 +102,7 @@ class Windows:
             # Later epochs meet the same rows again.
             (tally.add if epoch == 0 else tally.refuse_if_strict)(decoded)
             if decoded.block.rows:
-                blocks.append(self._expand(decoded.block, (self._shard, epoch, piece)))
+                blocks.append(decoded.block)
             if self._is_full(blocks):
                 yield self._mixed(start, blocks) if self._shuffles else Window(start, blocks[0], decoded)
                 start, blocks = Position(epoch, piece + 1, counts=tally.counts.copy()), []

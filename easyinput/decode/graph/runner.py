@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -33,9 +33,11 @@ class GraphCall:
         self._session = tf.compat.v1.Session(graph=graph, config=config)
         self._in_this_thread = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
-    def __call__(self, columns: wire.Columns) -> Any:
+    def __call__(self, columns: wire.Columns, part: int | None = None) -> Any:
+        """What `build` returned, or one item of it. Ops that the item does not need are not run."""
         feeds = dict(zip(self._inputs, wire.to_arrays(columns), strict=True))
-        return self._session.run(self._fetches, feeds, options=self._in_this_thread)
+        fetches = self._fetches if part is None else self._fetches[part]
+        return self._session.run(fetches, feeds, options=self._in_this_thread)
 
 
 class ColumnGraph:
@@ -49,20 +51,26 @@ class ColumnGraph:
         self._ops = GraphBackend()
         self._marked: list[Column] = []
 
-        def fetches(inputs: dict[Hashable, Column]) -> list[tf.Tensor]:
+        def fetches(inputs: dict[Hashable, Column]) -> tuple[Any, Any]:
             self._outputs = build(self._ops, inputs)
-            tensors = [tensor for column in self._outputs.values() for tensor in wire.fetches_of(column)]
+            results = [tensor for column in self._outputs.values() for tensor in wire.fetches_of(column)]
+            failed, details = [tf.reduce_any(check.mask) for check in self._ops.checks], []
             for check in self._ops.checks:
                 flat = self._ops.nonzero(tf.reshape(check.mask, [-1]))
                 self._marked.append(Column(tf.gather(tf.reshape(check.values, [-1]), flat), check.splits))
-                tensors += [flat, tf.shape(check.mask), *wire.fetches_of(self._marked[-1])]
-            return tensors
+                details += [flat, tf.shape(check.mask), *wire.fetches_of(self._marked[-1])]
+            return (results, failed), details
 
         self._call = GraphCall(types, fetches)
 
     def __call__(self, columns: wire.Columns) -> tuple[dict[Hashable, Column], list[Finding]]:
-        fetched = iter(self._call(columns))
+        results, failed = self._call(columns, 0)
+        fetched = iter(results)
         outputs = {key: wire.from_fetched(like, fetched) for key, like in self._outputs.items()}
+        # A second run, so that clean blocks do not pay for locating and spelling bad values.
+        return outputs, self._findings(iter(self._call(columns, 1))) if any(failed) else []
+
+    def _findings(self, fetched: Iterator[Any]) -> list[Finding]:
         findings = []
         for check, like in zip(self._ops.checks, self._marked, strict=True):
             flat, shape, marked = next(fetched), next(fetched), wire.from_fetched(like, fetched)
@@ -70,4 +78,4 @@ class ColumnGraph:
                 findings.append(
                     Finding.at(check.problem, flat, math.prod(shape[1:]), marked.splits, marked.values)
                 )
-        return outputs, findings
+        return findings
