@@ -45,7 +45,7 @@ class Windows:
         is_training: bool,
         shard: int,
     ) -> None:
-        self._runs, self._decoder, self._data, self._shard, self._expand = runs, decoder, data, shard, expand
+        self._runs, self._decoder, self._data, self._shard = runs, decoder, data, shard
         self._shuffles = is_training and data.shuffle
         self._epochs = data.num_epochs if is_training else 1
         self._cache: dict[int, Sequence[Task]] = {}
