@@ -96,7 +96,9 @@ def _apply(op: str, args: Sequence[_Value]) -> _Value:
     else:
         function = (_COMPARISONS | _CLOSED_OVER_INTEGERS | _REAL)[op]
     args = [arg.as_number for arg in args]
-    real = function(*(arg.real for arg in args))
+    # A server's graph optimizer would turn x / 49 into x * (1 / 49) and regroup sums, which rounds unlike
+    # training. It sees neither through this op nor that a filled vector is a constant.
+    real = function(*(tf.ensure_shape(arg.real, [None]) for arg in args))
     if op in _REAL or any(arg.whole is None for arg in args):
         return _Value(real)
     whole, exact = (
@@ -114,7 +116,7 @@ def _apply(op: str, args: Sequence[_Value]) -> _Value:
 def _evaluate(root: Node, fields: dict[str, _Value]) -> _Value:
     """Without recursion, so that a config may raise the limit on depth."""
     done: dict[int, _Value] = {}
-    pending = [root]
+    pending, shape = [root], tf.shape(next(iter(fields.values())).real)
     while pending:
         node = pending.pop()
         if isinstance(node, Name):
@@ -126,6 +128,7 @@ def _evaluate(root: Node, fields: dict[str, _Value]) -> _Value:
                 if is_integer
                 else tf.constant(float(node.value), tf.float64)
             )
+            constant = tf.fill(shape, constant)
             done[id(node)] = _integer(constant) if is_integer else _Value(constant)
         elif waiting := [arg for arg in node.args if id(arg) not in done]:
             pending += [node, *waiting]
@@ -165,7 +168,7 @@ class ExprFeature(Feature):
         fields = {name: self._value(columns, name) for name in self.inputs}
         # The config's own limit on depth has been applied already.
         tree = parse_expression(self.config.expression, set(fields), len(self.config.expression))
-        result = tf.broadcast_to(_evaluate(tree, fields).real, tf.shape(columns[self.inputs[0]].values))
+        result = _evaluate(tree, fields).real
         result = tf.cast(result, tf.float32) if encoded else result
         if result.dtype.name in FLOAT_LIMITS:
             problem = Problem("result not finite", (f'feature "{self.key}"',), self._not_finite)
