@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from easyinput.kernels import spans as span_kernels
 from easyinput.kernels import text as text_kernels
-from easyinput.kernels.gather import look_up_columns, transposed
+from easyinput.kernels.gather import aligned_empty, look_up_columns, transposed
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
 
 Array = Any
@@ -221,7 +221,11 @@ def take_columns(table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
 
 def concat_values(parts: Sequence[Array], axis: int = 0) -> Array:
     if not isinstance(parts[0], Text):
-        return np.concatenate(parts, axis)
+        shape = list(parts[0].shape)
+        shape[axis] = sum(part.shape[axis] for part in parts)
+        return np.concatenate(
+            parts, axis, aligned_empty(shape, np.result_type(*{part.dtype for part in parts}))
+        )
     parts = Text.sharing_a_buffer(parts)
     return Text(parts[0].data, np.concatenate([part.spans for part in parts], axis))
 

@@ -81,6 +81,8 @@ def read_exactly(
         ops.reject(gaps, problems.gap_in_label(name), lambda: items, lists.splits)
     else:
         items = reader.items(lists, name, dtype).values
+    if ops.dtype(items) != "string":
+        return ops.to_dense(lists.with_values(items), width)
     positions = ragged.singletons(ops, items).splits[0][1:]
     return ops.take(ragged.after_a_zero(ops, items), ops.to_dense(lists.with_values(positions), width))
 

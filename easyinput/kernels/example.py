@@ -9,6 +9,7 @@ from numba import int64, uint64
 from easyinput.kernels.jit import helper, kernel, rare
 from easyinput.kernels.machine import byte_at, load32, load64, lowest_bit
 from easyinput.kernels.spans import bounds, same_bytes, span
+from easyinput.kernels.varints import LEAST_BULK, read_bulk
 
 # What a cell holds. BYTES, FLOAT and INT are one value: a span, float32 bits, or the integer. With MANY
 # added, the cell is the span of a list message; with STEPS, of a FeatureList.
@@ -76,6 +77,9 @@ def _list_values(data: Any, at: int, stop: int, kind: int, out: Any, first: int)
         if tag == _BROKEN:
             return _BROKEN, 0
         unpacked = (kind == FLOAT and tag == 8 | _FIXED32) or (kind == INT and tag == 8 | _VARINT)
+        if at - start >= LEAST_BULK and kind == INT and tag == _FIRST:
+            bulk, start = read_bulk(data, start, at, out, first + count)
+            count += bulk
         pending = (tag == _FIRST or unpacked) and (start < at or kind == BYTES)
         while pending:
             if kind == BYTES:

@@ -7,7 +7,17 @@ from typing import Any
 from numba import int64, uint64
 
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import CRC32C_POLYNOMIAL, byte_at, crc32c_word, load32, load64
+from easyinput.kernels.machine import (
+    CRC32C_POLYNOMIAL,
+    VECTOR,
+    byte_at,
+    crc32c_word,
+    load32,
+    load64,
+    lowest_bit,
+    matches,
+    without_lowest,
+)
 from easyinput.kernels.spans import bounds, span
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
@@ -44,9 +54,14 @@ def _is_header(data: Any, at: int) -> bool:
 @kernel
 def find_header(data: Any, start: int, limit: int) -> int:
     """The first place before `limit` where a length matches its checksum, or -1."""
-    for at in range(start, min(limit, len(data) - HEADER_BYTES + 1)):
-        if _is_header(data, at):
-            return at
+    stop = min(limit, len(data) - HEADER_BYTES + 1)
+    for first in range(start, stop, VECTOR):
+        # The top two bytes of a length are zero.
+        places = matches(data, first + 6, stop + 6, 0) & matches(data, first + 7, stop + 7, 0)
+        while places:
+            if _is_header(data, first + lowest_bit(places)):
+                return first + lowest_bit(places)
+            places = without_lowest(places)
     return -1
 
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from easyinput.columns import Block, Column, Text
@@ -45,7 +46,38 @@ def _element(job: Job, slots: dict[Any, Column], arrange: Arrange) -> Any:
     features, labels = job.plan.present(slots)
     if cursor is not None:
         features[CURSOR] = cursor.values[0]
+    return _arranged(job, features, labels, arrange)
+
+
+def _arranged(job: Job, features: Tensors, labels: Tensors, arrange: Arrange) -> Any:
     return arrange(features) if job.mode == PREDICT else (arrange(features), labels)
+
+
+def _needs_no_ops(job: Job) -> bool:
+    columns = job.no_rows().columns
+    if any(column.splits or isinstance(column.values, Text) for column in columns.values()):
+        return False
+    with tf.Graph().as_default() as graph:
+        slots = _copied_apart(columns, lambda a: tf.compat.v1.placeholder(a.dtype, [None, *a.shape[1:]]))
+        job.plan.present(slots)
+    return all(op.type == "Placeholder" for op in graph.get_operations())
+
+
+def _copied_apart(slots: Slots, copy: Callable[[Any], Any]) -> Slots:
+    return {
+        slot: Column([*map(copy, each.values.T)] if _is_matrix(slot, each.values) else copy(each.values))
+        for slot, each in slots.items()
+    }
+
+
+def _presenter(job: Job, arrange: Arrange) -> Callable[[Block], Any]:
+    """A session call costs more than a narrow batch does, so it is left out where no op would run."""
+    if _needs_no_ops(job):
+        return lambda block: _arranged(
+            job, *job.plan.present(_copied_apart(block.columns, np.array)), arrange
+        )
+    call = GraphCall(wire.types_of(_outgoing(job.no_rows())), lambda slots: _element(job, slots, arrange))
+    return lambda block: call(_outgoing(block))
 
 
 def dataset(
@@ -73,9 +105,7 @@ class Batches:
     def __init__(self, job: Job, arrange: Arrange, state: Any) -> None:
         self._job, self._position = job, job.position_of(state)
         self._batches = job.batches(self._position)
-        self._present = GraphCall(
-            wire.types_of(_outgoing(job.no_rows())), lambda slots: _element(job, slots, arrange)
-        )
+        self._present = _presenter(job, arrange)
 
     def __iter__(self) -> Batches:
         return self
@@ -83,7 +113,7 @@ class Batches:
     def __next__(self) -> Any:
         batch = next(self._batches)
         self._position = batch.position
-        return self._present(_outgoing(batch.block))
+        return self._present(batch.block)
 
     def state(self) -> dict[str, Any]:
         """Small JSON. Passed as `state`, it gives the batches that follow the last one taken."""
