@@ -18,10 +18,12 @@ from easyinput.errors import ConfigError, EasyInputError, suggestion
 from easyinput.training.interrupts import orderly_ctrl_c
 
 COMMANDS = {
+    "check": "read all the input without training, and list its problems",
     "train": "train a model, evaluate it and export it",
     "eval": "compute a checkpoint's metrics on the eval input",
     "export": "write a checkpoint as a SavedModel that takes raw fields",
     "predict": "score the rows of a file with a SavedModel",
+    "bench": "time the input, and say what would make it faster",
     "parity": "check that a SavedModel computes the features that training does",
     "convert": "write the input as TFRecord, Parquet, prebatched or packed files",
 }

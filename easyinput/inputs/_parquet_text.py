@@ -7,7 +7,6 @@ are read here. Anything unexpected raises UnusualPageError, and Arrow then reads
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -52,38 +51,37 @@ class TextChunk:
         self._stop = self._at + chunk.total_compressed_size
         self._buffered, self._buffered_at = np.empty(0, np.uint8), 0
         self._dictionary = Dictionary(Text.of([b""]))
-        self._pages, self._rest = self._read_pages(), Text.of([])
+        self._rest = Text.of([])
 
     def take(self, rows: int) -> Text:
         parts = []
         try:
             while rows:
-                page = self._rest if len(self._rest) else next(self._pages)
+                page = self._rest if len(self._rest) else self._next_page()
                 parts.append(page[:rows])
                 self._rest, rows = page[rows:], rows - len(parts[-1])
-        except (StopIteration, LookupError, TypeError, ValueError, OSError, RecursionError) as error:
+        except (LookupError, TypeError, ValueError, OSError, RecursionError) as error:
             raise UnusualPageError from error
         if all(isinstance(part, CodedText) for part in parts):
             return CodedText([self._dictionary], np.concatenate([part.codes for part in parts]))  # type: ignore[attr-defined]
         return concat_values(parts)
 
-    def _read_pages(self) -> Iterator[Text]:
-        is_first = True
-        while self._at < self._stop:
-            header, length = _struct(self._bytes(_LONGEST_HEADER).data, 0)
-            self._at += length
-            stored = self._bytes(header[_STORED_SIZE])
-            self._at += len(stored)
-            _require(len(stored) == header[_STORED_SIZE] and 0 <= header[_SIZE] <= _LARGEST_PAGE)
-            _require(_CHECKSUM not in header or zlib.crc32(stored.data) == header[_CHECKSUM] % 2**32)
-            if _DICTIONARY in header:
-                _require(is_first and header[_DICTIONARY][_ENCODING] in (_PLAIN, _PLAIN_DICTIONARY))
-                self._dictionary = Dictionary(
-                    _plain(self._inflated(stored, header[_SIZE]), header[_DICTIONARY][_COUNT])
-                )
-            else:
-                yield self._values(*self._page_parts(header, stored))
-            is_first = False
+    def _next_page(self) -> Text:
+        header, stored = self._next_stored()
+        if page := header.get(_DICTIONARY):
+            _require(len(self._dictionary.entries) == 1 and page[_ENCODING] in (_PLAIN, _PLAIN_DICTIONARY))
+            self._dictionary = Dictionary(_plain(self._inflated(stored, header[_SIZE]), page[_COUNT]))
+            header, stored = self._next_stored()
+        return self._values(*self._page_parts(header, stored))
+
+    def _next_stored(self) -> tuple[dict[int, Any], np.ndarray]:
+        header, length = _struct(self._bytes(_LONGEST_HEADER).data, 0)
+        self._at += length
+        stored = self._bytes(header[_STORED_SIZE])
+        self._at += len(stored)
+        _require(len(stored) == header[_STORED_SIZE] and 0 <= header[_SIZE] <= _LARGEST_PAGE)
+        _require(_CHECKSUM not in header or zlib.crc32(stored.data) == header[_CHECKSUM] % 2**32)
+        return header, stored
 
     def _bytes(self, count: int) -> np.ndarray:
         stop = min(self._at + count, self._stop)
