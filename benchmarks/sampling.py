@@ -130,7 +130,7 @@ def shared(folder, turns):
     plain, sampled = pipeline(data, fields, features, ""), pipeline(data, fields, features, sampler)
 
     print(f"Shared: {SHARED_NEGATIVES:,} negatives for each batch of {BATCH:,}, from {ITEMS:,} items")
-    speeds, costs = race({"without": plain.batches, "with": sampled.batches}, turns)
+    speeds, costs = race({"without": plain.dataset, "with": sampled.dataset}, turns)
     print(
         f"  sampling takes {1 - speeds['with'] / speeds['without']:.0%} of the time"
         f" and {1 - costs['without'] / costs['with']:.0%} of the CPU time"

@@ -51,8 +51,7 @@ class Pipeline:
     def specs(self) -> dict[str, OutputSpec]:
         """What each key of the encoded features holds. In a channel, a key is `channel/name`."""
         with self._locating():
-            self._measure_cardinalities()
-            specs = dict(self._schema.specs)
+            specs = dict(self._measured._schema.specs)
             for stage in plan_for(self._schema, PREDICT, encoded=True, serving=True)[1]:
                 specs = stage.specs(specs)
         return specs
@@ -108,29 +107,27 @@ class Pipeline:
         with self._locating():
             return self._input(TRAIN)._schema
 
-    def _measure_cardinalities(self) -> None:
-        """Fills in those of 0 from both inputs, since evaluation may meet ids that training does not."""
-        config = self.config
+    @functools.cached_property
+    def _measured(self) -> Pipeline:
+        """With each cardinality of 0 filled in from both inputs, since eval may meet more ids."""
+        fields = self._schema.data.input_fields
         names = [
-            f.input_name
-            for f in self._schema.data.input_fields
-            if f.HasField("cardinality") and not f.cardinality
+            field.input_name for field in fields if field.HasField("cardinality") and not field.cardinality
         ]
         if not names:
-            return
+            return self
+        paths = {TRAIN: self.config.train_input_path, EVAL: self.config.eval_input_path}
         found = [
-            measured_cardinalities(self._input(mode)._plain_job(mode), names)
-            for mode, path in ((TRAIN, config.train_input_path), (EVAL, config.eval_input_path))
-            if path
+            measured_cardinalities(self._input(mode)._plain_job(mode), names) for mode in paths if paths[mode]
         ]
-        config.data_config.ClearField("input_fields")
-        for field in self._schema.data.input_fields:
-            config.data_config.input_fields.append(field)
+        measured = Pipeline(self.config)
+        measured._locating, data = self._locating, measured.config.data_config
+        data.ClearField("input_fields")
+        data.input_fields.extend(fields)
+        for field in data.input_fields:
             if field.input_name in names:
-                config.data_config.input_fields[-1].cardinality = max(
-                    (each[field.input_name] for each in found), default=0
-                )
-        del self._schema
+                field.cardinality = max((counts[field.input_name] for counts in found), default=0)
+        return measured
 
     def _input(self, mode: str, shard: tuple[int, int] = (0, 1)) -> Input:
         config = self.config

@@ -19,7 +19,7 @@ AUTO = 0
 _CHUNK_TYPES = (CSV, TORCH, TFRECORD)
 _INTEGERS = ("int", "long", "short", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 _FLOATS = ("float", "half", "double", "bfloat16", "float16", "float32", "float64")
-_KIND_WORDS = {dict: "a mapping", list: "a list", str: "a text"}
+_KIND_WORDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a text"}
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,7 @@ from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading import outputs
-from easyinput.reading.cursor import Position
+from easyinput.reading import checking, outputs
 from easyinput.reading.decoder import Plan
 from easyinput.reading.files import DataFile, find_files
 from easyinput.reading.job import Job, Splitter
@@ -154,9 +153,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         files, shard = self._files(mode), (self._task_index, self._task_num)
         plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
         if self._check_mode:
-            whole = Job(self._schema, files, self._splitter, plan, PREDICT if mode == PREDICT else EVAL)
-            for _ in whole.batches(Position()):
-                pass
+            checking.require_readable(self._schema.data, files, self._splitter, plan, mode)
         return Job(self._schema, files, self._splitter, plan, mode, shard, stages)
 
     def _dataset(self, mode: str, encoded: bool, params: Any = None, keep_fields: Sequence[str] = ()) -> Any:

@@ -77,7 +77,7 @@ class _JoinedRecords(Records):
             if 0 <= fault.record - first < stop - start
         }
         good = np.delete(np.arange(stop - start), list(faults))
-        fields = {}
+        fields: dict[str, Raw] = {}
         for chunk, (records, first) in zip(chunks, self._parts, strict=True):
             rows = good + first
             rows = rows if records.record_of_row is None else np.searchsorted(records.record_of_row, rows)

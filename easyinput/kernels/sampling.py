@@ -26,30 +26,34 @@ def _home(key: int, slots: Any) -> int:
     return _below(uint64(key) * _SPREAD, len(slots))
 
 
-@helper
-def _probe(key: int, keys: Any, slots: Any) -> int:
-    slot = _home(key, slots)
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = slot + 1 if slot + 1 < len(slots) else 0
-    return slot
-
-
 @kernel
 def index_keys(keys: Any, slots: Any) -> None:
     """`slots` starts as -1s, and is longer than `keys`. Of equal keys, the first is kept."""
     for row in range(len(keys) - 1, -1, -1):
-        slots[_probe(keys[row], keys, slots)] = row
+        slot = _home(keys[row], slots)
+        while slots[slot] >= 0 and keys[slots[slot]] != keys[row]:
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        slots[slot] = row
 
 
 @kernel
-def find_keys(wanted: Any, keys: Any, slots: Any, rows: Any) -> None:
-    # Without branches the first pass has many cache misses under way at once.
-    for at in range(len(wanted)):
-        row = slots[uint64(_home(wanted[at], slots))]
-        rows[at] = row if keys[uint64(max(row, 0))] == wanted[at] else -1
-    for at in range(len(wanted)):
-        if rows[at] < 0:
-            rows[at] = slots[_probe(wanted[at], keys, slots)]
+def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> None:
+    """Probes for all keys in rounds without branches, which keeps many cache misses under way at once.
+
+    `pending` starts as the indices of `wanted`.
+    """
+    count, distance = len(pending), 0
+    while count:
+        for at in range(count):
+            index = uint64(pending[at])
+            slot = _home(wanted[index], slots) + distance
+            rows[index] = slots[uint64(slot - len(slots) * (slot >= len(slots)))]
+        left = 0
+        for at in range(count):
+            index = uint64(pending[at])
+            pending[uint64(left)] = index
+            left += (rows[index] >= 0) & (keys[uint64(max(rows[index], 0))] != wanted[index])
+        count, distance = left, distance + 1
 
 
 @kernel

@@ -14,11 +14,10 @@ from easyinput.decode.source import Records
 from easyinput.errors import DataError
 from easyinput.features import Step
 from easyinput.features.targets import KeptField
-from easyinput.protos.dataset_pb2 import BadRows
 from easyinput.reading.cursor import Position
 from easyinput.reading.job import Job
 from easyinput.reading.stage import Batch, Stage
-from easyinput.reading.tally import Counts
+from easyinput.reading.tally import Counts, Policy
 from easyinput.reading.windows import Window
 from easyinput.schema import EVAL, Schema
 from easyinput.spec import MASK
@@ -106,7 +105,7 @@ class _WholeLists:
     def __init__(self, schema: Schema, shard: tuple[int, int], counts: Counts) -> None:
         self._schema, self._shard, self._counts = schema, shard, counts
         self._size = schema.data.candidate_lists.size
-        self._skips = schema.data.ignore_error or schema.data.bad_rows.action == BadRows.SKIP
+        self._skips = Policy.of(schema.data).skips
         self._open: list[Block] = []
         self._pieces: list[tuple[int, Records]] = []
         self._dropped, self._first_dropped = 0, ""

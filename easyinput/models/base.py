@@ -137,7 +137,7 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
 
 def flattened(features: Features) -> Features:
     """Nested channels as `channel/name` keys."""
-    flat = {}
+    flat: dict[str, object] = {}
     for key, value in features.items():
         flat |= (
             {f"{key}/{name}": part for name, part in value.items()}

@@ -55,5 +55,5 @@ class KeyIndex:
             rows[rows.view(np.uint64) >= self._count] = -1
         else:
             rows = np.empty(len(keys), np.int64)
-            sampling.find_keys(keys, self._keys, self._slots, rows)
+            sampling.find_keys(keys, self._keys, self._slots, np.arange(len(keys)), rows)
         return rows

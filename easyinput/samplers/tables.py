@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from easyinput.columns import Block, Column, Text
+from easyinput.columns import Block, Column, Text, concat_rows
 from easyinput.config import split_paths
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldRules
@@ -73,7 +73,10 @@ class Table:
             weights = self._cut(lines, width)
             tally.add(decoded := decoder(lines))
             blocks.append(_compact(decoded.block, weights))
-        return Block.concat(blocks)
+        # A column at a time, so that the table is never held twice.
+        slots = list(blocks[0].columns)
+        columns = {slot: concat_rows([block.columns.pop(slot) for block in blocks]) for slot in slots}
+        return Block(sum(block.rows for block in blocks), columns)
 
     def place(self, row: int) -> str:
         for lines, _ in self._pieces():

@@ -53,7 +53,7 @@ class HitRate(_RankingMetric):
     _aliases, _short_name = ("hit_rate_at_topk",), "hr"
 
     def _values(self, ranks: np.ndarray, hits: np.ndarray, positives: np.ndarray) -> np.ndarray:
-        return hits.any(axis=1)
+        return hits.max(axis=1)
 
 
 class Recall(_RankingMetric):

@@ -24,12 +24,16 @@ _FIELD_PREFIX = "_field/"
 class Task:
     def __init__(self, config: PipelineConfig) -> None:
         self._model_class = find_model_class(config)
-        self._pipeline = Pipeline(config)
+        if config.data_config.HasField("dense_packing"):
+            raise ConfigError(
+                "the reference models take rows. Train on blocks with Pipeline.dataset, as samples/als does.",
+                ("data_config", "dense_packing"),
+            )
+        # The saved config then holds every table's size, so that a later export needs no data.
+        self._pipeline = Pipeline(config)._measured
+        self.config, self._specs = self._pipeline.config, self._pipeline.specs
         if not self._pipeline.label_specs:
             raise ConfigError("a model needs a label. Name one in label_fields.", ("data_config",))
-        self._specs = self._pipeline.specs
-        # With any cardinalities that the specs had measured, so that a later export needs no data.
-        self.config = self._pipeline.config
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
         with tf.Graph().as_default():
             self.blueprint = self.create_model()

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from google.protobuf import text_format
-from sklearn.metrics import ndcg_score
 
 from easyinput.config import load_config
 from easyinput.errors import ConfigError
@@ -39,7 +38,7 @@ def ranked(scores, labels, repeats=None, options=METRICS):
 
 
 def test_metrics_agree_with_their_definitions_for_any_number_of_positives():
-    rng = np.random.default_rng(0)
+    ndcg_score, rng = pytest.importorskip("sklearn.metrics").ndcg_score, np.random.default_rng(0)
     scores, labels = rng.random((200, 6)), (rng.random((200, 6)) < 0.3) | (np.arange(6) == 0)
     hits = np.take_along_axis(labels, np.argsort(-scores)[:, :2], 1).sum(1)
     expected = [np.mean(hits > 0), ndcg_score(labels, scores, k=2), np.mean(hits / labels.sum(1))]
