@@ -1,0 +1,216 @@
+#!/usr/bin/env python3
+"""The figures of docs/performance.md that compare.py does not give.
+
+    python benchmarks/speed.py [forms cores scale peers start training] [--dir DIR]
+
+Each measurement runs in a process of its own. `peers` needs polars and polars-hash. Linux only.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import workloads
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+PASSES = 5
+MODEL = """
+model_config {
+  model_class: "DeepFM"
+  feature_groups { group_name: "wide" feature_names: ["I[1-13]", "C[1-26]"] wide_deep: WIDE }
+  feature_groups { group_name: "deep" feature_names: "C[1-26]" wide_deep: DEEP }
+  deepfm { dnn { hidden_units: [256, 128] use_bn: false } }
+}
+train_config {
+  optimizer_config { adagrad_optimizer { learning_rate { constant_learning_rate { learning_rate: 0.05 } } } }
+}
+export_config { exporter_type: "none" }
+"""
+
+
+def in_child(function: Callable[..., Any], *args: Any, cores: int = 0, **environment: str) -> Any:
+    def pin() -> None:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: cores or None])
+
+    call = json.dumps([function.__name__, *args], default=str)
+    command = [sys.executable, __file__, "--child", call]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | environment, preexec_fn=pin, check=False
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def rows_of(workload: str) -> int:
+    return workloads.FILES * workloads.ROWS_PER_FILE[workload.partition(".")[0]]
+
+
+def builder(config: str, overrides: dict[str, Any], encoded: bool = True) -> Callable[[], Any]:
+    import easyinput
+
+    return lambda: easyinput.Pipeline.from_file(config, overrides).dataset("train", encoded)
+
+
+def pass_seconds(config: str, overrides: dict[str, Any], passes: int) -> dict[str, float]:
+    """The median pass after a first one, and the memory that the first added to imported TensorFlow."""
+    import compare
+
+    def peak_mb() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    before, build = peak_mb(), builder(config, overrides)
+    compare.one_pass(build)
+    added = peak_mb() - before
+    return {"seconds": compare.measure([build], passes)[0][0], "mb": added}
+
+
+def beside_baseline(config: str, files: list[str]) -> list[float]:
+    import baseline
+    import compare
+
+    graph = builder(config, {"data_config.decoder": "GRAPH"})
+    builds = [lambda: baseline.dataset("clicks.csv", files), builder(config, {}, encoded=False), graph]
+    return [wall for wall, _ in compare.measure(builds, 3)]
+
+
+def beside_peers(config: str, files: list[str]) -> list[float]:
+    import baseline
+    import compare
+    import polars
+    import polars_hash
+
+    def read_bytes() -> Any:
+        buffer = bytearray(2 << 20)
+        for path in files:
+            with open(path, "rb", buffering=0) as file:
+                while file.readinto(buffer):
+                    yield
+
+    def with_polars() -> Any:
+        schema = dict.fromkeys(["label", *workloads.NUMBERS], polars.Int64)
+        schema |= dict.fromkeys(workloads.CATEGORIES, polars.String)
+        numbers = [polars.col(n).fill_null(0).cast(polars.Float32).log1p() for n in workloads.NUMBERS]
+        texts = [polars_hash.concat_str(polars.col(name).fill_null("")) for name in workloads.CATEGORIES]
+        ids = [text.nchash.farmhash64() % workloads.BUCKETS for text in texts]
+        for path in files:
+            table = polars.scan_csv(path, has_header=False, schema=schema).select("label", *numbers, *ids)
+            for batch in table.collect().iter_slices(workloads.BATCH):
+                yield {column.name: column.to_numpy() for column in batch}
+
+    builds = [lambda: baseline.dataset("clicks.csv", files), with_polars, builder(config, {}), read_bytes]
+    return [wall for wall, _ in compare.measure(builds, 3)]
+
+
+def first_batch_seconds(config: str) -> float:
+    import tensorflow  # noqa: F401
+
+    start = time.perf_counter()
+    iterator = iter(builder(config, {})())
+    next(iterator)
+    return time.perf_counter() - start
+
+
+def forms(root: Path) -> None:
+    base, parsed, graph = in_child(beside_baseline, *workloads.prepare(root, "clicks.csv"))
+    print(f"clicks.csv against the baseline: parsed {base / parsed:.2f}, graph {base / graph:.2f}")
+
+
+def cores(root: Path) -> None:
+    for workload in workloads.INPUT_TYPES:
+        config, rows = workloads.prepare(root, workload)[0], rows_of(workload)
+        one, two = (in_child(pass_seconds, config, {}, PASSES, cores=count) for count in (1, 2))
+        print(
+            f"{workload}: one core {rows / one['seconds']:,.0f} rows/s, two {rows / two['seconds']:,.0f}:"
+            f" {one['seconds'] / two['seconds']:.2f}x; {two['mb']:.0f} MB added"
+        )
+
+
+def scale(root: Path) -> None:
+    for workload in workloads.INPUT_TYPES:
+        config, files = workloads.prepare(root, workload)
+        with tempfile.TemporaryDirectory(dir=root) as folder:
+            for index, path in enumerate(files * 10):
+                os.symlink(path, f"{folder}/{index}")
+            run = in_child(pass_seconds, config, {"train_input_path": folder}, 1)
+        rate = 10 * rows_of(workload) / run["seconds"]
+        print(f"{workload} ten times over: {rate:,.0f} rows/s, {run['mb']:.0f} MB added")
+    config, files = workloads.prepare(root, "clicks.csv")
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        for index, path in enumerate(files):
+            Path(folder, str(index)).write_bytes(gzip.compress(Path(path).read_bytes(), 6))
+        run = in_child(pass_seconds, config, {"train_input_path": folder}, 3)
+    print(
+        f"clicks.csv in gzip: {rows_of('clicks.csv') / run['seconds']:,.0f} rows/s, {run['mb']:.0f} MB added"
+    )
+
+
+def peers(root: Path) -> None:
+    seconds = in_child(beside_peers, *workloads.prepare(root, "clicks.csv"))
+    for name, each in zip(
+        ("baseline", "polars", "easyinput", "reading the bytes alone"), seconds, strict=True
+    ):
+        print(f"clicks.csv, {name}: {rows_of('clicks.csv') / each:,.0f} rows/s, {seconds[0] / each:.1f}x")
+
+
+def start(root: Path) -> None:
+    config = workloads.prepare(root, "clicks.csv")[0]
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        wide = Path(folder, "wide.config")
+        Path(folder, "wide.csv").write_text(("1" + ",7" * 300 + ",abcdef" * 700 + "\n") * 5000)
+        wide.write_text(f"""train_input_path: "{folder}/wide.csv"
+            data_config {{ batch_size: 4096 auto_expand_input_fields: true label_fields: "y"
+              input_fields {{ input_name: "y" input_type: INT64 }}
+              input_fields {{ input_name: "n[1-300]" input_type: FLOAT }}
+              input_fields {{ input_name: "c[1-700]" }} }}
+            feature_configs {{ shared_names: "n[1-300]" feature_type: RawFeature
+              normalizer_fn: "signed_log1p" }}
+            feature_configs {{ shared_names: "c[1-700]" hash_bucket_size: 1000 }}""")
+        for name, path in (("39 features", config), ("1,000 features", wide)):
+            runs = [in_child(first_batch_seconds, path) for _ in range(4)]
+            print(f"first batch, {name}, warm cache: {statistics.median(runs[1:]):.2f} s")
+        print(
+            f"first batch, cold cache: {in_child(first_batch_seconds, config, NUMBA_CACHE_DIR=folder):.1f} s"
+        )
+
+
+def training(root: Path) -> None:
+    config, files = workloads.prepare(root, "clicks.csv")
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        path = Path(folder, "deepfm.config")
+        path.write_text(config.read_text().replace(str(workloads.BUCKETS), "100000") + MODEL)
+        command = [sys.executable, "-m", "easyinput", "train", path, "--model_dir", f"{folder}/model"]
+        done = subprocess.run(
+            [*command, "--eval_input_path", files[0]], capture_output=True, text=True, check=False
+        )
+    print(next((line for line in done.stderr.splitlines() if line.startswith("Trained")), done.stderr))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (forms, cores, scale, peers, start, training)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir()) / "easyinput-bench")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.child:
+        name, *arguments = json.loads(args.child)
+        print(json.dumps(globals()[name](*arguments)))
+    else:
+        for name in args.parts:
+            parts[name](args.dir)
