@@ -51,9 +51,15 @@ class Schema:
     def of(cls, data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
         """Holds copies, so the caller's protos stay as they are."""
         data, configs = checked(data_config, feature_configs)
+        # Histories count their ids from 1, since 0 pads them.
+        padding = data.HasField("history_split")
         fields = {
             field.input_name: Field(
-                field.input_name, DTYPES[field.input_type], default_value(field), field.input_dim
+                field.input_name,
+                DTYPES[field.input_type],
+                default_value(field),
+                field.input_dim,
+                field.cardinality and field.cardinality + padding,
             )
             for field in data.input_fields
         }
@@ -108,11 +114,10 @@ class Schema:
     @cached_property
     def specs(self) -> dict[str, OutputSpec]:
         specs = {spec.key: spec for feature in self.features for spec in feature.specs()}
-        # Histories count their ids from 1, since 0 pads them.
-        padding = self.data.HasField("history_split")
-        sizes = {f.input_name: f.cardinality + padding for f in self.data.input_fields if f.cardinality}
         return {
-            config.feature_name: _sized(specs[config.feature_name], sizes.get(config.input_names[0]))
+            config.feature_name: _sized(
+                specs[config.feature_name], self.rules.fields[config.input_names[0]].size
+            )
             for _, config in self.feature_configs
         }
 

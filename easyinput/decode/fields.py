@@ -23,6 +23,8 @@ class Field:
     dtype: str
     default: bytes | int | float | None = None
     width: int = 1
+    size: int = 0
+    """Its values are ids below this, if a feature spec says so."""
 
     @property
     def default_text(self) -> bytes:

@@ -5,6 +5,8 @@ Items keep the file's type here; `FieldReader.items` converts them.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from easyinput.columns import Array, Column
 from easyinput.decode import problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS
@@ -52,14 +54,20 @@ def read_nested(
         reject_count(reader, name, flat.lengths % width > 0, complaint)
         return ragged.chunks(ops, flat, width)
 
-    if len(raw.column.splits) < 2:
+    if len(raw.column.splits) > 1:
+        lists = _native_items(reader, raw, keep_empty[1])
+        if has_inner_text and raw.joined:
+            pieces = _split(reader, lists.values, separators[1], keep_empty[1])
+            lists = Column(pieces.values, (lists.splits[0], ops.take(pieces.splits[0], lists.splits[1])))
+        lists = lists if keep_empty[0] else ragged.without_empty_lists(ops, lists)
+    elif ops.dtype(raw.column.values) == "string":
         return nested(
             read_lists(reader, name, separators[0], keep_empty[0] or not has_inner_text), has_inner_text
         )
-    lists = _native_items(reader, raw, keep_empty[1])
-    if has_inner_text and raw.joined:
-        pieces = _split(reader, lists.values, separators[1], keep_empty[1])
-        lists = Column(pieces.values, (lists.splits[0], ops.take(pieces.splits[0], lists.splits[1])))
+    else:
+        # The default is text with both separators, so it goes in once the numbers are nested.
+        bare = replace(reader.rules, fields={name: replace(reader.rules.fields[name], default=None)})
+        lists = nested(read_lists(FieldReader(ops, reader.source, bare), name, separators[0], True), False)
     if not reader.rules.fields[name].default_text:
         return lists
     defaults = _defaults_of_empty(reader, name, lists, separators[0], keep_empty[0])

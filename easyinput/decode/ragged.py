@@ -32,6 +32,12 @@ def select(ops: Backend, lists: Column, keep: Array) -> Column:
     return Column(ops.take(lists.values, ops.nonzero(keep)), (*lists.splits[:-1], splits))
 
 
+def without_empty_lists(ops: Backend, nested: Column) -> Column:
+    lengths = nested.inner.lengths
+    kept = select(ops, Column(lengths, nested.splits[:1]), lengths > 0)
+    return Column(nested.values, (kept.splits[0], ops.splits_of(kept.values)))
+
+
 def singletons(ops: Backend, values: Array) -> Column:
     return Column(values, (ops.splits_of(ops.zeros(values, "int64") + 1),))
 

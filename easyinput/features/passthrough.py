@@ -10,6 +10,7 @@ from easyinput.columns import Column
 from easyinput.decode import ragged
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_exactly
+from easyinput.decode.problems import Problem, field_subjects
 from easyinput.features.base import Columns, Feature, ListInput, output_spec
 from easyinput.spec import OutputSpec
 
@@ -25,7 +26,12 @@ class PassThroughFeature(Feature):
         return self.rules.fields[self.inputs[0]].dtype
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        return {self.key: self._values(reader)}
+        column, size = self._values(reader), self.rules.fields[self.inputs[0]].size
+        if size and self._dtype.startswith("int"):
+            ids = reader.ops.cast(column.values, "int64")
+            problem = Problem("id outside cardinality", field_subjects(self.inputs), _outside, keeps_row=True)
+            reader.ops.reject((ids < 0) | (ids >= size), problem, lambda: ids)
+        return {self.key: column}
 
     def specs(self) -> list[OutputSpec]:
         return [output_spec(self.config, self._dtype, self._shape)]
@@ -50,3 +56,7 @@ class PassThroughFeature(Feature):
         if not self._shape:
             return Column(reader.scalar(self.inputs[0]))
         return Column(read_exactly(reader, self.inputs[0], self.config.separator, self._shape[0], None))
+
+
+def _outside(value: str) -> str:
+    return f"the id {value} is outside the field's cardinality, so it has no embedding. Raise cardinality."

@@ -5,7 +5,17 @@ import tensorflow as tf
 
 import easyinput
 from tests.features import every_kind
-from tests.support import flatten, open_input, pipeline, plain, read, serve, write_config, write_file
+from tests.support import (
+    DECODERS,
+    flatten,
+    open_input,
+    pipeline,
+    plain,
+    read,
+    serve,
+    write_config,
+    write_file,
+)
 
 
 def _hash(*texts):
@@ -205,3 +215,26 @@ def test_a_registered_function_runs_in_training_and_in_serving(tmp_path):
 def test_an_unknown_function_is_refused_with_the_nearest(tmp_path):
     with pytest.raises(easyinput.ConfigError, match=r"Did you mean tf\.math\.log1p\?"):
         read(pipeline(tmp_path, "a:FLOAT", ['Raw(a) normalizer_fn: "tf.math.log1pp"'], "3\n"))
+
+
+VECTORS = 'Raw(v) raw_input_dim: 2 separator: ";" seq_multi_sep: "|" combiner: "mean"'
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("flat", [[1, 2, 3, 6], [1.0, 2.0, 3.0, 6.0]])
+def test_a_flat_list_of_numbers_takes_a_default_written_as_vectors(tmp_path, flat, decoder):
+    data = {"examples": [{"v": flat}, {}]}
+    pipe = pipeline(tmp_path, "v:STRING=5;6|7;8", [VECTORS], data, f"decoder: {decoder}")
+    assert read(pipe)["v"] == [[2, 4], [6, 7]]
+
+
+def test_an_empty_vector_is_left_out_of_a_mean_in_text_and_in_lists_alike(tmp_path):
+    for column in (["|1;2"], [[[], [1, 2]]]):
+        assert read(pipeline(tmp_path, "v:STRING", [VECTORS], {"parquet": {"v": column}}))["v"] == [[1, 2]]
+
+
+def test_an_id_outside_its_fields_cardinality_passes_with_a_warning(tmp_path, caplog):
+    pipe = pipeline(tmp_path, "n:INT64", ["PassThrough(n)"], "2\n3\n")
+    pipe.config.data_config.input_fields[0].cardinality = 3
+    assert read(pipe)["n"] == [2, 3]
+    assert 'data:2: field "n": the id 3 is outside' in caplog.text
