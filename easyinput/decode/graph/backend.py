@@ -12,6 +12,7 @@ import tensorflow as tf
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
 from easyinput.decode.graph import numbers as graph_numbers
+from easyinput.decode.graph.branches import either
 from easyinput.decode.problems import VALUE_MARK, Problem
 from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary
 
@@ -23,19 +24,31 @@ class Check:
     values: tf.Tensor
     splits: tuple[tf.Tensor, ...]
 
-    def assertion(self, earlier: Sequence[tf.Operation]) -> tf.Operation:
-        """Fails on the first marked value, and names it and its field."""
-        flat = tf.where(tf.reshape(self.mask, [-1]))[:1, 0]
-        value = tf.gather(tf.reshape(self.values, [-1]), flat)
-        value = value if value.dtype == tf.string else tf.strings.as_string(value)
-        before, mark, after = self.problem.explain(VALUE_MARK).partition(VALUE_MARK)
-        subject = tf.gather(
-            [f"{name}: {before}" for name in self.problem.subjects], flat % len(self.problem.subjects)
-        )
-        message = tf.strings.join([subject, tf.strings.substr(value, 0, 200 if mark else 0), after])
-        # tf.Assert would wrap the op in a cond, which is slow to build and to run.
-        with tf.control_dependencies(earlier):
-            return tf.raw_ops.Assert(condition=tf.size(flat) < 1, data=[message])
+
+def _message(problem: Problem, mask: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    """About the first marked value, as a vector of one text or none."""
+    flat = tf.where(tf.reshape(mask, [-1]))[:1, 0]
+    value = tf.gather(tf.reshape(values, [-1]), flat)
+    value = value if value.dtype == tf.string else tf.strings.as_string(value)
+    before, mark, after = problem.explain(VALUE_MARK).partition(VALUE_MARK)
+    subject = tf.gather([f"{name}: {before}" for name in problem.subjects], flat % len(problem.subjects))
+    return tf.strings.join([subject, tf.strings.substr(value, 0, 200 if mark else 0), after])
+
+
+def _assertion(checks: Sequence[Check]) -> tf.Operation:
+    problems = [check.problem for check in checks]
+
+    def first_message(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        return [tf.concat(list(map(_message, problems, tensors[::2], tensors[1::2])), 0)[0]]
+
+    failed = tf.reduce_any([tf.reduce_any(check.mask) for check in checks])
+    tensors = [tensor for check in checks for tensor in (check.mask, check.values)]
+    # tf.Assert would wrap the op in a cond, which is slow to build and to run.
+    return tf.raw_ops.Assert(condition=~failed, data=either(failed, first_message, _no_message, tensors))
+
+
+def _no_message(*_: tf.Tensor) -> list[tf.Tensor]:
+    return [tf.constant("")]
 
 
 def literal(text: str) -> str:
@@ -61,11 +74,8 @@ class GraphBackend(Backend):
 
     def guarded(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
         """The same columns, available only if every check passes. Of several faults the first is reported."""
-        passed: list[tf.Operation] = []
-        for check in self.checks:
-            if not check.problem.keeps_row:
-                passed = [check.assertion(passed)]
-        with tf.control_dependencies(passed):
+        fatal = [check for check in self.checks if not check.problem.keeps_row]
+        with tf.control_dependencies([_assertion(fatal)] if fatal else []):
             return {key: column.with_values(tf.identity(column.values)) for key, column in columns.items()}
 
     def reject(
@@ -134,6 +144,10 @@ class GraphBackend(Backend):
         return tf.strings.strip(text)
 
     def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
+        if len(separator.encode()) == 1:
+            # The older op takes a set of bytes, but drops what should go without copying the rest.
+            pieces = tf.raw_ops.StringSplit(input=text, delimiter=separator, skip_empty=not keep_empty)
+            return Column(pieces.values, (_splits_of_rows(pieces.indices[:, 0], text),))
         pieces = tf.raw_ops.StringSplitV2(input=text, sep=separator)
         rows = pieces.indices[:, 0]
         lengths = tf.gather(tf.strings.length(text), rows) if keep_empty else tf.strings.length(pieces.values)

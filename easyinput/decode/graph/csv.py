@@ -14,6 +14,7 @@ import tensorflow as tf
 from easyinput.columns import Column
 from easyinput.decode import problems
 from easyinput.decode.graph.backend import GraphBackend, literal, split_all
+from easyinput.decode.graph.branches import either
 from easyinput.decode.source import Raw, Source
 
 # Quoted lines are read as Latin-1, so that any byte is a character and these two cannot occur in them.
@@ -35,13 +36,16 @@ class LineSource(Source):
     ) -> None:
         self._positions = positions
         has_quotes = tf.strings.regex_full_match(lines, r'\C*"\C*')
-        plain, rows = split_all(tf.where(has_quotes, "", lines), separator), tf.where(has_quotes)
-        quoted, broken = _split_quoted(tf.gather_nd(lines, rows), separator, trim_spaces)
+        cells, starts, widths, is_broken = either(
+            tf.reduce_any(has_quotes),
+            _with_quotes,
+            _without_quotes,
+            [lines, has_quotes],
+            separator,
+            trim_spaces,
+        )
         broken_quote = problems.Problem("broken quote", _ROW, lambda _: problems.BROKEN_QUOTE)
-        unreadable = tf.gather(rows, tf.gather(ops.row_ids(quoted.splits[0]), ops.nonzero(broken)))
-        is_broken = tf.scatter_nd(unreadable, tf.ones_like(unreadable[:, 0]), tf.shape(lines, tf.int64)) > 0
         ops.reject(is_broken, broken_quote, lambda: lines)
-        widths = tf.tensor_scatter_nd_update(plain.lengths, rows, quoted.lengths)
         misfit = tf.not_equal(widths, width)
         ops.reject(
             misfit,
@@ -50,17 +54,37 @@ class LineSource(Source):
             ),
             lambda: widths,
         )
-        # Bad lines read a row of empty cells at the front.
-        self._cells = tf.concat([tf.fill([width], ""), plain.values, quoted.values], axis=0)
-        starts = tf.tensor_scatter_nd_update(plain.starts, rows, quoted.starts + plain.splits[0][-1])
-        self._starts = ops.zeroed(starts + width, misfit | is_broken)
+        self._cells, self._starts = cells, starts[:, None]
 
     def field(self, name: str) -> Raw:
-        return Raw(Column(tf.gather(self._cells, self._starts + self._positions[name])))
+        return Raw(Column(tf.reshape(self.matrix([name]).column.values, [-1])))
 
     def matrix(self, names: Sequence[str]) -> Raw:
         columns = tf.constant([self._positions[name] for name in names], tf.int64)
-        return Raw(Column(tf.gather(self._cells, self._starts[:, None] + columns)))
+        # A short line reads on into the next, which does no harm, since it is rejected already.
+        at = tf.minimum(self._starts + columns, tf.size(self._cells, tf.int64) - 1)
+        return Raw(Column(tf.gather(self._cells, at)))
+
+
+def _without_quotes(lines: tf.Tensor, has_quotes: tf.Tensor, separator: str, _: bool) -> list[tf.Tensor]:
+    """All cells; and for each line its first cell, how many it has, and whether a quote is broken."""
+    cells = split_all(lines, separator)
+    return [cells.values, cells.starts, cells.lengths, has_quotes]
+
+
+def _with_quotes(
+    lines: tf.Tensor, has_quotes: tf.Tensor, separator: str, trim_spaces: bool
+) -> list[tf.Tensor]:
+    ops, update = GraphBackend(), tf.tensor_scatter_nd_update
+    plain, rows = split_all(tf.where(has_quotes, "", lines), separator), tf.where(has_quotes)
+    quoted, broken = _split_quoted(tf.gather_nd(lines, rows), separator, trim_spaces)
+    unreadable = tf.gather(rows, tf.gather(ops.row_ids(quoted.splits[0]), ops.nonzero(broken)))
+    return [
+        tf.concat([plain.values, quoted.values], axis=0),
+        update(plain.starts, rows, quoted.starts + plain.splits[0][-1]),
+        update(plain.lengths, rows, quoted.lengths),
+        tf.scatter_nd(unreadable, tf.ones_like(unreadable[:, 0]), tf.shape(lines, tf.int64)) > 0,
+    ]
 
 
 def _split_quoted(lines: tf.Tensor, separator: str, trim_spaces: bool) -> tuple[Column, tf.Tensor]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Parsed
+from easyinput.decode.graph.branches import either
 from easyinput.kernels import numbers as grammar
 
 _PLAIN_INTEGER = r"-?\d{1,18}"
@@ -30,20 +31,40 @@ class _Decimal:
 
 def parse(text: tf.Tensor, dtype: str, flags: int) -> Parsed:
     """Plain numbers take three ops. Only the other cells go through the whole grammar."""
-    is_float = dtype in FLOAT_LIMITS
-    pattern = _PLAIN_FLOAT if is_float and not flags & grammar.REFUSE_GROUPING else _PLAIN_INTEGER
-    plain, empty = _matches(text, pattern), tf.equal(text, "")
-    values = tf.strings.to_number(tf.where(plain, text, "0"), tf.float64 if is_float else tf.int64)
-    unusual = tf.where(~(plain | empty))
-    rest = _parse_any(tf.gather_nd(text, unusual), dtype, flags)
-    values = tf.tensor_scatter_nd_update(values, unusual, rest.values)
-    missing = tf.tensor_scatter_nd_update(empty, unusual, rest.missing)
-    bad = tf.tensor_scatter_nd_update(tf.zeros_like(empty), unusual, rest.bad)
+    is_plain_float = dtype in FLOAT_LIMITS and not flags & grammar.REFUSE_GROUPING
+    plain = _matches(text, _PLAIN_FLOAT if is_plain_float else _PLAIN_INTEGER)
+    values, missing, bad = either(tf.reduce_all(plain), _all_plain, _some_plain, [text, plain], dtype, flags)
     if dtype in ("bool", "int32"):
         low, high = INTEGER_RANGES[dtype]
         bad |= (values < low) | (values > high)
         values = tf.where(bad, tf.zeros_like(values), values)
     return Parsed(tf.cast(values, dtype), missing, bad)
+
+
+def _all_plain(text: tf.Tensor, plain: tf.Tensor, dtype: str, flags: int) -> list[tf.Tensor]:
+    return [tf.strings.to_number(text, tf.float64 if dtype in FLOAT_LIMITS else tf.int64), ~plain, ~plain]
+
+
+def _some_plain(text: tf.Tensor, plain: tf.Tensor, dtype: str, flags: int) -> list[tf.Tensor]:
+    values, empty = _all_plain(tf.where(plain, text, "0"), plain, dtype, flags)[0], _length(text) < 1
+    unusual = ~(plain | empty)
+    return either(
+        tf.reduce_any(unusual), _with_unusual, _without_unusual, [text, values, empty, unusual], dtype, flags
+    )
+
+
+def _without_unusual(
+    _: tf.Tensor, values: tf.Tensor, empty: tf.Tensor, unusual: tf.Tensor, *__: object
+) -> list[tf.Tensor]:
+    return [values, empty, unusual]
+
+
+def _with_unusual(
+    text: tf.Tensor, values: tf.Tensor, empty: tf.Tensor, unusual: tf.Tensor, dtype: str, flags: int
+) -> list[tf.Tensor]:
+    at, update = tf.where(unusual), tf.tensor_scatter_nd_update
+    rest = _parse_any(tf.gather_nd(text, at), dtype, flags)
+    return [update(values, at, rest.values), update(empty, at, rest.missing), update(unusual, at, rest.bad)]
 
 
 def _parse_any(text: tf.Tensor, dtype: str, flags: int) -> Parsed:
