@@ -41,8 +41,6 @@ def export(
 
     Only a v1 graph keeps tensor names such as `input_3:0`, which clients of TensorFlow Serving rely on.
     """
-    if callable(schema):  # TRANSITION
-        schema = schema.func.__self__._schema  # type: ignore  # TRANSITION
     if os.path.lexists(directory) and (not os.path.isdir(directory) or os.listdir(directory)):
         raise ConfigError(
             f"{directory} is in use, and an export replaces nothing. Choose a new or empty folder."
@@ -97,8 +95,15 @@ def _explaining_write_errors(directory: str | os.PathLike[str]) -> Iterator[None
 
 
 def _signature(inputs: Mapping[str, tf.Tensor], outputs: Mapping[str, tf.Tensor]) -> Any:
-    return _v1.saved_model.predict_signature_def(
-        dict(inputs), {key: tf.identity(t) for key, t in outputs.items()}
+    def described(tensor: tf.Tensor) -> Any:
+        shape = tensor.shape.as_proto()
+        return _v1.TensorInfo(name=tensor.name, dtype=tensor.dtype.as_datatype_enum, tensor_shape=shape)
+
+    # `predict_signature_def` would do the same, with a warning about TensorFlow 1 that users cannot act on.
+    return _v1.saved_model.build_signature_def(
+        {key: described(tensor) for key, tensor in inputs.items()},
+        {key: described(tf.identity(tensor)) for key, tensor in outputs.items()},
+        tf.saved_model.PREDICT_METHOD_NAME,
     )
 
 

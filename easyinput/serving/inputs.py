@@ -48,6 +48,8 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
         is_automatic = export.auto_multi_value and len(as_lists) == len(uses.get(name, [])) > 0
         if is_listed or (is_automatic and any(use.is_automatic for use in as_lists)):
             dtype, shape = _list_dtype(name, field.dtype, as_lists), (None, None)
+        elif any(map(has_structured_items, as_lists)):
+            dtype, shape = "string", (None,)
         elif as_lists and field.dtype != "string":
             # A bool has no third value to pad with.
             dtype, shape = "int64" if field.dtype == "bool" else field.dtype, None
@@ -55,6 +57,11 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
             dtype, shape = field.dtype, (None,)
         served.append(ServedField(name, index, dtype, shape, next(iter(as_lists), None), name in uses))
     return served
+
+
+def has_structured_items(lists: ListInput) -> bool:
+    """Whether an item is itself a list or a pair, which only text can hold, whatever the field's type."""
+    return lists.dtype == "string" and any(lists.separators[1:])
 
 
 def _list_dtype(name: str, declared: str, uses: list[ListInput]) -> str:

@@ -66,6 +66,8 @@ def guard(reader: Reader, export: Path) -> None:
         return
     if report.differences:
         raise DataError(f"the export is withheld, since it differs from training.\n{report}")
+    # Few clients send Examples, and every DOUBLE field would bring a warning about them.
+    report.losses = {key: loss for key, loss in report.losses.items() if loss.signature == FEATURES_SIGNATURE}
     report.warn_of_losses()
     _log.info("%s", report)
 

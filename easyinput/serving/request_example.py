@@ -1,4 +1,4 @@
-"""A request to try an export with, as the JSON of TensorFlow Serving's REST API. It holds none of the data."""
+"""A request to try an export with, for TensorFlow Serving's REST API. It holds none of the user's rows."""
 
 from __future__ import annotations
 

@@ -12,17 +12,17 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Array, Block, Column, Text, splits_of
+from easyinput.columns import Array, Block, Column, Text, dtype_name, splits_of
 from easyinput.decode import ragged
-from easyinput.decode.backend import FLOAT_LIMITS
+from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import NamedSource, Raw, Source
-from easyinput.features.base import Columns, Step
+from easyinput.features.base import Columns, ListInput, Step
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.decoder import Plan
 from easyinput.schema import Schema
-from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, served_fields
+from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, has_structured_items, served_fields
 
 Request = dict[str, np.ndarray]
 
@@ -54,12 +54,8 @@ class _Field(Step):
         field = self._field
         if self._in_a_line or (field.shape == (None,) and field.dtype == "string"):
             return {field.name: Column(self._text(reader))}
-        if field.lists and field.lists.dtype == field.dtype:
-            return {field.name: field.lists.read(reader)}
         if field.lists:
-            items = read_lists(reader, field.name, field.lists.separators[0], keep_empty=True)
-            is_text = isinstance(items.values, Text) and field.dtype == "string"
-            return {field.name: items if is_text else reader.items(items, field.name, field.dtype)}
+            return {field.name: self._items(reader, field.lists)}
         values = _keeping_gaps(reader, field.name).scalar(field.name, field.dtype)
         return {
             field.name: Column(values) if field.shape == (None,) else ragged.singletons(reader.ops, values)
@@ -69,14 +65,33 @@ class _Field(Step):
         field, raw = self._field, reader.source.field(self._field.name)
         while raw.column.splits and field.lists is None:
             raw = reader.only_items(raw.column, field.name)
-        column, separators = raw.column, field.lists.separators if field.lists else ()
-        if not isinstance(column.values, Text):
-            if field.lists and field.lists.vector_width and len(column.splits) == 1:
-                column = ragged.chunks(reader.ops, column, field.lists.vector_width)
-            if column.values.dtype.kind == "f":
-                # The shortest spelling of a float32 would read back as another float64.
-                column = column.with_values(column.values.astype(np.float64))
-        return spelt(Raw(column, raw.missing), separators)
+        column, width = _widened(raw.column), field.lists.vector_width if field.lists else 0
+        if width and len(column.splits) == 1 and not isinstance(column.values, Text):
+            column = ragged.chunks(reader.ops, column, width)
+        return spelt(Raw(column, raw.missing), field.lists.separators if field.lists else ())
+
+    def _items(self, reader: FieldReader, lists: ListInput) -> Column:
+        name, dtype = self._field.name, self._field.dtype
+        stored = reader.source.field(name).column
+        if has_structured_items(lists) and len(stored.splits) > isinstance(stored.values, Text):
+            return Column(spelt(Raw(_widened(stored).inner), lists.separators[1:]), stored.splits[:1])
+        if lists.dtype == dtype:
+            return lists.read(reader)
+        if dtype in INTEGER_RANGES and lists.dtype not in FLOAT_LIMITS:
+            return reader.items(lists.read(reader), name, dtype)
+        # The feature's own reading would round, or lose what another feature of the field needs.
+        items = read_lists(reader, name, lists.separators[0], keep_empty=True)
+        return (
+            items
+            if dtype == "string" and isinstance(items.values, Text)
+            else reader.items(items, name, dtype)
+        )
+
+
+def _widened(column: Column) -> Column:
+    """The shortest spelling of a float32 would read back as another float64."""
+    is_narrow = dtype_name(column.values) == "float32"
+    return column.with_values(column.values.astype(np.float64)) if is_narrow else column
 
 
 def _keeping_gaps(reader: FieldReader, name: str) -> FieldReader:
@@ -126,7 +141,8 @@ class Requests:
             return _objects(column.values)
         filled = np.arange(column.lengths.max(initial=0)) < column.lengths[:, None]
         padded = np.full(filled.shape, _PADDING[field.dtype], dtype)
-        padded[filled] = _objects(column.values)
+        with np.errstate(over="ignore"):
+            padded[filled] = _objects(column.values)
         return padded
 
 

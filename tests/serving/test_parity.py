@@ -102,6 +102,12 @@ def test_what_lists_cannot_carry_is_a_warning_that_hides_no_change(tmp_path, par
     assert parity(tmp_path, "--data_config.input_fields[1].default_val=1700000512.1")[0] == 1
 
 
+def test_lists_in_numeric_fields_pass(tmp_path, parity):
+    features = ["Tag(ids) hash_bucket_size: 99", "Sequence(flags)", 'Sequence(baskets) seq_multi_sep: ";"']
+    exported(tmp_path, "ids:INT32 flags:BOOL baskets:INT64", features, "1||2,yes|no,1;2|3\n3,no,4\n")
+    assert parity(tmp_path) == (0, "Parity holds for 3 features in 2 rows.\n")
+
+
 def test_channels_and_split_histories_pass(tmp_path, parity):
     channels = {"user_features": "user", "positive_history": "seen", "negative_history": "unseen"}
     options = " ".join(
@@ -114,6 +120,13 @@ def test_channels_and_split_histories_pass(tmp_path, parity):
     )
     exported(tmp_path, fields, features, "1,1|2|3|4,5|6\n2,7,\n", options)
     assert parity(tmp_path) == (0, "Parity holds for 6 features in 2 rows.\n")
+
+
+def test_a_servers_optimizer_cannot_reround_a_formula(tmp_path, parity):
+    formulas = ["floor(x / 49)", "x / 10 == 0.3", "(x + 1e17) - 1e17", "exp(x / 1e17) - 1"]
+    features = [f'Expr(x) feature_name: "f{at}" expression: "{text}"' for at, text in enumerate(formulas)]
+    exported(tmp_path, "x:DOUBLE", features, "1\n3\n49\n")
+    assert parity(tmp_path) == (0, "Parity holds for 4 features in 3 rows.\n")
 
 
 def test_train_and_export_withhold_an_export_that_differs(tmp_path, capsys, monkeypatch):

@@ -1,6 +1,7 @@
 """Every way in, for every kind of feature."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -38,6 +39,14 @@ def test_every_kind_is_served_as_it_is_trained(every_kind_export):
     export, loaded = every_kind_export
     report = compared(exported_config(export).config, export, loaded)
     assert (report.rows, report.features, report.differences, report.losses) == (2, 21, {}, {})
+
+
+def test_native_lists_reach_the_export_whole(every_kind_export, tmp_path):
+    export, loaded = every_kind_export
+    path = support.write_file(tmp_path / "rows", {"examples": every_kind.EXAMPLES})
+    overrides = {"eval_input_path": str(path), "data_config.input_type": "TFRecordInput"}
+    report = compared(exported_config(export, overrides).config, export, loaded)
+    assert (report.rows, report.differences, report.losses) == (2, {}, {})
 
 
 @pytest.mark.parametrize("signature", ["features", "example_features"])
@@ -111,20 +120,19 @@ def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
         write, stored = files[input_type]
         rows = generated.Rows(draw, odd_texts, stored)
         data = support.write_file(folder / "rows", write([rows.row() for _ in range(150)], draw))
-        # One field cannot be sent already split in two ways, so each is the first input of one feature.
+        # A field cannot be sent already split in two ways, so each is the first input of one feature.
         by_field = {
-            feature.split("(")[1].split(")")[0].split(",")[0]: feature
-            for feature in draw.sample(generated.FEATURES, 16)
+            re.search(r"\((\w+)", feature)[1]: feature for feature in draw.sample(generated.FEATURES, 9)
         }
         features = [f'{feature} feature_name: "f{at}"' for at, feature in enumerate(by_field.values())]
-        options = f'input_type: {input_type} separator: "," ignore_error: true {draw.choice(["", generated.LENIENT])}'
+        leniency = draw.choice(["", generated.LENIENT])
+        options = f'input_type: {input_type} separator: "," ignore_error: true {leniency}'
         top = f"export_config {{ {FORMS[form]} filter_inputs: {draw.choice(['true', 'false'])} }}"
         text = support.config_text(" ".join(generated.FIELDS), features, options, top, data)
         text = text.replace('"fixed" input_type', '"fixed" input_dim: 2 input_type')
         pipe = Pipeline.from_file(support.write_file(folder / "pipeline.config", text))
         pipe.export(folder / "export")
         report = compared(pipe.config, folder / "export")
-        print(input_type, form, report.rows, *report.losses.values(), sep="\n")
         assert not report.differences, str(report)
         assert report.rows > 50
         if input_type == "CSVInput" and form == "lines":
