@@ -6,6 +6,7 @@ import bisect
 import codecs
 import contextlib
 import functools
+import itertools
 import re
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -116,15 +117,14 @@ class TextFile:
             if len(data):
                 lines, after_cr = lines + kernels.count_lines(data, after_cr), bool(data[-1] == _CR)
 
-        def past_header() -> Iterator[bytes]:
-            skip = body
-            for content in self._contents(SPLIT_BYTES):
-                count(byte_array(content[:skip]))
-                yield content[skip:]
-                skip = max(skip - len(content), 0)
-
+        contents, skip, rest = self._contents(SPLIT_BYTES), body, b""
+        while skip and (content := next(contents, b"")):
+            count(byte_array(content[:skip]))
+            rest, skip = content[skip:], max(skip - len(content), 0)
         try:
-            for data, offsets in streams.whole_records(past_header(), boundaries, self._longest):
+            for data, offsets in streams.whole_records(
+                itertools.chain([rest], contents), boundaries, self._longest
+            ):
                 yield data, offsets, lines - int(after_cr and data[0] == _LF)
                 count(data)
         except streams.RecordTooLongError:

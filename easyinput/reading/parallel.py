@@ -8,6 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -48,6 +49,18 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int, ahead: int) -> Gene
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made on another thread while the one before is in use."""
+    pool = ThreadPoolExecutor(1, "easyinput")
+    try:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made[0]
+    finally:
+        pool.shutdown(wait=False)
 
 
 class InTurn(Generic[T]):

@@ -12,6 +12,7 @@ import numpy as np
 
 from easyinput.errors import DataError
 from easyinput.reading.files import DataFile
+from easyinput.reading.parallel import one_ahead
 
 _SNIFFED_BYTES = 4096
 
@@ -90,7 +91,8 @@ def whole_records(
     ends comes as one more record.
     """
     rest = np.empty(0, np.uint8)
-    for content in contents:
+    # Each stream is inflated by a thread of its own, so several files use several cores.
+    for content in one_ahead(iter(contents)):
         data = np.concatenate([rest, np.frombuffer(content, np.uint8)])
         offsets = boundaries(data)
         if offsets[-1]:

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from easyinput import DataError
 from easyinput.reading.bridge import user_errors
-from tests.reading.numbered import numbered
+from easyinput.reading.job import Job
+from tests.reading.numbered import flat, numbered
 
 ABANDONS_ITERATORS = """
 import sys
@@ -62,3 +63,15 @@ def test_text_crosses_into_tensorflow_byte_for_byte(tmp_path):
     (tmp_path / "part-00").write_bytes(b"1,1,\0a\xff\n1,2,z\0")
     [(features, _)] = pipe.dataset("eval")
     assert features["note"].numpy().tolist() == [b"\0a\xff", b"z\0"]
+
+
+def test_a_dropped_dataset_frees_its_cache(tmp_path):
+    def jobs():
+        gc.collect()
+        return sum(type(each) is Job for each in gc.get_objects())
+
+    before, dataset = jobs(), numbered(tmp_path, options="cache: true").dataset("train")
+    assert flat(dataset.as_numpy_iterator()) == list(range(300))
+    assert jobs() == before + 1
+    del dataset
+    assert jobs() == before
