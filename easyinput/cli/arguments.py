@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 _OVERRIDE = re.compile(r"--(?P<name>\w+[.\[][^=]*)(=(?P<value>.*))?", re.DOTALL)
 _INPUT_PATH_FLAGS = ("train_input_path", "eval_input_path")
+# A config cannot hold these, since they apply while it is read.
+_LIMIT_FLAGS = {
+    "max_config_bytes": "the largest config to accept [16 MB]",
+    "max_config_depth": "the deepest nesting to accept in a config [64]",
+}
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +45,8 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a module or .py file that defines your own inputs, features, functions or models",
     )
+    for name, meaning in _LIMIT_FLAGS.items():
+        group.add_argument(f"--{name}", metavar="N", type=_limit, help=meaning)
     parser.set_defaults(overrides={})
 
 
@@ -87,7 +94,17 @@ def load_config(args: argparse.Namespace) -> LoadedConfig:
         overrides["model_dir"] = args.model_dir
     for plugin in args.plugin:
         _import_plugin(plugin)
-    return read_config(path, overrides)
+    limits = {name: getattr(args, name) for name in _LIMIT_FLAGS if getattr(args, name)}
+    try:
+        return read_config(path, overrides, **limits)
+    except RecursionError:
+        raise ConfigError(f"{path}: the config is nested too deep for Python. Flatten it.") from None
+
+
+def _limit(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number from 1 to {2**31 - 1}')
+    return int(text)
 
 
 def _split_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -31,6 +31,24 @@ class Counts:
         return ", ".join(f"{cause}: {count:,}" for cause, count in self.skipped.most_common())
 
 
+@dataclass(frozen=True)
+class Policy:
+    skips: bool
+    max_fraction: float
+
+    @classmethod
+    def of(cls, data: DatasetConfig) -> Policy:
+        options = data.bad_rows
+        is_capped = options.action == BadRows.SKIP or options.HasField("max_fraction")
+        skips = data.ignore_error or options.action == BadRows.SKIP
+        return cls(skips, options.max_fraction if is_capped else 1.0)
+
+    def tolerates(self, bad_rows: int, rows: int) -> bool:
+        if not self.skips:
+            return not bad_rows
+        return rows < _JUDGED_FROM_ROWS or bad_rows <= self.max_fraction * rows
+
+
 def describe(row: BadRow, records: Records) -> str:
     return f"{records.place(row.record)}: {row.message} {records.hint(row.record)}".rstrip()
 
@@ -40,11 +58,8 @@ class Tally:
 
     def __init__(self, data: DatasetConfig, counts: Counts | None = None) -> None:
         self.counts = counts or Counts()
-        policy = data.bad_rows
-        self._skips = data.ignore_error or policy.action == BadRows.SKIP
-        is_capped = policy.action == BadRows.SKIP or policy.HasField("max_fraction")
-        self._max_fraction = policy.max_fraction if is_capped else 1.0
-        self._quarantine = Quarantine(policy.quarantine_path) if policy.quarantine_path else None
+        self._policy, path = Policy.of(data), data.bad_rows.quarantine_path
+        self._quarantine = Quarantine(path) if path else None
         self._noticed: set[tuple[str, str]] = set()
 
     def add(self, decoded: Decoded) -> None:
@@ -53,7 +68,7 @@ class Tally:
         if records is not None:
             self._report(decoded, records)
         skipped = counts.skipped.total()
-        if counts.rows >= _JUDGED_FROM_ROWS and skipped > self._max_fraction * counts.rows:
+        if self._policy.skips and not self._policy.tolerates(skipped, counts.rows):
             example = (
                 f" For example, {describe(decoded.bad_rows[0], records)}"
                 if records and decoded.bad_rows
@@ -61,12 +76,12 @@ class Tally:
             )
             raise DataError(
                 f"{skipped:,} of {counts.rows:,} rows are bad ({counts.causes()}), which is over"
-                f" bad_rows.max_fraction ({self._max_fraction:g})."
+                f" bad_rows.max_fraction ({self._policy.max_fraction:g})."
                 f" Mend the data, or raise the limit.{example}"
             )
 
     def refuse_if_strict(self, decoded: Decoded) -> None:
-        if decoded.bad_rows and decoded.records and not self._skips:
+        if decoded.bad_rows and decoded.records and not self._policy.skips:
             raise DataError(describe(decoded.bad_rows[0], decoded.records))
 
     def close(self) -> None:
