@@ -66,6 +66,8 @@ class Layout:
     """The offset of the first row, past a byte-order mark and a header."""
     has_header: bool
     has_quoted_breaks: bool
+    ends_in_separator: bool = False
+    """Whether the last of the `width` cells is no column, and so must be empty."""
 
     def boundaries(self, data: np.ndarray) -> np.ndarray:
         return self.dialect.boundaries(data)
@@ -122,7 +124,12 @@ class CsvRecords(LineRecords):
             else []
         )
         faults = [_fault(record, table.widths[record], layout.width) for record in misfits]
-        super().__init__(lines, table.records, CellSource(table.cells, layout.positions), faults, longest)
+        cells = table.cells
+        if layout.ends_in_separator and (filled := cells[:, -1].lengths > 0).any():
+            overfull = np.flatnonzero(table.widths == layout.width)[filled].tolist()
+            faults += [_fault(record, layout.width, layout.width - 1) for record in overfull]
+            cells = cells[~filled]
+        super().__init__(lines, table.records, CellSource(cells, layout.positions), faults, longest)
         self._layout = layout
         for record in misfits:
             if table.widths[record] == kernels.UNCLOSED_QUOTE:
@@ -133,7 +140,9 @@ class CsvRecords(LineRecords):
             return ""
         cells = self.content(0).split(self._layout.dialect.separator.encode())
         has_numbers = any(cell.lstrip(b'" +-.')[:1].isdigit() for cell in cells)
-        return "" if has_numbers else "If this line is a header, set with_header: true."
+        return (
+            "" if has_numbers else "If this line is a header, set with_header: true. If a title, delete it."
+        )
 
     def graph_feed(self, names: Sequence[str]) -> GraphFeed:
         layout, dialect = self._layout, self._layout.dialect

@@ -65,6 +65,12 @@ class LayoutFinder:
                 f'{path}: this is not UTF-8 text. Set encoding, perhaps to "utf-16-le", or input_type.'
             )
         layout = self._choose(path, data)
+        if layout.ends_in_separator:
+            self._warn(
+                "closing separator",
+                f"{path}: the rows end in a separator, which is passed over."
+                " If it starts an empty column, declare that column in input_fields.",
+            )
         body = data[layout.body :]
         self._check_first_rows(path, body, layout)
         breaks, quotes = kernels.survey(body)
@@ -104,7 +110,15 @@ class LayoutFinder:
         widths = Counter(dialect.tokenize(data, 2, _SAMPLED_ROWS).widths.tolist())
         order = max(self._column_orders, key=lambda names: widths[len(names)])
         fits = 2 * widths[len(order)] > widths.total() or (widths[len(order)] > 0 and len(order) > 1)
-        return _by_position(dialect, order) if fits else None
+        return _by_position(dialect, order) if fits else self._with_closing_separator(data, dialect)
+
+    def _with_closing_separator(self, data: np.ndarray, dialect: Dialect) -> Layout | None:
+        """Some exporters put the separator after every cell, the last one too."""
+        order = self._column_orders[0]
+        table = dialect.tokenize(data, len(order) + 1, _SAMPLED_ROWS)
+        if len(table.cells) < max(len(table.records), 2) or table.cells[:, -1].lengths.any():
+            return None
+        return replace(_by_position(dialect, order), width=len(order) + 1, ends_in_separator=True)
 
     def _by_header(self, path: str, data: np.ndarray, dialect: Dialect) -> Layout | None:
         is_declared, passed = self._data.with_header, 0
@@ -142,11 +156,12 @@ class LayoutFinder:
         columns = matching_columns(row.names, self._wanted)
         name = next(name for name, found in columns.items() if not found)
         unused = {shown(cell) for at, cell in enumerate(row.cells) if [at] not in columns.values()}
-        fix = (
-            suggestion(name, unused)
-            if any(columns.values())
-            else "If the file has no header, turn with_header off."
-        )
+        if not any(columns.values()):
+            fix = "If the file has no header, turn with_header off."
+        elif unused:
+            fix = suggestion(name, unused)
+        else:
+            fix = "Add it to the file, or remove what reads it from the config."
         return DataError(f'{path}: the header has no column "{name}". {fix}')
 
     def _refuse_other_formats(self, path: str, head: bytes) -> None:
