@@ -70,7 +70,8 @@ class Embeddings(Regularised):
 
     def look_up(self, key: str, ids: tf.Tensor) -> tf.Tensor:
         """The rows of one feature's table for `ids` of any shape, with no pooling."""
-        return tf.gather(self.tables[str(self._dims[key])], ids + self._first_rows[key])
+        rows = _inside(ids, _table_rows(self._specs[key])) + self._first_rows[key]
+        return tf.gather(self.tables[str(self._dims[key])], rows)
 
     def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
         return [(table, self._l2) for table in self.tables.values()]
@@ -107,7 +108,8 @@ class Embeddings(Regularised):
                 keys_by_dim[self._dims[key]].append(key)
         vectors: dict[str, tf.Tensor] = {}
         for dim, keys in keys_by_dim.items():
-            ids = tf.stack([features[key] for key in keys])
+            sizes = np.array([[specs[key].size] for key in keys], np.int64)
+            ids = _inside(tf.stack([tf.cast(features[key], tf.int64) for key in keys]), sizes)
             rows = ids + np.array([[self._first_rows[key]] for key in keys], np.int64)
             vectors.update(zip(keys, tf.unstack(tf.gather(self.tables[str(dim)], rows)), strict=True))
         return vectors
@@ -129,6 +131,11 @@ class Embeddings(Regularised):
         if width > 1:
             row_ids = tf.repeat(row_ids, width)
         return pool(vectors, row_ids, num_rows, spec.combiner, weights)
+
+
+def _inside(ids: tf.Tensor, sizes: Any) -> tf.Tensor:
+    """A passed-through id may lie outside its cardinality. It takes row 0, not one of the next table."""
+    return tf.where((ids >= 0) & (ids < sizes), ids, tf.zeros_like(ids))
 
 
 def _item_width(spec: OutputSpec) -> int:

@@ -90,3 +90,10 @@ def test_a_given_dim_embeds_every_feature_at_that_width():
 def test_a_feature_that_cannot_become_a_vector_is_refused_by_name(spec, advice):
     with pytest.raises(ConfigError, match=f'feature "b" .*{advice}'):
         Embeddings([ids("a", embedding_name="x"), spec], Seeds(0))
+
+
+def test_an_id_outside_its_table_takes_row_0_and_not_a_neighbours():
+    specs = [OutputSpec(key, "int64", is_id=True, size=3, embedding_dim=2) for key in "ab"]
+    embeddings, ids = Embeddings(specs, Seeds(0)), tf.constant([0, 3, -1], tf.int64)
+    for vectors in (*embeddings({"a": ids, "b": ids}).values(), embeddings.look_up("a", ids)):
+        assert (vectors.numpy() == vectors.numpy()[0]).all()
