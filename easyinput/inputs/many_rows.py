@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 
 from easyinput.columns import Column, Text, slice_rows, splits_of, take_rows
 from easyinput.decode.source import BadRow, NamedSource, Raw, Records
@@ -123,7 +124,10 @@ def _as_lists(raw: Raw) -> Column:
 
 
 def _is_empty(record: bytes) -> bool:
-    example = tf.train.SequenceExample.FromString(record)
+    try:
+        example = tf.train.SequenceExample.FromString(record)
+    except DecodeError:
+        return False
     features = example.context.feature.values()
     has_values = any(f.int64_list.value or f.float_list.value or f.bytes_list.value for f in features)
     return not has_values and not any(steps.feature for steps in example.feature_lists.feature_list.values())

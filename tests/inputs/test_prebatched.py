@@ -160,3 +160,15 @@ def test_a_sequence_example_is_one_row_with_its_feature_lists_as_sequences(tmp_p
         "baskets": [[["a", "b"], ["c"]], []],
         "labels/y": [1, 0],
     }
+
+
+@settings(max_examples=10)
+@given(st.randoms(use_true_random=True), st.sampled_from([7, 21, 56, 64]))
+def test_long_lists_of_integers_of_any_size_are_read_exactly(tmp_path_factory, random, bits):
+    numbers = [random.getrandbits(random.randint(1, bits)) for _ in range(random.randint(30, 900))]
+    numbers = [n - 2**64 * (n >= 2**63) for n in numbers]
+    options = "input_type: PrebatchedTFRecordInput batch_size: 999"
+    pipe = pipeline(
+        tmp_path_factory.mktemp("long"), "n:INT64", ["Id(n)"], {"examples": [{"n": numbers}]}, options
+    )
+    assert read(pipe) == {"n": numbers}

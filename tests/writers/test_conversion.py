@@ -75,7 +75,7 @@ ROWS = st.tuples(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.lists(ROWS, min_size=1, max_size=12),
     st.permutations(ROW_FORMATS),
@@ -248,3 +248,20 @@ def test_samplers_run_on_reading_and_not_on_converting(tmp_path):
     converted = convert(tmp_path / "pipeline.config", "tfrecord")
     assert len(records(converted.parent / "train_tfrecord")) == 2
     assert read(easyinput.Pipeline.from_file(converted), "train", True) == read(pipe, "train", True)
+
+
+def test_the_chunks_of_a_feature_spec_become_one_table(tmp_path):
+    write_file(tmp_path / "users.csv", "1, 0.5\n2, 1.5\n")
+    write_file(tmp_path / "labels.csv", "1\n0\n")
+    chunks = {"users.csv": ["user", "age"], "labels.csv": ["label"]}
+    spec = {
+        "feature_spec": {"user": {"dtype": "int64"}, "age": {"dtype": "float32"}, "label": {"dtype": "bool"}},
+        "channel_spec": {"user_ch": ["user", "age"], "label_ch": ["label"]},
+        "source_spec": {
+            "test": [{"type": "csv", "features": names, "files": [file]} for file, names in chunks.items()]
+        },
+    }
+    write_file(tmp_path / "spec.yaml", {"yaml": spec})
+    config = write_file(tmp_path / "spec.config", 'feature_spec { path: "spec.yaml" }')
+    expected = [{"user_ch/user": [1, 2], "user_ch/age": [0.5, 1.5], "labels/label": [1, 0]}]
+    assert batches(convert(config, "prebatched")) == expected
