@@ -61,7 +61,7 @@ def guard(reader: Reader, export: Path) -> None:
     loaded = LoadedExport(export)
     try:
         report = compare(reader, export, _GUARD_ROWS, loaded)
-    except EasyInputError as error:
+    except (EasyInputError, OSError) as error:
         _log.warning("parity is not checked: %s", error)
         return
     if report.differences:

@@ -20,13 +20,13 @@ from easyinput.decode.source import BadRow, Raw, Records
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.inputs import Input
 from easyinput.pipeline import open_input
-from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
+from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.decoder import Decoded
 from easyinput.reading.job import Job
 from easyinput.reading.parallel import in_order
 from easyinput.reading.shares import Piece, interleaved
-from easyinput.reading.tally import Counts, Tally
+from easyinput.reading.tally import Counts, Policy, Tally
 from easyinput.schema import PREDICT
 from easyinput.serving.loaded import LoadedExport
 from easyinput.serving.requests import default_requests, spelt
@@ -72,7 +72,7 @@ class Predictor:
                 raise ConfigError(
                     f'--output_cols: the export has no output "{name}". {suggestion(name, known)}'
                 )
-        self._skips = self._data.ignore_error or self._data.bad_rows.action == BadRows.SKIP
+        self._skips = Policy.of(self._data).skips
 
     def write(self, path: str, separator: str = ",", progress: Callable[[int], object] = int) -> Counts:
         tally = Tally(self._data)

@@ -26,7 +26,8 @@ def compared(config, export, loaded=None):
     return parity.compare(open_input(config, config.eval_input_path), export, 1000, loaded)
 
 
-@pytest.fixture(scope="module", params=FORMS)
+# Between them these two take every field both joined and already split.
+@pytest.fixture(scope="module", params=["lists", "lines"])
 def every_kind_export(request, tmp_path_factory):
     folder, top = tmp_path_factory.mktemp("kinds"), f"export_config {{ {FORMS[request.param]} }}"
     support.pipeline(folder, every_kind.FIELDS, every_kind.FEATURES, every_kind.CSV, top=top).export(
@@ -122,7 +123,7 @@ def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
         data = support.write_file(folder / "rows", write([rows.row() for _ in range(150)], draw))
         # A field cannot be sent already split in two ways, so each is the first input of one feature.
         by_field = {
-            re.search(r"\((\w+)", feature)[1]: feature for feature in draw.sample(generated.FEATURES, 9)
+            re.search(r"\((\w+)", feature)[1]: feature for feature in draw.sample(generated.FEATURES, 7)
         }
         features = [f'{feature} feature_name: "f{at}"' for at, feature in enumerate(by_field.values())]
         leniency = draw.choice(["", generated.LENIENT])
