@@ -79,6 +79,11 @@ def _why_no_number(value: str, dtype: str, decimal_comma: bool) -> str:
         return f'"{value}" is not a number that {dtype} can hold. Correct it, or list it in null_values.'
     if re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text) and decimal_comma:
         return f'"{value}" is ambiguous under decimal_comma. Write it with a comma, or without grouping.'
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text) and not decimal_comma:
+        return (
+            f'"{value}" is not a number. Write it without thousands separators;'
+            " set decimal_comma: true only if the comma marks decimals."
+        )
     if re.fullmatch(r"[+-]?\d*,\d+", text) and not decimal_comma:
         return f'"{value}" is not a number. If {text.replace(",", ".")} is meant, set decimal_comma: true.'
     if re.fullmatch(r"(?i)[+-]?inf(inity)?", text):

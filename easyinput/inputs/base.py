@@ -151,6 +151,8 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     def _job(self, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> Job:
         files, shard = self._files(mode), (self._task_index, self._task_num)
+        if mode == TRAIN and self._data_config.chief_redundant and shard[1] > 1:
+            shard = (max(shard[0] - 1, 0), shard[1] - 1)
         plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
         if self._check_mode:
             checking.require_readable(self._schema.data, files, self._splitter, plan, mode)

@@ -113,8 +113,11 @@ def dataset_of(
     specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
     plain = tf.autograph.experimental.do_not_convert
 
+    # Under eager execution TensorFlow 2.15 keeps a callback for ever, so there the dataset owns `batches`.
+    callback = weakref.proxy(batches) if tf.executing_eagerly() else batches
+
     def stream(_: tf.Tensor) -> tf.data.Dataset:
-        token = tf.numpy_function(lambda: _streams.open(batches), [], tf.int64)
+        token = tf.numpy_function(lambda: _streams.open(callback), [], tf.int64)
         token.set_shape([1])
         return tf.data.Dataset.from_tensors(token).repeat()
 
@@ -131,6 +134,7 @@ def dataset_of(
 
     dataset = tf.data.Dataset.range(1).flat_map(plain(stream)).map(plain(fetch)).take_while(plain(goes_on))
     dataset = dataset.map(plain(lambda *tensors: present(wire.from_tensors(types, tensors[2:]))))
+    dataset._easyinput_batches = batches
     return dataset.prefetch(prefetch) if prefetch else dataset
 
 

@@ -54,6 +54,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, data, options):
         ("label,town,cost\n1,a,1\n", "", "data:1: .*set with_header: true"),
         ("y,city,price\n1,a,1\ny,city,price\n", "with_header: true", 'data:3: field "y"'),
         ("1;a;1\n", 'separator: "|"', 'Set separator: ";"'),
+        ("1;a;1,234\n", "", "without thousands separators"),
         ("1;a;1.234\n", "decimal_comma: true", "ambiguous"),
         ('1,a,1\n0,"b"c,2\n', "", "data:2: .*quote"),
         ("1,a,1\r\n\r\n0,b,2,\r\n", "", "data:3: the row has 4 columns, not 3"),

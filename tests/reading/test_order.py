@@ -112,3 +112,10 @@ def test_cached_epochs_read_no_file(tmp_path):
     first = flat(itertools.islice(batches, 20))
     (tmp_path / "part-00").unlink()
     assert first + flat(batches) == [*range(320)] * 4
+
+
+def test_a_redundant_chief_repeats_the_first_worker_in_training_only(tmp_path):
+    pipe = numbered(tmp_path, options="chief_redundant: true")
+    chief, first, second = (flat(pipe.batches("train", shard=(index, 3))) for index in range(3))
+    assert chief == first and first + second == list(range(300))
+    assert [n for index in range(3) for n in flat(pipe.batches("eval", shard=(index, 3)))] == list(range(300))
