@@ -1,8 +1,12 @@
 import pytest
+import tensorflow as tf
 
+from easyinput import Input, load_config
 from easyinput.cli import main
 from easyinput.decode.graph.backend import GraphBackend
+from easyinput.serving.parity import guard
 from tests import support
+from tests.serving.loading import loaded_once
 from tests.training.shop import write_shop
 
 FIELDS = "y:INT32 city:STRING=porto n:INT64=7 x:FLOAT=0.5 tags:STRING"
@@ -27,7 +31,9 @@ def shop(tmp_path_factory):
 
 
 @pytest.fixture
-def parity(capsys):
+def parity(capsys, monkeypatch):
+    monkeypatch.setattr("easyinput.serving.parity.LoadedExport", loaded_once)
+
     def run(folder, *flags, config="pipeline.config"):
         status = main(["parity", str(folder / config), f"--saved_model_dir={folder / 'export'}", *flags])
         return status, "".join(capsys.readouterr())
@@ -127,6 +133,19 @@ def test_a_servers_optimizer_cannot_reround_a_formula(tmp_path, parity):
     features = [f'Expr(x) feature_name: "f{at}" expression: "{text}"' for at, text in enumerate(formulas)]
     exported(tmp_path, "x:DOUBLE", features, "1\n3\n49\n")
     assert parity(tmp_path) == (0, "Parity holds for 4 features in 3 rows.\n")
+
+
+def test_an_export_goes_ahead_where_there_are_no_raw_rows(shop, caplog):
+    class _OwnDataset(Input):
+        def _build(self, mode, params):
+            return tf.data.Dataset.range(0)
+
+    caplog.set_level("INFO", "easyinput")
+    config = load_config(shop / "pipeline.config")
+    for path in (config.eval_input_path, None):
+        guard(_OwnDataset(config.data_config, config.feature_configs, path), shop / "export")
+    assert "not checked: _OwnDataset builds its own dataset" in caplog.text
+    assert "not checked: there is no eval_input_path" in caplog.text
 
 
 def test_train_and_export_withhold_an_export_that_differs(tmp_path, capsys, monkeypatch):

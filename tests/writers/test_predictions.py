@@ -10,6 +10,7 @@ from easyinput.cli import main
 from easyinput.features import functions
 from easyinput.writers.predictions import Predictor
 from tests import support
+from tests.serving.loading import loaded_once
 
 FIELDS = "y:INT32 user:STRING n:INT64=7 price:STRING tags:STRING"
 FEATURES = ['Id(user) vocab_file: "users.txt"', "Raw(n)", 'Raw(price) normalizer_fn: "halved"', "Tag(tags)"]
@@ -42,8 +43,9 @@ def export(tmp_path_factory):
 
 
 @pytest.fixture
-def predict(export, tmp_path):
+def predict(export, tmp_path, monkeypatch):
     """Gives the output's columns, or the exit status if it is not 0."""
+    monkeypatch.setattr("easyinput.writers.predictions.LoadedExport", loaded_once)
 
     def run(data, *flags, export=export):
         source, output = support.write_file(tmp_path / "rows", data), tmp_path / "out" / "scores.csv"
