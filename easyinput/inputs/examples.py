@@ -71,6 +71,10 @@ class ExampleSource(Source):
     ) -> None:
         self._data, self._cells, self._kinds, self._columns, self._place = data, cells, kinds, columns, place
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
     def absent_fields(self) -> list[str]:
         found = self._kinds.max(axis=0, initial=ABSENT)
         return [name for name, column in self._columns.items() if not found[column]]

@@ -25,7 +25,7 @@ class ManyRows(Records):
 
     def __init__(self, records: ExampleRecords, widths: Mapping[str, int]) -> None:
         self._records, self._widths = records, widths
-        self._lists = {name: _as_lists(records.source.field(name)) for name in records.source._columns}
+        self._lists = {name: _as_lists(records.source.field(name)) for name in records.source.names}
         counts = np.zeros((len(self._lists), records.rows))
         for row, name in zip(counts, self._lists, strict=True):
             row[:] = self._count_rows(name)

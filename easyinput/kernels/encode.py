@@ -10,7 +10,7 @@ from easyinput.kernels.example import BYTES, FLOAT, INT
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import copy_bytes
 from easyinput.kernels.spans import bounds
-from easyinput.kernels.tfrecord import FOOTER_BYTES, HEADER_BYTES, _checksum
+from easyinput.kernels.tfrecord import FOOTER_BYTES, HEADER_BYTES, checksum
 
 _SIZED = 2
 
@@ -113,6 +113,6 @@ def frame(sizes: Any, out: Any) -> None:
     for size in sizes:
         length = _field_size(size)
         _put_fixed(out, at, length, 8)
-        start = _put_fixed(out, at + 8, int64(_checksum(out, at, at + 8)), 4)
+        start = _put_fixed(out, at + 8, int64(checksum(out, at, at + 8)), 4)
         _open_field(out, start, 1, size)
-        at = _put_fixed(out, start + length, int64(_checksum(out, start, start + length)), FOOTER_BYTES)
+        at = _put_fixed(out, start + length, int64(checksum(out, start, start + length)), FOOTER_BYTES)

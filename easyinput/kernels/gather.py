@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -95,10 +96,10 @@ def _transpose(matrix: Any, out: Any) -> None:
 
 
 def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * dtype.itemsize
-    room = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -room.__array_interface__["data"][0] % _ALIGNMENT
-    return room[start : start + size].view(dtype).reshape(shape)
+    room = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(
+        shape, dtype, room, -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % _ALIGNMENT
+    )
 
 
 def transposed(matrix: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ _ALL_32 = 0xFFFFFFFF
 
 
 @helper
-def _checksum(data: Any, start: int, stop: int) -> Any:
+def checksum(data: Any, start: int, stop: int) -> Any:
     crc, at = uint64(_ALL_32), start
     while at + 8 <= stop:
         crc, at = crc32c_word(crc, load64(data, at)), at + 8
@@ -48,7 +48,7 @@ def _checksum(data: Any, start: int, stop: int) -> Any:
 
 @helper
 def _is_header(data: Any, at: int) -> bool:
-    return load64(data, at) < uint64(1 << 48) and _checksum(data, at, at + 8) == load32(data, at + 8)
+    return load64(data, at) < uint64(1 << 48) and checksum(data, at, at + 8) == load32(data, at + 8)
 
 
 @kernel
@@ -86,6 +86,6 @@ def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, in
 def first_corrupt(data: Any, payloads: Any) -> int:
     for index in range(len(payloads)):
         start, stop = bounds(payloads[index])
-        if _checksum(data, start, stop) != load32(data, stop):
+        if checksum(data, start, stop) != load32(data, stop):
             return index
     return -1
