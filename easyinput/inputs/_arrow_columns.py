@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from easyinput.columns import Column, Text, splits_of, take_values
 from easyinput.decode.source import Raw
+from easyinput.kernels.parquet import clear_nulls
 from easyinput.kernels.spans import LENGTH_BITS
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -56,23 +57,16 @@ def _view(
     return values if values.flags.writeable else values.copy()
 
 
-def _nulls(array: pa.Array) -> np.ndarray | None:
-    if not array.null_count:
-        return None
-    bits = np.unpackbits(~_view(array.buffers()[0], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].view(bool)
-
-
 def _numbers(array: pa.Array) -> Raw:
     kind, size = array.type, array.type.bit_width // 8
     letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
     values = _view(array.buffers()[1], f"{letter}{size}", array.offset, len(array))
     values = values.astype(np.int64 if letter != "f" else f"f{max(size, 4)}", copy=False)
-    missing = _nulls(array)
-    # Arrow leaves the slot of a null undefined.
-    if missing is not None:
-        values = np.where(missing, 0, values) if letter == "f" else values * ~missing
-    return Raw(Column(values), missing)
+    if not array.null_count:
+        return Raw(Column(values))
+    cleared, missing = np.empty_like(values), np.empty(len(values), bool)
+    clear_nulls(values, _view(array.buffers()[0], np.uint8), array.offset, cleared, missing)
+    return Raw(Column(cleared), missing)
 
 
 def _seconds(array: pa.Array, wants_fraction: bool) -> Raw:
@@ -93,7 +87,7 @@ def _text(array: pa.Array) -> Text:
     edges = _view(offsets, np.int64 if is_large else np.int32, array.offset, len(array) + 1).astype(np.int64)
     lengths = edges[1:] - edges[:-1]
     if array.null_count and pa.types.is_fixed_size_binary(kind):
-        lengths[_nulls(array)] = 0
+        lengths[array.is_null().to_numpy(zero_copy_only=False)] = 0
     return Text(_view(data, np.uint8)[edges[0] : edges[-1]], (edges[:-1] - edges[0]) << LENGTH_BITS | lengths)
 
 

@@ -62,6 +62,8 @@ class TextChunk:
                 self._rest, rows = page[rows:], rows - len(parts[-1])
         except (LookupError, TypeError, ValueError, OSError, RecursionError) as error:
             raise UnusualPageError from error
+        if len(parts) == 1:
+            return parts[0]
         if all(isinstance(part, CodedText) for part in parts):
             return CodedText([self._dictionary], np.concatenate([part.codes for part in parts]))  # type: ignore[attr-defined]
         return concat_values(parts)
@@ -113,18 +115,17 @@ class TextChunk:
 
     def _values(self, rows: int, encoding: int, levels: np.ndarray, content: np.ndarray) -> Text:
         _require(0 <= rows <= self._rows)
-        present = np.ones(rows, np.uint8)
-        _require(not self._is_optional or kernels.decode_runs(levels, 1, present))
-        count = int(np.count_nonzero(present))
+        present = np.empty(rows, np.uint8)
+        count = kernels.mark_present(levels, self._is_optional, present)
+        _require(count >= 0)
         if encoding == _PLAIN:
-            text = _plain(content, count)
-            return Text(text.data, _spread(present, text.spans, 0))
-        codes, null = np.zeros(count + 1, np.uint32), len(self._dictionary.entries) - 1
+            text, spans = _plain(content, count), np.empty(rows, np.int64)
+            kernels.spread_spans(present, text.spans, spans)
+            return Text(text.data, spans)
         _require(encoding in (_PLAIN_DICTIONARY, _RLE_DICTIONARY))
-        if count:
-            _require(content[0] <= 32 and kernels.decode_runs(content[1:], int(content[0]), codes[:-1]))
-            _require(codes.max() < null)
-        return CodedText([self._dictionary], _spread(present, codes, null))
+        room, codes = np.empty(count + 1, np.uint32), np.empty(rows, np.uint32)
+        _require(kernels.decode_codes(content, present, len(self._dictionary.entries) - 1, room, codes))
+        return CodedText([self._dictionary], codes)
 
 
 def _require(condition: object) -> None:
@@ -138,14 +139,6 @@ def _plain(content: np.ndarray, count: int) -> Text:
     spans = np.zeros(count + 1, np.int64)
     _require(kernels.plain_spans(content, spans[:-1]))
     return Text(content, spans)
-
-
-def _spread(present: np.ndarray, values: np.ndarray, filler: int) -> np.ndarray:
-    if len(values) > len(present):
-        return values[:-1]
-    out = np.empty(len(present), values.dtype)
-    kernels.spread(present, values, filler, out)
-    return out
 
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:

@@ -116,24 +116,31 @@ def dataset_of(
     # Under eager execution TensorFlow 2.15 keeps a callback for ever, so there the dataset owns `batches`.
     callback = weakref.proxy(batches) if tf.executing_eagerly() else batches
 
+    structure = None
+
     def stream(_: tf.Tensor) -> tf.data.Dataset:
         token = tf.numpy_function(lambda: _streams.open(callback), [], tf.int64)
         token.set_shape([1])
         return tf.data.Dataset.from_tensors(token).repeat()
 
     def fetch(token: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        nonlocal structure
         dtypes = [spec.dtype for spec in specs]
         tensors = tf.numpy_function(lambda number: _streams.next(int(number[0]), blank), [token], dtypes)
         for tensor, spec in zip(tensors, specs, strict=True):
             tensor.set_shape(spec.shape)
-        return tuple(tensors)
-
-    def goes_on(status: tf.Tensor, message: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
+        status, message, *columns = tensors
+        element = present(wire.from_tensors(types, columns))
+        structure = tf.nest.map_structure(tf.type_spec_from_value, element)
         with tf.control_dependencies([tf.raw_ops.Assert(condition=status < _FAILED, data=[message])]):
-            return status < _DONE
+            return status < _DONE, *tf.nest.flatten(element, expand_composites=True)
 
-    dataset = tf.data.Dataset.range(1).flat_map(plain(stream)).map(plain(fetch)).take_while(plain(goes_on))
-    dataset = dataset.map(plain(lambda *tensors: present(wire.from_tensors(types, tensors[2:]))))
+    def packed(_: tf.Tensor, *tensors: tf.Tensor) -> Any:
+        return tf.nest.pack_sequence_as(structure, tensors, expand_composites=True)
+
+    # All the ops are in one function. tf.data skips the executor for one that only passes tensors on.
+    dataset = tf.data.Dataset.range(1).flat_map(plain(stream)).map(plain(fetch))
+    dataset = dataset.take_while(plain(lambda more, *_: more)).map(plain(packed))
     dataset._easyinput_batches = batches
     return dataset.prefetch(prefetch) if prefetch else dataset
 

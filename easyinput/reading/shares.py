@@ -12,7 +12,7 @@ from easyinput.decode.source import Records
 from easyinput.reading.files import DataFile
 
 # Both decide the order of rows, so a change needs a new cursor version.
-SPLIT_BYTES = 2 << 20
+SPLIT_BYTES = 4 << 20
 SPLITS_MIXED = 8
 
 T = TypeVar("T")
