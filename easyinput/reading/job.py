@@ -114,6 +114,8 @@ class Job:
                     yield Batch(Block.concat(parts), position)
                     parts, wanted = [], self.batch_size
             row = 0
+            # Their memory is needed for the next window.
+            del window, rows
         if parts and not (self.mode == TRAIN and self.schema.data.drop_remainder):
             yield Batch(Block.concat(parts), replace(position, batches=position.batches + 1))
 

@@ -53,7 +53,7 @@ class Windows:
     def read(self, start: Position, tally: Tally) -> Generator[Window, None, None]:
         """Ends after an epoch with no rows, even if the epochs should go on for ever."""
         threads = self._data.num_parallel_calls or cores()
-        ahead = threads + (SPLITS_MIXED if self._shuffles else 2)
+        ahead = threads + (SPLITS_MIXED // 2 if self._shuffles else 2)
         with contextlib.closing(in_order(self._tasks(start), threads, ahead)) as results:
             for epoch in self._epochs_from(start):
                 first = start.piece if epoch == start.epoch else 0
@@ -62,6 +62,8 @@ class Windows:
                 for window in self._windows(decoded, epoch, first, tally):  # type: ignore[arg-type]
                     has_rows = True
                     yield window
+                    # Its memory is needed for the next one.
+                    del window
                 if epoch == 0:
                     tally.close()
                 if not has_rows:
