@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -19,6 +20,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+def pytest_sessionfinish():
+    # Collecting the many graphs that the tests leave behind would hold up the exit.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
