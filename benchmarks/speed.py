@@ -26,7 +26,7 @@ import workloads
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-PASSES = 5
+PASSES = 3
 MODEL = """
 model_config {
   model_class: "DeepFM"
