@@ -55,7 +55,7 @@ class Engine(ABC):
 
     @abstractmethod
     def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
-        """`steps.eval_step` of each eval batch."""
+        """`EvalPlan.step` of each eval batch."""
 
     def at_rest(self, step: int) -> contextlib.AbstractContextManager[int]:
         """Keeps other workers from changing the variables, and gives the step that they have reached."""

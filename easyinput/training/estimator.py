@@ -20,7 +20,7 @@ from easyinput.protos import train_pb2
 from easyinput.training import checkpoints, positions, remote_dir
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult, T
-from easyinput.training.steps import Tensors, Trainer, eval_step
+from easyinput.training.steps import Tensors, Trainer
 from easyinput.training.task import Task
 
 
@@ -84,7 +84,7 @@ class EstimatorEngine(Engine):
             variables[checkpoints.STEP_KEY] = tf.compat.v1.train.get_global_step()
             return tf.estimator.EstimatorSpec(
                 mode,
-                predictions=eval_step(model, self.task.eval_columns(), *features["batch"]),
+                predictions=self.task.eval_plan.step(model, *features["batch"]),
                 scaffold=tf.compat.v1.train.Scaffold(saver=tf.compat.v1.train.Saver(variables)),
             )
 

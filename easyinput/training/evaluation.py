@@ -33,7 +33,7 @@ class Evaluation:
         self.higher_is_better = {"loss": False} | {m.name: m.higher_is_better for m in self._metrics}
 
     def run(self, batches: Iterable[Mapping[str, np.ndarray]]) -> Results:
-        """Takes what `steps.eval_step` gives for each batch. An Evaluation runs once."""
+        """Takes what `EvalPlan.step` gives for each batch. An Evaluation runs once."""
         rows, total_loss = 0, 0.0
         for batch in batches:
             stop_if_interrupted()

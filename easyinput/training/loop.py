@@ -15,7 +15,7 @@ from easyinput.protos import train_pb2
 from easyinput.training import checkpoints, positions
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult
-from easyinput.training.steps import Trainer, eval_step
+from easyinput.training.steps import Trainer
 from easyinput.training.task import Task
 
 
@@ -64,10 +64,8 @@ class LoopEngine(Engine):
 
     @functools.cached_property
     def _evaluation(self) -> tuple[tf.data.Dataset, Callable[..., Any]]:
-        dataset, columns = self.task.eval_feed().dataset, self.task.eval_columns()
-        return dataset, _traced(
-            lambda features, labels: eval_step(self._model, columns, features, labels), dataset
-        )
+        dataset = self.task.eval_feed().dataset
+        return dataset, _traced(functools.partial(self.task.eval_plan.step, self._model), dataset)
 
 
 def _traced(step: Callable[..., Any], dataset: tf.data.Dataset) -> Callable[..., Any]:

@@ -34,4 +34,4 @@ class Reviewer:
 
 def evaluate_checkpoint(engine: Engine, checkpoint: Checkpoint) -> Results:
     with contextlib.closing(engine.eval_batches(checkpoint)) as batches:
-        return {**engine.task.create_evaluation().run(batches), "global_step": checkpoint.step}
+        return {**engine.task.eval_plan.create_evaluation().run(batches), "global_step": checkpoint.step}

@@ -1,4 +1,4 @@
-"""What happens to one batch in training and in evaluation. Both engines run these same functions."""
+"""What happens to one batch in training. Both engines run this same step."""
 
 from __future__ import annotations
 
@@ -81,16 +81,3 @@ class Trainer:
                     " trained or saved. Create it in build(), and keep it in an attribute.",
                     ("model_config", "model_class"),
                 )
-
-
-def eval_step(model: Model, columns: Mapping[str, str], features: Tensors, labels: Tensors) -> dict[str, Any]:
-    """What metrics need from a batch. `columns` maps the names that they ask for to keys of `features`."""
-    outputs = model(features, training=False)
-    keys = {key for head in model.heads for key in (head.prediction_key, head.score_key)}
-    return {
-        "losses": model.row_losses(outputs, features, labels),
-        **({"ranks": model.ranks(outputs, features)} if model.has_softmax else {}),
-        **{f"output/{key}": outputs[key] for key in keys if key in outputs},
-        **{f"label/{name}": values for name, values in labels.items()},
-        **{f"column/{name}": features[key] for name, key in columns.items()},
-    }

@@ -30,7 +30,7 @@ class Supervisor(Follower):
         self._evaluates = bool(config.eval_input_path)
         # Another task follows the checkpoints, but the best exporter must judge each of them itself.
         self._evaluates_each = not has_evaluator or config.export_config.exporter_type == "best"
-        metrics = self._task.create_evaluation().higher_is_better if self._evaluates else {}
+        metrics = self._task.eval_plan.create_evaluation().higher_is_better if self._evaluates else {}
         self._exporter = Exporter(config.export_config, model_dir.path, metrics)
         self._reviewer = Reviewer(engine, model_dir)
         self._last_save_time = time.monotonic()

@@ -11,18 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from easyinput.errors import ConfigError, DataError, suggestion
+from easyinput.errors import ConfigError, DataError
 from easyinput.models import Model
 from easyinput.models.base import find_model_class
 from easyinput.pipeline import Feed, Pipeline, training_feed
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.cursor import Position, identity_of
 from easyinput.schema import TRAIN
-from easyinput.spec import MASK, MASK_CHANNEL
 from easyinput.training.checkpoints import Checkpoint, model_variables
-from easyinput.training.evaluation import REPEATS, Evaluation
-
-_FIELD_PREFIX = "_field/"
+from easyinput.training.eval_plan import EvalPlan
 
 
 class Task:
@@ -42,13 +39,10 @@ class Task:
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
         with tf.Graph().as_default():
             self.blueprint = self.create_model()
+        self.eval_plan = EvalPlan(self.config, self.blueprint, self._pipeline._schema.rules.fields)
 
     def create_model(self) -> Model:
         return self._model_class(self.config, self._specs, self._pipeline.label_specs)
-
-    def create_evaluation(self) -> Evaluation:
-        model, list_size = self.blueprint, self.config.data_config.candidate_lists.size
-        return Evaluation(self.config.eval_config, model.heads, list_size, model.has_softmax)
 
     def train_feed(self, state: Any) -> Feed:
         feed = training_feed(self._pipeline, TRAIN, state, self.shard)
@@ -82,26 +76,7 @@ class Task:
                 head.check_labels(labels[head.label])
 
     def eval_feed(self) -> Feed:
-        keys = self.eval_columns().values()
-        fields = tuple(key.removeprefix(_FIELD_PREFIX) for key in keys if key.startswith(_FIELD_PREFIX))
-        return training_feed(self._pipeline, "eval", keep_fields=fields)
-
-    def eval_columns(self) -> dict[str, str]:
-        """For each name that a metric asks for, its key among the eval feed's features."""
-        # A field wins over a feature of its name, whose hashing may put two users in one group.
-        keys = {key: key for key, spec in self._specs.items() if not spec.shape}
-        keys |= {name: _FIELD_PREFIX + name for name in self._pipeline._schema.rules.fields}
-        wanted = self.create_evaluation().columns
-        for name in wanted:
-            if name not in keys:
-                raise ConfigError(
-                    f'a metric groups rows by "{name}", which is no field or single-valued feature.'
-                    f" {suggestion(name, keys)}",
-                    ("eval_config", "metrics_set"),
-                )
-        data = self.config.data_config
-        mask = {REPEATS: f"{MASK_CHANNEL}/{MASK}" if data.channels else MASK}
-        return {name: keys[name] for name in wanted} | (mask if data.HasField("candidate_lists") else {})
+        return training_feed(self._pipeline, "eval", keep_fields=self.eval_plan.kept_fields())
 
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
         model = self.create_model()

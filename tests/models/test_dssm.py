@@ -94,4 +94,4 @@ def test_easyrec_configs_build(shared_data, name):
     config = load_config(shared_data / "easyrec-configs" / f"dssm_{name}_on_taobao.config")
     built = Task(config)
     assert built.blueprint.towers[0].last.kernel.shape == (64, 32)
-    assert len(built.create_evaluation().higher_is_better) > 1
+    assert len(built.eval_plan.create_evaluation().higher_is_better) > 1
