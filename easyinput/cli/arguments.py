@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import importlib
 import json
+import logging
 import os
 import re
 import sys
@@ -15,7 +17,7 @@ from easyinput.cli import console
 from easyinput.errors import ConfigError, nearest_name
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.schemes import store_of
-from easyinput.storage.urls import as_folder, folder_of, is_url, shown
+from easyinput.storage.urls import as_folder, folder_of, is_url, joined, shown
 
 if TYPE_CHECKING:
     from easyinput.config import LoadedConfig
@@ -122,9 +124,39 @@ def load_config(args: argparse.Namespace) -> LoadedConfig:
     import_plugins(args)
     limits = {name: getattr(args, name) for name in _LIMIT_FLAGS if getattr(args, name)}
     try:
-        return read_config(path, overrides, **limits)
+        return read_config(path, overrides, version_of_run=functools.partial(_version_of_run, args), **limits)
     except RecursionError:
         raise ConfigError(f"{shown(path)}: the config is nested too deep for Python. Flatten it.") from None
+
+
+def _version_of_run(args: argparse.Namespace, model_dir: str) -> int:
+    """A command that opens trained weights reads CONFIG as the release that began their run did."""
+    from easyinput.config import migration
+
+    stored = _stored_config(args, model_dir)
+    version = migration.first_version(stored) if stored else migration.FORMAT_VERSION
+    if version < migration.FORMAT_VERSION:
+        logging.getLogger("easyinput").info(
+            "This run began under format_version %d, so the config is read with that version's defaults.",
+            version,
+        )
+    return version
+
+
+def _stored_config(args: argparse.Namespace, model_dir: str) -> str | None:
+    """The path of the config beside the weights that the command opens, if it opens any."""
+    from easyinput.config.exported import CONFIG_ASSET, find_export
+
+    if "saved_model_dir" in args:
+        # The command then takes this local copy, so that an export in a store is downloaded once.
+        args.saved_model_dir = str(find_export(args.saved_model_dir))
+        return os.path.join(args.saved_model_dir, CONFIG_ASSET)
+    if checkpoint := getattr(args, "checkpoint_path", None):
+        is_prefix = os.path.basename(shown(checkpoint)).startswith("model.ckpt-")
+        return joined(folder_of(checkpoint) if is_prefix else checkpoint, "pipeline.config")
+    if model_dir and ("checkpoint_path" in args or getattr(args, "continue_train", False)):
+        return joined(model_dir, "pipeline.config")
+    return None
 
 
 def import_plugins(args: argparse.Namespace) -> None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import codecs
+import copy
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from google.protobuf import text_format
 
-from easyinput.config import easyrec, notices
+from easyinput.config import easyrec, migration, notices
 from easyinput.config.builder import Builder
 from easyinput.config.overrides import apply_override
 from easyinput.config.paths import resolve_paths
@@ -23,7 +24,6 @@ from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.urls import folder_of, is_url, shown
 
-FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
 
 PATH_SPELLINGS = {"parquet_train_input": "train_input_path", "parquet_eval_input": "eval_input_path"}
@@ -69,17 +69,32 @@ def read_config(
     *,
     max_config_bytes: int = MAX_BYTES,
     max_config_depth: int = MAX_DEPTH,
+    version_of_run: Callable[[str], int] | None = None,
 ) -> LoadedConfig:
-    """As `load_config`, keeping each option's line and the list of options that were set aside."""
+    """As `load_config`, keeping each option's line and the list of options that were set aside.
+
+    A file that states no version gets the one that `version_of_run` gives for its model_dir.
+    """
+    overrides = overrides or {}
     source, path = os.fspath(path), shown(path)
     text = _read_text(source, max_config_bytes)
     parse = parse_json if path.lower().endswith(".json") or text.lstrip().startswith("{") else parse_text
     config, builder = PipelineConfig(), Builder()
-    builder.fill(config, parse(text, path, max_config_depth))
+    entries = parse(text, path, max_config_depth)
+    version = migration.stated_version(entries, text)
+    builder.fill(config, entries)
     _fold_path_spellings(config, builder)
     first_listed = _gather_features(config, builder)
-    for name, value in (overrides or {}).items():
+    if version is None and version_of_run:
+        version = version_of_run(str(overrides.get("model_dir") or config.model_dir))
+    config.format_version = version or migration.FORMAT_VERSION
+    migration.migrate(config)
+    for name, value in overrides.items():
         apply_override(builder, config, _gathered_name(name, first_listed), value, f"{path}: override {name}")
+    if config.HasField("format_version"):
+        raise ConfigError(
+            f"{path}: format_version says how to read the file. Set it there, not by an override."
+        )
     _gather_features(config, builder)
     resolve_paths(config, folder_of(source if is_url(source) else os.path.abspath(source)))
 
@@ -93,9 +108,11 @@ def read_config(
 
 
 def config_text(config: PipelineConfig) -> str:
-    """The text of a `.config` file that loads as an equal config."""
-    body = text_format.MessageToString(config, as_utf8=True)
-    return f"# easyinput config, format version {FORMAT_VERSION}\n{body}"
+    """The text of a `.config` file that loads as an equal config, in this release and in later ones."""
+    current = copy.deepcopy(config)
+    migration.migrate(current)
+    body = text_format.MessageToString(current, as_utf8=True)
+    return f"format_version: {migration.FORMAT_VERSION}\n{body}"
 
 
 def _read_text(source: str, max_bytes: int) -> str:

@@ -6,7 +6,7 @@ import copy
 import re
 from collections.abc import Sequence
 
-from easyinput.config import fit_marks, notices, outline, rewriting
+from easyinput.config import fit_marks, migration, notices, outline, rewriting
 from easyinput.config.builder import Builder
 from easyinput.config.loading import PATH_SPELLINGS, LoadedConfig
 from easyinput.config.syntax import parse_json, parse_text
@@ -41,6 +41,8 @@ class Source:
     def edited(self, config: PipelineConfig, groups: Sequence[Sequence[rewriting.MarkedFeature]]) -> str:
         """The text changed to say `config`, with each group in the place of one of its features."""
         before, after = self._as_written, copy.deepcopy(config)
+        if before.HasField("format_version") or config.migrated_from:
+            after.format_version = migration.FORMAT_VERSION
         after.ClearField("feature_configs")
         after.feature_configs.extend(before.feature_configs)
         if before.HasField("feature_config"):

@@ -166,7 +166,7 @@ def test_any_text_survives_saving(tmp_path_factory, text):
 
 def test_saved_text_is_readable_and_versioned():
     text = config_text(PipelineConfig(model_dir="東京"))
-    assert text == '# easyinput config, format version 1\nmodel_dir: "東京"\n'
+    assert text == 'format_version: 2\nmodel_dir: "東京"\n'
 
 
 @given(st.lists(st.sampled_from([*"{}<>[]:,;\"'\\#\n1", "data_config", "seed", "model_config", '"seed"'])))

@@ -1,0 +1,82 @@
+import pytest
+
+from easyinput import ConfigError, load_config
+from easyinput.cli import arguments, main
+from easyinput.config import config_text
+from easyinput.config.migration import first_version
+from tests.config.conftest import SHOP
+
+pytestmark = pytest.mark.one_release
+
+VERSION_1 = "# Written by easyinput train.\n# easyinput config, format version 1\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "migrated_from"),
+    [
+        ("", 0),
+        ("format_version: 2\n", 0),
+        ("format_version: 1\n", 1),
+        (VERSION_1, 1),
+        (VERSION_1 + "format_version: 2\n", 0),
+    ],
+)
+def test_only_a_config_of_version_1_is_migrated(write, start, migrated_from):
+    assert load_config(write(start=start + SHOP)).migrated_from == migrated_from
+
+
+def test_a_migrated_config_is_written_as_version_2_and_remembers_its_start(write):
+    config = load_config(write(start=VERSION_1 + SHOP))
+    again = write(name="again.config", start=config_text(config))
+    assert config_text(config).startswith("format_version: 2\n")
+    assert load_config(again) == config
+    assert first_version(again) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.config", "of_the_future: 1 format_version: 3"),
+        ("a.json", '{"ofTheFuture": 1, "formatVersion": 3}'),
+    ],
+)
+def test_a_later_version_is_refused_before_its_options_are(write, name, text):
+    with pytest.raises(ConfigError, match=r":1: the config has format_version 3.*Upgrade easyinput"):
+        load_config(write(name=name, start=text))
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "two", "{}"])
+def test_a_version_is_a_number_from_1(write, value):
+    with pytest.raises(ConfigError, match="format_version must be from 1 to 2"):
+        load_config(write(f"format_version: {value}"))
+
+
+def test_no_override_changes_the_version(write):
+    with pytest.raises(ConfigError, match="not by an override"):
+        load_config(write(), {"format_version": 1})
+
+
+@pytest.mark.parametrize(
+    ("command", "migrated_from"),
+    [
+        ("train shop.config", 0),
+        ("check shop.config", 0),
+        ("train shop.config --continue_train", 1),
+        ("train shop.config --continue_train --model_dir new", 0),
+        ("eval shop.config", 1),
+        ("eval shop.config --model_dir new --checkpoint_path old/model.ckpt-5", 1),
+        ("export shop.config --export_dir x --model_dir new --checkpoint_path old", 1),
+        ("eval stated.config", 0),
+    ],
+)
+def test_your_own_config_is_read_as_the_run_that_a_command_opens(write, monkeypatch, command, migrated_from):
+    write('model_dir: "old"')
+    write('model_dir: "old" format_version: 2', name="stated.config")
+    write(name="old/pipeline.config", start=VERSION_1 + SHOP)
+    seen = []
+    monkeypatch.setattr(
+        f"easyinput.cli.{command.split()[0]}.run",
+        lambda args: seen.append(arguments.load_config(args).config),
+    )
+    assert main(command.split()) == 0
+    assert seen[0].migrated_from == migrated_from
