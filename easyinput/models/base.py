@@ -14,13 +14,14 @@ from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureError
 from easyinput.models.heads import create_heads
 from easyinput.models.layers import Regularised
+from easyinput.models.sampled_softmax import Contest
 from easyinput.models.seeds import Seeds
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.registry import RegistryMeta
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 
-_SINGLE_IDS = (FeatureConfig.IdFeature, FeatureConfig.PassThroughFeature)
+SINGLE_IDS = (FeatureConfig.IdFeature, FeatureConfig.PassThroughFeature)
 
 
 class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
@@ -33,6 +34,8 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
 
     compares_items = False
     """Whether the model takes a shared sampler's longer item features, and a softmax loss."""
+    item_keys: tuple[str, ...] = ()
+    """The features by which `contest` tells items apart."""
 
     def __init__(
         self, config: PipelineConfig, specs: Mapping[str, OutputSpec], label_specs: Mapping[str, OutputSpec]
@@ -84,9 +87,9 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
             losses *= tf.reshape(tf.cast(features[SAMPLE_WEIGHT], tf.float32), [-1])
         return losses
 
-    def ranks(self, outputs: Mapping[str, tf.Tensor], features: Features) -> tf.Tensor:
-        """Under a softmax loss: how many items of the batch score at least as high as each row's own."""
-        raise ConfigError(f"{type(self).__name__} ranks no items. Implement ranks(), or use candidate_lists.")
+    def contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> Contest:
+        """Under a softmax loss: each row's item against the others. Ranking metrics then need no lists."""
+        raise NotImplementedError
 
     def spec_of(self, name: str, at: ConfigPath = ()) -> OutputSpec:
         """A feature in a channel also goes by its bare name."""
@@ -159,7 +162,7 @@ def _sampled_keys(config: PipelineConfig) -> tuple[list[str], list[str]]:
             name
         ]
         keys += flat * (feature.input_names[0] in fields)
-        id_keys += flat * (feature.input_names[0] == fields[0] and feature.feature_type in _SINGLE_IDS)
+        id_keys += flat * (feature.input_names[0] == fields[0] and feature.feature_type in SINGLE_IDS)
     return keys, id_keys
 
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from easyinput.errors import ConfigError
-from easyinput.models import sampled_softmax
 from easyinput.models.base import Model, flattened
 from easyinput.models.embeddings import Features
+from easyinput.models.fingerprints import fingerprint_features
 from easyinput.models.layers import DNN, Dense
+from easyinput.models.sampled_softmax import Contest
 from easyinput.models.seeds import Seeds
 from easyinput.protos import model_pb2
 
@@ -57,7 +58,9 @@ class DSSM(Model):
         self.scale, self.offset = 1.0, 0.0
         if options.scale_simi:
             self.scale, self.offset = tf.Variable(1.0, name="scale"), tf.Variable(0.0, name="offset")
-        self._id_key = self._item_id_key(options.item_tower.id) if self.has_softmax else ""
+        if self.has_softmax:
+            id_key = self._item_id_key(options.item_tower.id)
+            self.item_keys = (id_key,) if id_key else tuple(self._keys[1])
 
     def __call__(self, features: Features, training: bool = False) -> dict[str, tf.Tensor]:
         users, items = self._embed(flattened(features), training)
@@ -70,10 +73,12 @@ class DSSM(Model):
         if not self.has_softmax:
             return super().row_losses(outputs, features, labels)
         is_positive = tf.cast(tf.reshape(labels[self.heads[0].label], [-1]), tf.float32) > 0
-        return self.weighted(tf.where(is_positive, self._contest(outputs, features).losses(), 0.0), features)
+        return self.weighted(tf.where(is_positive, self.contest(outputs, features).losses(), 0.0), features)
 
-    def ranks(self, outputs: Mapping[str, tf.Tensor], features: Features) -> tf.Tensor:
-        return self._contest(outputs, features).ranks()
+    def contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> Contest:
+        features = flattened(features)
+        ids = fingerprint_features(features, [self.specs[key] for key in self.item_keys])
+        return Contest(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
 
     def _embed(self, features: Features, training: bool) -> list[tf.Tensor]:
         tops = [
@@ -91,13 +96,8 @@ class DSSM(Model):
             tf.reduce_sum(self._scaled(users) * items[: tf.shape(users)[0]], 1, keepdims=True) + self.offset
         )
 
-    def _contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> sampled_softmax.Contest:
-        features = flattened(features)
-        ids = features[self._id_key] if self._id_key else tf.range(tf.shape(outputs[_ITEM])[0])
-        return sampled_softmax.Contest(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
-
     def _item_id_key(self, name: str) -> str:
-        """By default the feature on the sampler's item_id_field."""
+        """By default the feature on the sampler's item_id_field. With none, all features tell items apart."""
         if not name:
             return next((key for key in self._keys[1] if key in self.item_id_keys), "")
         spec = self.spec_of(name, (*_AT, "item_tower", "id"))

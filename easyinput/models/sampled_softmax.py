@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from easyinput.models.embeddings import Features
+from easyinput.models.fingerprints import combine, fingerprint_rows
 from easyinput.spec import HARD_NEG_INDICES, SAMPLING_PROBABILITY
 
 _LEFT_OUT = -1e30
@@ -27,10 +30,10 @@ class Contest:
             features[SAMPLING_PROBABILITY][:shared] if SAMPLING_PROBABILITY in features else None
         )
 
-        distinct, groups = tf.unique(ids[:shared])
-        columns = tf.range(shared)
-        firsts = tf.gather(tf.math.unsorted_segment_min(columns, groups, tf.size(distinct)), groups)
-        self._is_first, self._is_in_batch = tf.equal(firsts, columns), firsts < rows
+        self._firsts = firsts = _first_positions(ids[:shared])
+        self._ids = ids[:shared]
+        self._is_first = tf.equal(firsts, tf.range(shared))
+        self._is_in_batch = firsts < rows
         self._is_own = tf.equal(firsts[:rows, None], firsts[None, :])
 
         self._hard = tf.zeros([rows, 0])
@@ -58,7 +61,27 @@ class Contest:
             tf.reduce_logsumexp(tf.concat([self._own, others, self._hard], axis=1), axis=1) - self._own[:, 0]
         )
 
-    def ranks(self) -> tf.Tensor:
-        """How many of the batch's and the sampled items score at least as high as the own one."""
-        own = tf.linalg.diag_part(self._shared[:, : self._rows])[:, None]
-        return tf.math.count_nonzero((self._shared >= own) & self._is_first & ~self._is_own, axis=1)
+    def items(self, raw_ids: Sequence[tf.Tensor] = ()) -> tf.Tensor:
+        """A fingerprint of each row's item, and then of each drawn one.
+
+        `raw_ids` have B rows. They part the items that share an id, as hashed and unknown ones do.
+        """
+        ids = fingerprint_rows(self._ids)
+        own = combine([ids[: self._rows], *map(fingerprint_rows, raw_ids)])
+        # A drawn item has no raw id, so it is taken for the first item that has its id.
+        drawn = tf.gather(tf.concat([own, combine([ids[self._rows :]])], 0), self._firsts[self._rows :])
+        return tf.concat([own, drawn], 0)
+
+    def ranks(self, items: tf.Tensor) -> tf.Tensor:
+        """How many of the other `items` each row's own does not beat. A tie or a NaN counts against it."""
+        own_scores = tf.linalg.diag_part(self._shared[:, : self._rows])[:, None]
+        is_beaten = (self._shared < own_scores) & ~self._is_own
+        is_first = tf.equal(_first_positions(items), tf.range(tf.size(items)))
+        is_other = tf.not_equal(items[: self._rows, None], items[None, :])
+        return tf.math.count_nonzero(~is_beaten & is_first & is_other, axis=1)
+
+
+def _first_positions(ids: tf.Tensor) -> tf.Tensor:
+    """For each id, where it first occurs."""
+    distinct, groups = tf.unique(ids)
+    return tf.gather(tf.math.unsorted_segment_min(tf.range(tf.size(ids)), groups, tf.size(distinct)), groups)

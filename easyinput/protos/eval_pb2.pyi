@@ -6,12 +6,14 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EvalConfig(_message.Message):
-    __slots__ = ("metrics_set", "num_examples")
+    __slots__ = ("metrics_set", "num_examples", "user_id_field")
     METRICS_SET_FIELD_NUMBER: _ClassVar[int]
     NUM_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
     metrics_set: _containers.RepeatedCompositeFieldContainer[EvalMetrics]
     num_examples: int
-    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ...) -> None: ...
+    user_id_field: str
+    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ..., user_id_field: _Optional[str] = ...) -> None: ...
 
 class EvalMetrics(_message.Message):
     __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "session_auc", "max_f1", "hit_rate_at_topk", "ndcg_at_topk", "recall_at_topk")

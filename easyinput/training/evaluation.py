@@ -4,94 +4,190 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from easyinput.errors import ConfigError, DataError
 from easyinput.models.heads import Head
 from easyinput.protos.eval_pb2 import EvalConfig, TopK
-from easyinput.training import ranking
 from easyinput.training.interrupts import stop_if_interrupted
-from easyinput.training.metrics import Metric, default_metric
+from easyinput.training.list_users import UserCheck
+from easyinput.training.metrics import Metric, RowMetric, Rows, UndefinedError, default_metric
+from easyinput.training.ranked_lists import BatchLists, RankedLists, rank_candidates
+from easyinput.training.ranking import NDCG, HitRate, RankingMetric
 
 Results = dict[str, float | None]
-REPEATS = "_repeats"
-"""The name under which an Evaluation asks for the mask of candidate lists."""
+_DEFAULT_K = 10
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class ListLayout:
+    """Where the lists come from that an evaluation ranks."""
+
+    size: int
+    """The most items that a list can have."""
+    in_batch: bool = False
+    """Whether the model ranks each row's item among those of its batch. Otherwise rows are candidates."""
+    user_columns: Sequence[str] = ()
+    id_columns: Sequence[str] = ()
+    """Ids that may be the user's or the item's."""
+
+
 class Evaluation:
-    def __init__(
-        self, config: EvalConfig, heads: Sequence[Head], list_size: int = 0, has_ranks: bool = False
-    ) -> None:
-        """`list_size` is that of the candidate lists, if any. `has_ranks` says that the model ranks."""
-        self._heads, self._list_size = heads, list_size
-        self._row_limit = config.num_examples + -config.num_examples % (list_size or 1)
-        self._metrics = _create_metrics(config, heads, bool(list_size or has_ranks))
+    """One pass over what `EvalPlan.step` gives for each batch."""
+
+    def __init__(self, config: EvalConfig, heads: Sequence[Head], lists: ListLayout | None = None) -> None:
+        self._heads = heads
+        self._metrics = _create_metrics(config, heads, lists)
+        self._ranking = [metric for metric in self._metrics if isinstance(metric, RankingMetric)]
+        self._candidates = lists.size if lists and not lists.in_batch else 0
+        self._row_limit = config.num_examples + -config.num_examples % (self._candidates or 1)
+        self._batch_lists = BatchLists() if lists and lists.in_batch else None
+        self._user_check = None
+        if lists and self._candidates and self._ranking:
+            self._user_check = UserCheck(lists.size, lists.user_columns, lists.id_columns)
+        self._rows = 0
+        self._weight = 0.0
+        self._total_loss = 0.0
+        self.rows_checksum = 0
+        """Tells the rows of one pass from those of another, in any order, if the batches have checksums."""
         self.columns = sorted({name for metric in self._metrics for name in metric.columns})
         self.higher_is_better = {"loss": False} | {m.name: m.higher_is_better for m in self._metrics}
+        self.always_null = {
+            metric.name: f"a list has at most {lists.size} items, so all are in the top {metric.k}."
+            for metric in self._ranking
+            if lists and lists.size <= metric.k
+        }
 
     def run(self, batches: Iterable[Mapping[str, np.ndarray]]) -> Results:
-        """Takes what `EvalPlan.step` gives for each batch. An Evaluation runs once."""
-        rows, total_loss = 0, 0.0
         for batch in batches:
             stop_if_interrupted()
-            if self._row_limit:
-                batch = {key: values[: self._row_limit - rows] for key, values in batch.items()}
             self._update(batch)
-            rows += len(batch["losses"])
-            total_loss += float(batch["losses"].sum(dtype=np.float64))
-            if 0 < self._row_limit <= rows:
+            if 0 < self._row_limit <= self._rows:
                 break
-        if not rows:
+        if not self._rows:
             raise DataError("the eval input gave no rows. Check eval_input_path.")
-        results = {metric.name: metric.result() for metric in self._metrics}
-        for name in (name for name, value in results.items() if value is None):
-            _log.warning("%s is undefined: there are no positive and negative eval rows to compare.", name)
-        return {**results, "loss": total_loss / rows, "rows": rows}
+        if not self._weight:
+            raise DataError("every eval row has weight 0. Check sample_weight, and that field's values.")
+        return self._results()
 
-    def _update(self, batch: Mapping[str, np.ndarray]) -> None:
-        for head in self._heads:
-            head.check_labels(batch[f"label/{head.label}"])
-        if not np.isfinite(batch["losses"]).all():
-            raise DataError(
-                "the loss of an eval row is not finite. Lower the learning rate,"
-                " or scale large numbers with min_val and max_val or a normalizer_fn."
-            )
-        columns = {name: batch[f"column/{name}"] for name in self.columns}
-        ranks = {head: self._ranks(batch, head) for head in {m.head for m in self._metrics if m.ranks_lists}}
+    def _update(self, whole: Mapping[str, np.ndarray]) -> None:
+        count = len(whole["losses"])
+        taken = min(count, self._row_limit - self._rows) if self._row_limit else count
+        # This also drops a shared sampler's items, which follow the rows' own in each item feature.
+        batch = {key: values[:taken] for key, values in whole.items()}
+        weights = _checked_weights(batch)
+        columns = _under("column/", batch)
+        rows = {head: _rows_of(head, batch, weights, columns) for head in self._heads}
+        self._rows += taken
+        self._weight += float(weights.sum())
+        self._total_loss += float(weights @ _finite(batch["losses"], "loss"))
+        if "checksums" in batch:
+            self.rows_checksum = (self.rows_checksum + int(batch["checksums"].sum())) % 2**64
         for metric in self._metrics:
-            head = metric.head
-            predictions = ranks[head] if metric.ranks_lists else batch[f"output/{head.prediction_key}"]
-            metric.update(predictions, batch[f"label/{head.label}"], columns)
+            if isinstance(metric, RowMetric):
+                metric.update(rows[metric.head])
+        if self._batch_lists:
+            own_items, drawn_items = np.split(whole["items"], [count])
+            self._batch_lists.add(rows[self._heads[0]], batch["ranks"], own_items, drawn_items)
+        elif self._user_check:
+            self._user_check.add(_under("watched/", batch), batch["items"])
+            for head in self._heads:
+                self._rank(head, rank_candidates(rows[head], batch["repeats"], self._candidates))
 
-    def _ranks(self, batch: Mapping[str, np.ndarray], head: Head) -> np.ndarray:
-        positive = batch[f"label/{head.label}"].ravel() > 0
-        if not self._list_size:
-            return np.where(positive, batch["ranks"], ranking.UNRANKED)[:, None]
-        rows = batch[f"output/{head.score_key}"], positive, batch[f"column/{REPEATS}"]
-        return ranking.ranks_in_lists(*(values.reshape(-1, self._list_size) for values in rows))
+    def _rank(self, head: Head, lists: RankedLists) -> None:
+        for metric in self._ranking:
+            if metric.head is head:
+                metric.update(lists)
+
+    def _results(self) -> Results:
+        results: Results = {metric.name: None for metric in self._metrics}
+        results["loss"] = self._total_loss / self._weight
+        results["rows"] = self._rows
+        metrics = self._metrics
+        try:
+            if self._user_check:
+                self._user_check.finish()
+            for lists in self._batch_lists.finish() if self._batch_lists else ():
+                self._rank(self._heads[0], lists)
+        except UndefinedError as error:
+            metrics = [metric for metric in metrics if metric not in self._ranking]
+            names = [metric.name for metric in self._ranking]
+            if self._batch_lists:
+                # The softmax is over the same lists.
+                names.append("loss")
+                results["loss"] = None
+            _log.warning("%s %s null: %s", ", ".join(names), "are" if len(names) > 1 else "is", error)
+        for metric in metrics:
+            try:
+                results[metric.name] = metric.result()
+            except UndefinedError as error:
+                _log.warning("%s is null: %s", metric.name, error)
+        return results
 
 
-def _create_metrics(config: EvalConfig, heads: Sequence[Head], has_lists: bool) -> list[Metric]:
+def _under(prefix: str, batch: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {key.removeprefix(prefix): values for key, values in batch.items() if key.startswith(prefix)}
+
+
+def _checked_weights(batch: Mapping[str, np.ndarray]) -> np.ndarray:
+    if "weights" not in batch:
+        return np.ones(len(batch["losses"]))
+    weights = batch["weights"].ravel().astype(np.float64)
+    if (bad := weights[~(np.isfinite(weights) & (weights >= 0))]).size:
+        raise DataError(f"an eval row has the sample_weight {bad[0]:g}. Give each a weight of 0 or more.")
+    return weights
+
+
+def _rows_of(
+    head: Head, batch: Mapping[str, np.ndarray], weights: np.ndarray, columns: Mapping[str, np.ndarray]
+) -> Rows:
+    labels = batch[f"label/{head.label}"]
+    head.check_labels(labels)
+    predictions = _finite(batch[f"prediction/{head.label}"], "prediction")
+    return Rows(predictions, _finite(batch[f"score/{head.label}"], "score"), labels, weights, columns)
+
+
+def _finite(values: np.ndarray, what: str) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise DataError(
+            f"the {what} of an eval row is not finite. Lower the learning rate,"
+            " or scale large numbers with min_val and max_val or a normalizer_fn."
+        )
+    return values
+
+
+def _create_metrics(config: EvalConfig, heads: Sequence[Head], lists: ListLayout | None) -> list[Metric]:
     metrics: dict[str, Metric] = {}
+    stated: dict[str, object] = {}
     for index, block in enumerate(config.metrics_set):
-        for field, options in block.ListFields():
-            at = ("eval_config", "metrics_set", index, field.name)
+        for option, options in block.ListFields():
+            at = ("eval_config", "metrics_set", index, option.name)
             for head in heads:
                 try:
-                    metric = Metric.create_class(field.name)(options, head)
+                    metric = Metric.create_class(option.name)(options, head)
                 except ConfigError as error:
                     raise ConfigError(str(error), at) from None
-                if metric.ranks_lists and not has_lists:
+                if isinstance(metric, RankingMetric) and not lists:
                     raise ConfigError(
-                        f"{field.name} needs lists to rank. Add candidate_lists to data_config, or use DSSM"
+                        f"{option.name} needs lists to rank. Add candidate_lists to data_config, or use DSSM"
                         " with loss_type: SOFTMAX_CROSS_ENTROPY.",
                         at,
                     )
-                if metrics.setdefault(metric.name, metric).columns != metric.columns:
-                    raise ConfigError(f"{field.name} is listed twice, with different fields. Keep one.", at)
-    if has_lists and not metrics and all(head.width == 1 for head in heads):
-        return [kind(TopK(topk=10), head) for head in heads for kind in (ranking.HitRate, ranking.NDCG)]
-    return list(metrics.values()) or [default_metric(head) for head in heads]
+                values = [getattr(options, name) for name in options.DESCRIPTOR.fields_by_name]
+                if stated.setdefault(metric.name, values) != values:
+                    raise ConfigError(f"{option.name} is listed twice, with different options. Keep one.", at)
+                metrics[metric.name] = metric
+    return list(metrics.values()) or _default_metrics(heads, lists)
+
+
+def _default_metrics(heads: Sequence[Head], lists: ListLayout | None) -> list[Metric]:
+    if not lists or any(head.width > 1 for head in heads):
+        return [default_metric(head) for head in heads]
+    cutoffs = [_DEFAULT_K]
+    if 1 < lists.size <= _DEFAULT_K:
+        cutoffs.append(lists.size // 2)
+    return [kind(TopK(topk=k), head) for head in heads for k in cutoffs for kind in (HitRate, NDCG)]

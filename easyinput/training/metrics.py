@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,21 @@ from easyinput.models.heads import BinaryHead, Head, MultiClassHead, RegressionH
 from easyinput.registry import RegistryMeta
 from easyinput.training.roc import ScoreCounts, auc_by_group
 
-Columns = Mapping[str, np.ndarray]
+
+class UndefinedError(Exception):
+    """The eval rows cannot support a figure. The text gives the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What one head made of one batch."""
+
+    predictions: np.ndarray
+    scores: np.ndarray
+    """What rows are ranked by: the logits, where there are any."""
+    labels: np.ndarray
+    weights: np.ndarray
+    columns: Mapping[str, np.ndarray]
 
 
 class Metric(six.with_metaclass(RegistryMeta)):  # type: ignore[misc]
@@ -23,21 +38,16 @@ class Metric(six.with_metaclass(RegistryMeta)):  # type: ignore[misc]
 
     _aliases: tuple[str, ...]
     higher_is_better = True
-    ranks_lists = False
-    """Whether `update` takes ranks as its predictions."""
     columns: tuple[str, ...] = ()
-    """The fields or features that `update` needs."""
+    """The fields or features that it needs."""
 
     def __init__(self, options: Any, head: Head) -> None:
         self.head = head
         self.name = self._aliases[0] + head.suffix
 
     @abstractmethod
-    def update(self, predictions: np.ndarray, labels: np.ndarray, columns: Columns) -> None: ...
-
-    @abstractmethod
-    def result(self) -> float | None:
-        """None where the rows leave the figure undefined."""
+    def result(self) -> float:
+        """Raises UndefinedError where the rows cannot support the figure."""
 
     def _require(self, suits_head: bool, needed: str) -> None:
         if not suits_head:
@@ -47,43 +57,74 @@ class Metric(six.with_metaclass(RegistryMeta)):  # type: ignore[misc]
             )
 
 
-class _BinaryMetric(Metric):
+class RowMetric(Metric):
+    """A metric in which a row of weight 9 counts as 9 such rows."""
+
+    @abstractmethod
+    def update(self, rows: Rows) -> None: ...
+
+
+class _BinaryMetric(RowMetric):
+    """A metric of the order of the positive and the negative rows."""
+
     def __init__(self, options: Any, head: Head) -> None:
         super().__init__(options, head)
         two_classes = (type(head), head.width) in [(BinaryHead, 1), (MultiClassHead, 2)]
         self._require(two_classes, "a label with two classes")
 
-    def update(self, predictions: np.ndarray, labels: np.ndarray, columns: Columns) -> None:
-        self._add(predictions.reshape(-1, self.head.width)[:, -1], labels.ravel() >= 0.5, columns)
+    def update(self, rows: Rows) -> None:
+        logits = rows.scores.reshape(-1, self.head.width)
+        scores = logits[:, 0] if self.head.width == 1 else logits[:, 1].astype(np.float64) - logits[:, 0]
+        self._add(scores, rows.labels.ravel() >= 0.5, rows)
 
     @abstractmethod
-    def _add(self, scores: np.ndarray, positive: np.ndarray, columns: Columns) -> None: ...
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None: ...
 
 
 class _CurveMetric(_BinaryMetric):
+    """A metric over all thresholds of the score."""
+
     def __init__(self, options: Any, head: Head) -> None:
         super().__init__(options, head)
         self._counts = ScoreCounts()
 
-    def _add(self, scores: np.ndarray, positive: np.ndarray, columns: Columns) -> None:
-        self._counts.add(scores, positive)
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None:
+        self._counts.add(scores, positive, rows.weights)
+
+    def result(self) -> float:
+        positives, negatives = self._counts.totals()
+        if not positives or not negatives:
+            raise UndefinedError(
+                f'no eval row is a {"negative" if positives else "positive"} of "{self.head.label}", or those'
+                " that are have weight 0. Evaluate on rows of both labels: drawn negatives do not count."
+            )
+        return self._value()
+
+    @abstractmethod
+    def _value(self) -> float: ...
 
 
 class AUC(_CurveMetric):
+    """The area under the ROC curve."""
+
     _aliases = ("auc",)
 
-    def result(self) -> float | None:
+    def _value(self) -> float:
         return self._counts.auc()
 
 
 class MaxF1(_CurveMetric):
+    """The F1 score at the best threshold."""
+
     _aliases = ("max_f1",)
 
-    def result(self) -> float | None:
+    def _value(self) -> float:
         return self._counts.max_f1()
 
 
 class GAUC(_BinaryMetric):
+    """The mean AUC of the users that have both labels."""
+
     _aliases = ("gauc",)
     _group_option = "uid_field"
     _REDUCTIONS = ("mean", "mean_by_sample_num", "mean_by_positive_num")
@@ -99,40 +140,53 @@ class GAUC(_BinaryMetric):
                 f'no reduction "{self._reduction}". {suggestion(self._reduction, self._REDUCTIONS)}'
             )
         self._group_numbers: dict[object, int] = {}
-        self._batches: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._batches: list[tuple[np.ndarray, ...]] = []
 
-    def _add(self, scores: np.ndarray, positive: np.ndarray, columns: Columns) -> None:
-        numbers, keys = self._group_numbers, columns[self.columns[0]].ravel().tolist()
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None:
+        numbers = self._group_numbers
+        keys = rows.columns[self.columns[0]].ravel().tolist()
         groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-        self._batches.append((groups, scores, positive))
+        self._batches.append((groups, scores, positive, rows.weights))
 
-    def result(self) -> float | None:
+    def result(self) -> float:
         aucs, positives, negatives = auc_by_group(*map(np.concatenate, zip(*self._batches, strict=True)))
+        if not len(aucs):
+            raise UndefinedError(
+                f'no "{self.columns[0]}" has both a positive and a negative eval row.'
+                f" Check {self._group_option}, or use auc."
+            )
         weights = {"mean_by_sample_num": positives + negatives, "mean_by_positive_num": positives}
-        return float(np.average(aucs, weights=weights.get(self._reduction))) if len(aucs) else None
+        return float(np.average(aucs, weights=weights.get(self._reduction)))
 
 
 class SessionAUC(GAUC):
+    """The same by session."""
+
     _aliases = ("session_auc",)
     _group_option = "session_id_field"
 
 
-class _MeanMetric(Metric):
-    _total, _count = 0.0, 0
+class _MeanMetric(RowMetric):
+    """A weighted mean over rows."""
 
-    def update(self, predictions: np.ndarray, labels: np.ndarray, columns: Columns) -> None:
-        values = self._values(predictions, labels)
-        self._total += float(values.sum(dtype=np.float64))
-        self._count += values.size
+    _total = 0.0
+    _weight = 0.0
+
+    def update(self, rows: Rows) -> None:
+        values = self._values(rows.predictions, rows.labels).reshape(len(rows.weights), -1)
+        self._total += float(rows.weights @ values.mean(axis=1))
+        self._weight += float(rows.weights.sum())
 
     def result(self) -> float:
-        return self._total / self._count
+        return self._total / self._weight
 
     @abstractmethod
     def _values(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray: ...
 
 
 class Accuracy(_MeanMetric):
+    """The share of rows whose likeliest class is right."""
+
     _aliases = ("accuracy",)
 
     def __init__(self, options: Any, head: Head) -> None:
@@ -146,6 +200,8 @@ class Accuracy(_MeanMetric):
 
 
 class _ErrorMetric(_MeanMetric):
+    """The mean of a power of the distance between prediction and label."""
+
     higher_is_better = False
     _power: int
 
@@ -158,16 +214,22 @@ class _ErrorMetric(_MeanMetric):
 
 
 class MeanAbsoluteError(_ErrorMetric):
+    """The mean distance."""
+
     _aliases = ("mean_absolute_error",)
     _power = 1
 
 
 class MeanSquaredError(_ErrorMetric):
+    """The mean squared distance."""
+
     _aliases = ("mean_squared_error",)
     _power = 2
 
 
 class RootMeanSquaredError(_ErrorMetric):
+    """The root of the mean squared distance."""
+
     _aliases = ("root_mean_squared_error",)
     _power = 2
 

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
+import logging
 from abc import abstractmethod
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from easyinput.errors import ConfigError
 from easyinput.models.heads import Head
-from easyinput.training.metrics import Columns, Metric
+from easyinput.training.metrics import Metric, UndefinedError
+from easyinput.training.ranked_lists import MOST_LEFT_OUT, RankedLists
 
-UNRANKED = -1
-
-
-def ranks_in_lists(scores: np.ndarray, positive: np.ndarray, repeats: np.ndarray) -> np.ndarray:
-    """For `[lists, size]` arrays: the place of each positive from 0, behind any negative that it ties."""
-    order = np.lexsort((positive, -scores, repeats))
-    ranks = np.empty_like(order)
-    np.put_along_axis(ranks, order, np.arange(order.shape[1]), axis=1)
-    return np.where(positive & ~repeats, ranks, UNRANKED)
+_log = logging.getLogger(__name__)
 
 
-class _RankingMetric(Metric):
-    """A mean over lists. Its predictions are ranks, with a row for each list."""
+class RankingMetric(Metric):
+    """A weighted mean over lists. It leaves out those that cannot tell a good model from a bad one."""
 
-    ranks_lists = True
     _short_name: str
 
     def __init__(self, options: Any, head: Head) -> None:
@@ -33,39 +27,95 @@ class _RankingMetric(Metric):
         self._require(head.width == 1, "one score for each row")
         if not options.topk:
             raise ConfigError(f"{self._aliases[0]} has topk: 0. Set it to 1 or more.")
-        self.name, self._k = f"{self._short_name}@{options.topk}{head.suffix}", options.topk
-        self._total, self._lists = 0.0, 0
+        self.name = f"{self._short_name}@{options.topk}{head.suffix}"
+        self.k = options.topk
+        self._total = 0.0
+        self._weight = 0.0
+        self._left_out: Counter[str] = Counter()
 
-    def update(self, predictions: np.ndarray, labels: np.ndarray, columns: Columns) -> None:
-        ranks = predictions[(predictions != UNRANKED).any(axis=1)]
-        is_ranked = ranks != UNRANKED
-        self._total += float(self._values(ranks, is_ranked & (ranks < self._k), is_ranked.sum(axis=1)).sum())
-        self._lists += len(ranks)
+    def update(self, lists: RankedLists) -> None:
+        too_short = (
+            f"have {self.k} distinct items or fewer, so that all are in the top {self.k}. Lower topk, or"
+            " make the lists longer: by more candidates, or under a softmax by a larger eval_batch_size."
+        )
+        weights = lists.weights
+        for problem, has_problem in {too_short: lists.sizes <= self.k, **self._problems(lists)}.items():
+            self._left_out[problem] += weights[has_problem].sum()
+            weights = np.where(has_problem, 0, weights)
+        self._total += float(weights @ self._values(lists, np.where(lists.ranks < self.k, lists.gains, 0)))
+        self._weight += float(weights.sum())
 
-    def result(self) -> float | None:
-        return self._total / self._lists if self._lists else None
+    def result(self) -> float:
+        left_out = self._left_out.total()
+        if not left_out + self._weight:
+            raise UndefinedError(f'no list has a row whose "{self.head.label}" is above 0. Add such rows.')
+        problems = " ".join(
+            f"{weight / (left_out + self._weight):.1%} of the lists {problem}"
+            for problem, weight in self._left_out.most_common()
+            if weight
+        )
+        if left_out > MOST_LEFT_OUT * (left_out + self._weight):
+            raise UndefinedError(problems)
+        if left_out:
+            _log.warning("%s leaves out some lists: %s", self.name, problems)
+        return self._total / self._weight
+
+    def _problems(self, lists: RankedLists) -> dict[str, np.ndarray]:
+        """Marks, by cause, the lists for which every order gives the same value."""
+        return {
+            "have no negative, since every label is above 0. Add negatives with the label 0, or use"
+            " ndcg_at_topk for grades.": lists.positives == lists.sizes
+        }
 
     @abstractmethod
-    def _values(self, ranks: np.ndarray, hits: np.ndarray, positives: np.ndarray) -> np.ndarray: ...
+    def _values(self, lists: RankedLists, top_gains: np.ndarray) -> np.ndarray:
+        """Each list's value. `top_gains` is 0 for the items outside the first k."""
 
 
-class HitRate(_RankingMetric):
-    _aliases, _short_name = ("hit_rate_at_topk",), "hr"
+class HitRate(RankingMetric):
+    """Whether a positive is among the first k."""
 
-    def _values(self, ranks: np.ndarray, hits: np.ndarray, positives: np.ndarray) -> np.ndarray:
-        return hits.max(axis=1)
+    _aliases = ("hit_rate_at_topk",)
+    _short_name = "hr"
+
+    def _problems(self, lists: RankedLists) -> dict[str, np.ndarray]:
+        return super()._problems(lists) | {
+            f"have fewer than {self.k} negatives, so that any order has a hit. Lower topk, add negatives,"
+            " or use recall_at_topk.": lists.sizes - lists.positives < self.k
+        }
+
+    def _values(self, lists: RankedLists, top_gains: np.ndarray) -> np.ndarray:
+        return np.count_nonzero(top_gains, axis=1) > 0
 
 
-class Recall(_RankingMetric):
-    _aliases, _short_name = ("recall_at_topk",), "recall"
+class Recall(RankingMetric):
+    """The share of the positives that are among the first k."""
 
-    def _values(self, ranks: np.ndarray, hits: np.ndarray, positives: np.ndarray) -> np.ndarray:
-        return hits.sum(axis=1) / positives
+    _aliases = ("recall_at_topk",)
+    _short_name = "recall"
+
+    def _values(self, lists: RankedLists, top_gains: np.ndarray) -> np.ndarray:
+        return np.count_nonzero(top_gains, axis=1) / lists.positives
 
 
-class NDCG(_RankingMetric):
-    _aliases, _short_name = ("ndcg_at_topk",), "ndcg"
+class NDCG(RankingMetric):
+    """The discounted gain of the first k, as a share of the best order's."""
 
-    def _values(self, ranks: np.ndarray, hits: np.ndarray, positives: np.ndarray) -> np.ndarray:
-        best = np.cumsum(1 / np.log2(np.arange(ranks.shape[1]) + 2))[np.minimum(positives, self._k) - 1]
-        return (hits / np.log2(np.maximum(ranks, 0) + 2)).sum(axis=1) / best
+    _aliases = ("ndcg_at_topk",)
+    _short_name = "ndcg"
+
+    def _problems(self, lists: RankedLists) -> dict[str, np.ndarray]:
+        best_items = np.sum(lists.gains == lists.gains.max(axis=1, keepdims=True), axis=1)
+        return {
+            "have the same label for every item, so that any order is the best. Add negatives with the"
+            " label 0.": best_items == lists.sizes
+        }
+
+    def _values(self, lists: RankedLists, top_gains: np.ndarray) -> np.ndarray:
+        best_gains = -np.sort(-lists.gains, axis=1)[:, : self.k]
+        best = best_gains @ _discounts(np.arange(best_gains.shape[1]))
+        return np.sum(top_gains * _discounts(lists.ranks), axis=1) / best
+
+
+def _discounts(ranks: np.ndarray) -> np.ndarray:
+    return 1 / np.log2(ranks + 2)

@@ -1,4 +1,4 @@
-"""Counts of positives and negatives by score, from which AUC and F1 follow."""
+"""Weighted counts of positives and negatives by score, from which AUC and F1 follow."""
 
 from __future__ import annotations
 
@@ -13,21 +13,25 @@ class ScoreCounts:
         self._parts = [np.zeros((3, 0))]
         self._pending = 0
 
-    def add(self, scores: np.ndarray, positive: np.ndarray) -> None:
-        self._parts.append(np.array([scores, positive, ~positive], np.float64))
+    def add(self, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> None:
+        counts = np.array([scores, weights * positive, weights * ~positive], np.float64)
+        self._parts.append(counts[:, weights > 0])
         self._pending += len(scores)
         if self._pending > self._capacity:
             self._merged()
 
-    def auc(self) -> float | None:
+    def totals(self) -> tuple[float, float]:
+        """The weight of the positives and of the negatives. The figures below need both."""
+        _, positives, negatives = self._merged()
+        return positives.sum(), negatives.sum()
+
+    def auc(self) -> float:
         _, positives, negatives = self._merged()
         pairs = positives.sum() * negatives.sum()
-        return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else None
+        return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs)
 
-    def max_f1(self) -> float | None:
+    def max_f1(self) -> float:
         _, positives, negatives = self._merged()
-        if not positives.sum():
-            return None
         hits, false_alarms = np.cumsum(positives[::-1]), np.cumsum(negatives[::-1])
         return float(np.max(2 * hits / (hits + false_alarms + positives.sum())))
 
@@ -47,14 +51,15 @@ class ScoreCounts:
 
 
 def auc_by_group(
-    groups: np.ndarray, scores: np.ndarray, positive: np.ndarray
+    groups: np.ndarray, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The AUC, the positives and the negatives of each group that has both. Groups count from 0."""
+    """The AUC, and the weight of the positives and the negatives, of each group that has both."""
     order = np.lexsort((scores, groups))
-    groups, scores, positive = groups[order], scores[order], positive[order]
+    groups, scores, positive, weights = (values[order] for values in (groups, scores, positive, weights))
     starts_tie = np.r_[True, (groups[1:] != groups[:-1]) | (scores[1:] != scores[:-1])]
     ties, tie_groups = np.cumsum(starts_tie) - 1, groups[starts_tie]
-    tie_positives, tie_negatives = np.bincount(ties, positive), np.bincount(ties, ~positive)
+    tie_positives = np.bincount(ties, weights * positive)
+    tie_negatives = np.bincount(ties, weights * ~positive)
     positives, negatives = np.bincount(tie_groups, tie_positives), np.bincount(tie_groups, tie_negatives)
     in_earlier_groups = (np.cumsum(negatives) - negatives)[tie_groups]
     beaten = np.cumsum(tie_negatives) - tie_negatives / 2 - in_earlier_groups

@@ -12,10 +12,15 @@ USERS = np.array([[1.0, 0.0], [0.5, -1.0], [0.0, 2.0]], np.float32)
 ITEMS = np.random.default_rng(0).normal(size=(8, 2)).astype(np.float32)
 SCORES = USERS @ ITEMS.T
 PROBABILITIES = np.array([30, 20, 1, 2, 4, 8, 15, 20], np.float32) / 100
+SAMPLER = 'negative_sampler { input_path: "none" item_id_field: "item" num_sample: 1 }'
 
 
 def contest(ids, **features):
     return Contest(tf.constant(USERS), tf.constant(ITEMS[ids]), tf.constant(ids), features)
+
+
+def ranks(contest, *raw_ids):
+    return contest.ranks(contest.items(raw_ids)).numpy().tolist()
 
 
 def softmax_loss(user, own, rivals):
@@ -41,9 +46,33 @@ def test_a_hard_negative_competes_in_its_own_row_unless_it_is_that_rows_item():
 def test_ranks_count_each_other_item_once_and_ties_count_against():
     ids = [0, 1, 0, 3, 3, 4, 1]
     better = [sum(SCORES[user, item] > SCORES[user, ids[user]] for item in set(ids)) for user in range(3)]
-    assert contest(ids).ranks().numpy().tolist() == better
+    assert ranks(contest(ids)) == better
     alike = Contest(tf.constant(USERS), tf.ones([7, 2]), tf.constant(ids), {})
-    assert alike.ranks().numpy().tolist() == [3, 3, 3]
+    assert ranks(alike) == [3, 3, 3]
+    broken = Contest(tf.constant(USERS * np.nan), tf.constant(ITEMS[ids]), tf.constant(ids), {})
+    assert ranks(broken) == [3, 3, 3]
+
+
+def test_items_that_share_an_id_tie_in_the_ranks():
+    assert ranks(contest([0, 0, 0, 0]), tf.constant(["a", "b", "a"])) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("sampler", ["", SAMPLER])
+def test_without_an_id_the_rows_that_agree_in_all_item_features_are_one_item(tmp_path, sampler):
+    features = ["Id(user) num_buckets: 9 embedding_dim: 2", "Tag(tags) num_buckets: 9 embedding_dim: 2"]
+    top = MODEL.replace('feature_names: "item"', 'feature_names: "tags"')
+    options = sampler.replace("}", 'attr_fields: "tags" }')
+    path = write_config(tmp_path, "y:INT64 user:INT64 item:INT64 tags:STRING", features, "", options, top)
+    model = Task(load_config(path)).create_model()
+
+    def losses(tags):
+        rows = {"user": tf.ones(len(tags), tf.int64), "tags": tf.ragged.constant(tags, tf.int64, 1)}
+        return model.row_losses(model(rows), rows, {"y": tf.ones(len(tags))}).numpy()
+
+    distinct = losses([[1, 2], [3], []])
+    assert distinct.min() > 0
+    assert losses([[1, 2], [3], [], [1, 2], []]) == pytest.approx(distinct[[0, 1, 2, 0, 2]], rel=1e-5)
+    assert losses([]).size == 0
 
 
 MODEL = """model_config {
@@ -56,9 +85,8 @@ MODEL = """model_config {
 
 def task(folder, old="", new=""):
     features = [f"Id({name}) num_buckets: 9 embedding_dim: 2" for name in ("user", "item")]
-    sampler = 'negative_sampler { input_path: "none" item_id_field: "item" num_sample: 1 }'
     path = write_config(
-        folder, "y:INT64 user:INT64 item:INT64", features, "", sampler, MODEL.replace(old, new)
+        folder, "y:INT64 user:INT64 item:INT64", features, "", SAMPLER, MODEL.replace(old, new)
     )
     return Task(load_config(path))
 

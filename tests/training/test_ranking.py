@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from google.protobuf import text_format
+from sklearn.metrics import ndcg_score
 
 from easyinput.config import load_config
 from easyinput.errors import ConfigError
-from easyinput.models.heads import BinaryHead
+from easyinput.models.heads import RegressionHead
 from easyinput.protos.eval_pb2 import EvalConfig
 from easyinput.spec import OutputSpec
 from easyinput.training import jobs
-from easyinput.training.evaluation import REPEATS, Evaluation
+from easyinput.training.evaluation import Evaluation, ListLayout
 from tests.support import write_config, write_file
 from tests.training.shop import ENGINE
 
@@ -20,38 +21,94 @@ SAMPLES = Path(__file__).parents[2] / "samples"
 METRICS = "metrics_set { hit_rate_at_topk { topk: 2 } ndcg_at_topk { topk: 2 } recall_at_topk { topk: 2 } }"
 
 
-def evaluation(list_size, options=METRICS):
-    head = BinaryHead(OutputSpec("y", "int64"), "", 1)
-    return Evaluation(text_format.Parse(options, EvalConfig()), [head], list_size)
+def evaluation(lists, options=METRICS):
+    head = RegressionHead(OutputSpec("y", "int64"), "", 1)
+    return Evaluation(text_format.Parse(options, EvalConfig()), [head], lists)
 
 
-def ranked(scores, labels, repeats=None, options=METRICS):
-    scores, labels = np.array(scores, np.float32), np.array(labels)
-    batch = {
-        "losses": np.zeros(scores.size),
-        "output/logits": scores.ravel(),
-        "label/y": labels.ravel(),
-        f"column/{REPEATS}": np.array(repeats or np.zeros(scores.shape), bool).ravel(),
-    }
-    results = evaluation(scores.shape[1], options).run([batch])
-    return [results[name] for name in ("hr@2", "ndcg@2", "recall@2")]
+def batch_of(scores, labels, **more):
+    whole = {"losses": np.ones(np.size(labels)), "prediction/y": scores, "score/y": scores, "label/y": labels}
+    return {key: np.ravel(values) for key, values in (whole | more).items()}
 
 
-def test_metrics_agree_with_their_definitions_for_any_number_of_positives():
-    ndcg_score, rng = pytest.importorskip("sklearn.metrics").ndcg_score, np.random.default_rng(0)
-    scores, labels = rng.random((200, 6)), (rng.random((200, 6)) < 0.3) | (np.arange(6) == 0)
-    hits = np.take_along_axis(labels, np.argsort(-scores)[:, :2], 1).sum(1)
-    expected = [np.mean(hits > 0), ndcg_score(labels, scores, k=2), np.mean(hits / labels.sum(1))]
-    assert ranked(scores, labels) == pytest.approx(expected)
+def ranked(scores, labels, repeats=None, options=METRICS, **more):
+    """The metrics of candidate lists, in the order of their names."""
+    repeats = np.array(repeats or np.zeros(np.shape(scores)), bool)
+    batch = batch_of(scores, labels, repeats=repeats, items=np.cumsum(~repeats), **more)
+    results = evaluation(ListLayout(len(scores[0])), options).run([batch])
+    return [results[name] for name in sorted(results) if "@" in name]
 
 
-def test_a_tie_counts_against_the_positive():
+def ranked_in_batches(items, size=64, drawn=(), options=""):
+    """The results of a model that ranks at random."""
+    random = np.random.default_rng(0)
+    batches = []
+    for own in np.split(items, range(size, len(items), size)):
+        ids = np.array([*own, *drawn])
+        ranks = random.integers(len(set(ids)), size=len(own))
+        batches.append(batch_of(np.zeros(len(own)), np.ones(len(own)), ranks=ranks, items=ids))
+    return evaluation(ListLayout(size + len(drawn), in_batch=True), options).run(batches)
+
+
+def test_metrics_agree_with_their_definitions_for_any_grades_and_weights():
+    random = np.random.default_rng(0)
+    scores = random.random((200, 6))
+    labels = random.integers([1, 0, 0, 0, 0, 0], [6, 3, 2, 2, 1, 1], (200, 6))
+    weights = random.choice([0, 1, 9], 200)
+    hits = np.take_along_axis(labels > 0, np.argsort(-scores)[:, :2], 1).sum(1)
+    assert ranked(scores, labels, weights=np.repeat(weights, 6)) == pytest.approx(
+        [
+            np.average(hits > 0, weights=weights),
+            ndcg_score(labels, scores, k=2, sample_weight=weights),
+            np.average(hits / (labels > 0).sum(1), weights=weights),
+        ]
+    )
+
+
+def test_a_list_weighs_as_much_as_its_positives_and_a_row_of_weight_0_is_not_in_it():
+    weights = [[9, 1, 1, 0], [1, 5, 5, 5]]
+    assert ranked([[3, 2, 1, 4], [1, 2, 3, 4]], [[1, 0, 0, 0]] * 2, weights=weights) == [0.9] * 3
+
+
+def test_ratings_have_an_ndcg_but_no_hits(caplog):
+    scores, ratings = [[3, 2, 1]], [[1, 5, 3]]
+    assert ranked(scores, ratings) == [None, pytest.approx(ndcg_score(ratings, scores, k=2)), None]
+    assert "hr@2 is null: 100.0% of the lists have no negative" in caplog.text
+
+
+def test_a_tie_counts_against_the_better_label():
     assert ranked([[1, 1, 1]], [[1, 0, 0]]) == [0, 0, 0]
     assert ranked([[1, 1, 0]], [[1, 0, 0]]) == pytest.approx([1, 1 / np.log2(3), 1])
+    assert ranked([[1, 1, 1]], [[5, 3, 1]])[1] == pytest.approx(ndcg_score([[5, 3, 1]], [[1, 2, 3]], k=2))
 
 
-def test_repeats_are_left_out_of_the_ranking():
-    assert ranked([[9, 9, 5, 5]], [[0, 0, 1, 0]], [[0, 1, 0, 1]]) == pytest.approx([1, 1 / np.log2(3), 1])
+def test_a_repeated_item_counts_once_with_its_best_label():
+    results = ranked([[9, 9, 5, 5, 1, 0]], [[0, 0, 1, 4, 2, 0]], [[0, 1, 0, 1, 0, 0]])
+    assert results == pytest.approx([1, ndcg_score([[0, 4, 2, 0]], [[9, 5, 1, 0]], k=2), 0.5])
+
+
+@pytest.mark.parametrize(
+    ("labels", "repeats", "expected", "cause"),
+    [
+        ([1, 0, 0], [0, 0, 1], [None] * 3, "2 distinct items or fewer"),
+        ([1, 1, 1], [0, 0, 0], [None] * 3, "the same label for every item"),
+        ([1, 1, 0], [0, 0, 0], [None, 1, 1], "fewer than 2 negatives"),
+    ],
+)
+def test_lists_in_which_any_order_wins_give_null(caplog, labels, repeats, expected, cause):
+    assert ranked([[3, 2, 1]], [labels], [repeats]) == expected
+    assert f"null: 100.0% of the lists have {cause}" in caplog.text
+
+
+def test_a_few_such_lists_are_left_out_with_a_warning_and_many_give_null(caplog):
+    short, whole = [0, 0, 1], [0, 0, 0]
+    assert ranked([[1, 2, 3]] * 5, [[1, 0, 0]] * 5, [short, *[whole] * 4]) == [0, 0, 0]
+    assert "hr@2 leaves out some lists: 20.0% of the lists have 2 distinct items" in caplog.text
+    assert ranked([[1, 2, 3]] * 3, [[1, 0, 0]] * 3, [short, whole, whole]) == [None] * 3
+
+
+def test_by_default_small_lists_are_judged_by_their_first_half():
+    assert ranked([[1, 2, 3, 4]], [[0, 0, 0, 1]], options="") == [None, 1, None, 1]
 
 
 def test_num_examples_takes_whole_lists():
@@ -61,7 +118,34 @@ def test_num_examples_takes_whole_lists():
 
 def test_ranking_needs_lists():
     with pytest.raises(ConfigError, match="candidate_lists"):
-        evaluation(0)
+        evaluation(None)
+
+
+@pytest.mark.parametrize("rows_per_item", [5, 64])
+def test_rows_sorted_by_item_give_null_unless_draws_fill_the_lists(caplog, rows_per_item):
+    items = np.repeat(np.arange(100), rows_per_item)
+    results = ranked_in_batches(items)
+    assert (results["hr@10"], results["loss"]) == (None, None)
+    assert "sorted by item" in caplog.text
+    assert ranked_in_batches(items, drawn=range(100))["hr@10"] == pytest.approx(0.1, abs=0.04)
+
+
+def test_rows_in_random_order_are_all_ranked_however_popular_some_items_are(caplog):
+    items = np.random.default_rng(0).zipf(1.2, 6400) % 1000
+    assert 0.15 < ranked_in_batches(items)["hr@10"] < 0.3
+    assert not caplog.text
+
+
+def test_a_short_last_batch_does_not_raise_the_figure(caplog):
+    caplog.set_level("INFO")
+    assert ranked_in_batches(np.arange(76))["hr@10"] == ranked_in_batches(np.arange(64))["hr@10"] < 0.3
+    assert "leave out the 12 rows of a short last batch" in caplog.text
+
+
+def test_batches_of_k_items_give_null(caplog):
+    results = ranked_in_batches(np.arange(800), size=8)
+    assert (results["hr@10"], results["hr@4"]) == (None, pytest.approx(0.5, abs=0.05))
+    assert "larger eval_batch_size" in caplog.text
 
 
 def test_neumf_learns_from_a_feature_spec_and_exports(tmp_path):
