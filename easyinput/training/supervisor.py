@@ -11,7 +11,7 @@ from easyinput.training import remote_dir
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, StepResult, WriteCheckpoint
 from easyinput.training.evaluation import Results
-from easyinput.training.exporters import Exporter
+from easyinput.training.exporters import BestExporter, Exporter
 from easyinput.training.follower import Follower
 from easyinput.training.model_dir import ModelDir
 from easyinput.training.progress import passed_multiple
@@ -22,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 
 class Supervisor(Follower):
+    """The trainer that writes the model_dir."""
+
     def __init__(
         self, engine: Engine, model_dir: ModelDir, start: Checkpoint | None, has_evaluator: bool = False
     ) -> None:
@@ -30,14 +32,15 @@ class Supervisor(Follower):
         self._evaluates = bool(config.eval_input_path)
         # Another task follows the checkpoints, but the best exporter must judge each of them itself.
         self._evaluates_each = not has_evaluator or config.export_config.exporter_type == "best"
-        metrics = self._task.eval_plan.create_evaluation().higher_is_better if self._evaluates else {}
-        self._exporter = Exporter(config.export_config, model_dir.path, metrics)
         self._reviewer = Reviewer(engine, model_dir)
+        self._exporter = self._create_exporter()
         self._last_save_time = time.monotonic()
         self._results: Results | None = None
 
     def run(self) -> Results:
         remote_dir.check_writable(self._model_dir.path)
+        with explaining_write_errors(self._model_dir):
+            self._exporter.before_training()
         self._train(self._model_dir.path)
         if self._checkpoint is None:
             raise DataError(
@@ -47,7 +50,8 @@ class Supervisor(Follower):
             self._results = self._review(self._checkpoint)
         elif self._evaluates and not self._evaluates_each:
             self._results = self._reviewer.evaluate(self._checkpoint)
-        self._exporter.after_training(self._export)
+        with explaining_write_errors(self._model_dir):
+            self._exporter.after_training(self._export)
         self._model_dir.done_marker.touch()
         remote_dir.publish(self._model_dir.path)
         return self._results
@@ -60,6 +64,13 @@ class Supervisor(Follower):
     def after_last_step(self, write: WriteCheckpoint) -> None:
         if self._step > self._saved_step:
             self._save(write)
+
+    def _create_exporter(self) -> Exporter:
+        config = self._task.config.export_config
+        if config.exporter_type != "best":
+            return Exporter(config, self._model_dir.path)
+        evaluation = self._task.eval_plan.create_evaluation() if self._evaluates else None
+        return BestExporter(config, self._model_dir.path, evaluation, self._reviewer.review_earlier)
 
     @property
     def _saved_step(self) -> int:
@@ -93,14 +104,12 @@ class Supervisor(Follower):
         self._last_save_time = time.monotonic()
 
     def _review(self, checkpoint: Checkpoint, evaluating: bool = True) -> Results:
-        results: Results = {"global_step": checkpoint.step}
-        if self._evaluates and evaluating:
-            results = self._reviewer.evaluate(checkpoint)
-        self._exporter.after_checkpoint(results, self._export)
+        review = self._reviewer.review(checkpoint) if self._evaluates and evaluating else None
+        with explaining_write_errors(self._model_dir):
+            self._exporter.after_checkpoint(review, self._export)
         remote_dir.publish(self._model_dir.path)
-        return results
+        return review.results if review else {"global_step": checkpoint.step}
 
     def _export(self, directory: Path) -> None:
         if checkpoint := self._checkpoint:
-            with explaining_write_errors(self._model_dir):
-                self._engine.run_eagerly(lambda: self._task.export(checkpoint, directory))
+            self._engine.run_eagerly(lambda: self._task.export(checkpoint, directory))

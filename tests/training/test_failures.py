@@ -40,13 +40,13 @@ def test_kills_inside_a_save_and_an_export_harm_nothing_and_change_no_weight(tmp
 
 def test_a_full_disk_during_an_export_keeps_the_one_that_it_would_replace(tmp_path):
     pipe = Pipeline.from_file(write_shop(tmp_path))
-    exporter = Exporter(ExportConfig(exporter_type="latest", exports_to_keep=1), tmp_path, {})
-    exporter.after_checkpoint({}, pipe.export)
+    exporter = Exporter(ExportConfig(exporter_type="latest", exports_to_keep=1), tmp_path)
+    exporter.after_checkpoint(None, pipe.export)
     before, limits = contents(tmp_path / "export"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
         with pytest.raises(DataError, match="cannot be written: File too large"):
-            exporter.after_checkpoint({}, pipe.export)
+            exporter.after_checkpoint(None, pipe.export)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(tmp_path / "export") == before != {}
