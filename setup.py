@@ -14,6 +14,8 @@ S3_SERVER = [
     "flask-cors",
     "moto[s3]",
 ]
+# Their tests run on the current TensorFlow alone.
+OTHER_STORES = ["adlfs", "gcsfs"]
 TEST = ["hypothesis", "pytest>=9", "scikit-learn", "selenium", *S3, *S3_SERVER]
 # Pinned, so that a linter's new release cannot fail an unchanged tree.
 LINT = [
@@ -36,6 +38,7 @@ setup(
     python_requires=">=3.10",
     install_requires=[
         "datasketches>=5",
+        "filelock",
         "numba>=0.59",
         "numpy>=1.23",
         "protobuf>=4.25",
@@ -55,7 +58,7 @@ setup(
         "s3": S3,
         "test": TEST,
         # grpcio-tools is absent because it holds protobuf back: `tools/env protos` keeps it apart.
-        "dev": TEST + LINT,
+        "dev": TEST + OTHER_STORES + LINT,
     },
     entry_points={"console_scripts": ["easyinput = easyinput.cli:main"]},
 )

@@ -9,6 +9,14 @@ from collections.abc import Iterable
 
 ConfigPath = tuple[str | int, ...]
 
+_WRITE_FIXES = {
+    errno.ENOSPC: "Free some space, or write to another disk.",
+    errno.EDQUOT: "Free some space, or write to another disk.",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f), or write to another disk.",
+    errno.EACCES: "Choose a folder that you may write to.",
+    errno.EROFS: "Choose a folder that you may write to.",
+}
+
 
 class EasyInputError(Exception):
     """A problem that the user can fix. Commands print it without a traceback."""
@@ -18,6 +26,14 @@ class EasyInputError(Exception):
 
 class DataError(EasyInputError):
     """A missing or broken file, or a bad row."""
+
+
+class WriteError(DataError, OSError):
+    """An output that could not be written. It takes OSError's arguments: errno, reason and file."""
+
+    def __str__(self) -> str:
+        fix = _WRITE_FIXES.get(self.errno or 0, "Check the path and the disk.")
+        return f"{self.filename}: cannot be written: {self.strerror}. {fix}"
 
 
 class ConfigError(EasyInputError, ValueError):

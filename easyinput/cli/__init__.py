@@ -13,11 +13,13 @@ import importlib
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import NoReturn
 
 from easyinput import __version__
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError, EasyInputError, suggestion
-from easyinput.training.interrupts import orderly_ctrl_c
+from easyinput.storage.urls import without_secrets
+from easyinput.training.interrupts import Terminated, orderly_ctrl_c
 
 COMMANDS = {
     "init": "write a first config from a data file",
@@ -33,8 +35,10 @@ COMMANDS = {
     "convert": "write the input as TFRecord, Parquet, prebatched or packed files",
     "service": "start a dispatcher or a worker of the tf.data service",
 }
-# As a shell reports SIGINT and SIGPIPE.
-INTERRUPTED, PIPE_CLOSED = 130, 141
+# As a shell reports SIGINT, SIGPIPE and SIGTERM.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+TERMINATED = 143
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,8 +57,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.exit_status
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
+        if not console.can_flush_stdout():
+            place = "standard output: "
         console.complain(f"{place}{error.strerror or error}")
         return 1
+    except Terminated:
+        print("\nTerminated.", file=sys.stderr)
+        return TERMINATED
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         return INTERRUPTED
@@ -80,8 +89,15 @@ def _dispatch(argv: list[str]) -> int:
     return command.run(args) or 0
 
 
+class _Parser(argparse.ArgumentParser):
+    """Its errors repeat arguments, which may be signed links."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
+
 def _parser(name: str, command: ModuleType) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"easyinput {name}",
         description=command.__doc__,
         epilog=f"example:\n  {command.EXAMPLE}",

@@ -16,8 +16,6 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError, DataError
 from easyinput.storage.outputs import output_path
@@ -84,15 +82,15 @@ def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, 
         with (
             loaded.locating(),
             _collected_warnings() as warnings,
-            tqdm(desc=mode, unit=" rows", unit_scale=True, disable=None, leave=False) as bar,
+            console.progress(title=mode) as progress,
         ):
             reader = open_input(config, paths[mode])
             plan, stages = plan_for(reader._schema, mode, encoded=True)
             profile = Profile(reader._schema, plan, stages) if measures else None
             if reader._builds_itself:
-                report = _read_through(reader, mode, bar.update, profile)
+                report = _read_through(reader, mode, progress, profile)
             else:
-                report = _check(reader, mode, plan, stages, bar.update, profile)
+                report = _check(reader, mode, plan, stages, progress, profile)
         report.warnings += warnings
         report.expect_unlabelled(policy)
         print(f"{mode}: {report}", flush=True)

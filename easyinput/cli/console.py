@@ -8,11 +8,13 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
 
 from easyinput.storage.copies import with_urls
+from easyinput.storage.urls import without_secrets
+from easyinput.training.interrupts import stop_if_interrupted
 
 _STDERR_DESCRIPTOR = 2
 
@@ -41,8 +43,20 @@ def logging_to_stderr() -> Iterator[None]:
         logger.propagate = propagate
 
 
+@contextlib.contextmanager
+def progress(unit: str = "rows", title: str | None = None) -> Iterator[Callable[[int], None]]:
+    """A progress bar, and the function that moves it on. Ctrl-C and SIGTERM take effect in that function."""
+    with tqdm(desc=title, unit=f" {unit}", unit_scale=True, disable=None, leave=False) as bar:
+
+        def advance(count: int) -> None:
+            stop_if_interrupted()
+            bar.update(count)
+
+        yield advance
+
+
 def complain(message: str) -> None:
-    print(f"error: {with_urls(message)}", file=sys.stderr)
+    print(f"error: {_public(message)}", file=sys.stderr)
 
 
 def escape_what_cannot_be_printed() -> None:
@@ -56,10 +70,27 @@ def discard_stdout() -> None:
     _discard(sys.stdout.fileno())
 
 
+def can_flush_stdout() -> bool:
+    """If not, it is discarded."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard_stdout()
+        return False
+    return True
+
+
+def _public(message: str) -> str:
+    """A message may quote a flag, a config or another library, and any of those may hold a signed link."""
+    return without_secrets(with_urls(message))
+
+
 class _AboveProgressBar(logging.Handler):
+    """Prints log lines without breaking a progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + with_urls(record.getMessage()), file=sys.stderr)
+        tqdm.write(prefix + _public(record.getMessage()), file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -11,8 +11,6 @@ import logging
 import math
 import os
 
-from tqdm import tqdm
-
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError
 from easyinput.storage.urls import shown
@@ -41,9 +39,9 @@ def run(args: argparse.Namespace) -> None:
     from easyinput.writers.conversion import CONFIG_NAME, Conversion
 
     unit = "blocks" if args.to == "packed" else "rows"
-    with loaded.locating(), tqdm(unit=f" {unit}", unit_scale=True, disable=None, leave=False) as bar:
+    with loaded.locating(), console.progress(unit) as progress:
         conversion = Conversion(loaded.config, args.to, args.prebatch_size or 0, int(args.part_mb * 2**20))
-        folders = conversion.write(args.output_path, bar.update)
+        folders = conversion.write(args.output_path, progress)
     if loaded.unsupported:
         logging.getLogger("easyinput").warning(
             "the new config lacks these options, which are not supported: %s", "; ".join(loaded.unsupported)

@@ -18,8 +18,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
 from easyinput import terminal
 from easyinput.cli import arguments, console
 from easyinput.config.fit_marks import LEAST_SETTINGS, QUANTILES, RANGE, VOCABULARY
@@ -77,15 +75,16 @@ def run(args: argparse.Namespace) -> None:
     words = vocabularies.Vocabularies(args.output, loaded.config.data_config.HasField("history_split"))
     rows, found = 0, []
     if wishes:
-        with loaded.locating(), tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
-            rows, summaries = measuring.measure(loaded.config, plan.features, wishes, bar.update)
+        with loaded.locating(), console.progress() as progress:
+            rows, summaries = measuring.measure(loaded.config, plan.features, wishes, progress)
             found = results.results_of(wishes, summaries, words)
     if not args.model_dir:
         _rename_model_dir(loaded, args.output)
     text = output.fitted_text(loaded, source, plan.features, found, args.output)
-    words.write()
     with output_path(args.output) as temporary:
         temporary.write_bytes(text.encode())
+        # In this order, a config that cannot be written leaves no vocabulary, and none lacks its own.
+        words.write()
     if loaded.config.HasField("model_config"):
         _warn_of_missing_embeddings(found)
     _print(found, rows, shown(args.output))

@@ -40,10 +40,22 @@ class Quarantine:
         lines = [line for line in (_entry(row, records) for row in rows) if hash(line) not in self._listed]
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.write(b"".join(lines))
+            _append(self.path, b"".join(lines))
         except OSError as error:
             raise DataError(f"{self.path}: skipped rows cannot be written: {error.strerror}.") from None
+
+
+def _append(path: Path, lines: bytes) -> None:
+    """All or none, since half a line would also spoil the next one."""
+    with path.open("ab", buffering=0) as file:
+        written = 0
+        try:
+            while written < len(lines):
+                written += file.write(lines[written:])
+        except OSError:
+            if written:
+                file.truncate(file.tell() - written)
+            raise
 
 
 def _entry(row: BadRow, records: Records) -> bytes:

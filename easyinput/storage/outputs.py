@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from easyinput.atomic import atomic_path
+from easyinput.atomic import atomic_path, staged
 from easyinput.errors import ConfigError
 from easyinput.storage.retries import StoreError
 from easyinput.storage.schemes import store_of
@@ -35,12 +36,14 @@ def output_path(target: str | os.PathLike[str], last: str = "") -> Iterator[Path
     A store cannot rename a folder. So `last`, the file by which readers know the folder, is sent last.
     """
     if not is_url(target := os.fspath(target)):
-        with atomic_path(os.path.realpath(target)) as temporary:
+        with atomic_path(target) as temporary:
             yield temporary
         return
     store = store_of(target)
-    with tempfile.TemporaryDirectory(prefix="easyinput-") as scratch:
-        yield (made := Path(scratch, "output"))
+    scratch = Path(tempfile.gettempdir())
+    key = hashlib.sha256(os.fsencode(shown(target))).hexdigest()
+    with staged(scratch, key, f"{shown(target)} (made first in TMPDIR, {scratch})") as made:
+        yield made
         if made.is_dir():
             _send_folder(made, as_folder(target), last)
         else:

@@ -1,4 +1,4 @@
-"""Ctrl-C, taken between batches where possible.
+"""Ctrl-C and SIGTERM, taken between batches where possible.
 
 A KeyboardInterrupt raised under TensorFlow's native code is sometimes lost, and can crash the process.
 """
@@ -11,48 +11,64 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
-_requested = threading.Event()
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, as a scheduler or `docker stop` sends it. All that cleans up after Ctrl-C does so for it."""
+
+
+_DEFAULT_HANDLERS: dict[signal.Signals, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
+# The interrupt that is waiting to be raised, if any.
+_requested: list[type[KeyboardInterrupt]] = []
 
 
 def stop_if_interrupted() -> None:
     """Call this once a batch in any long loop."""
-    if _requested.is_set():
-        raise KeyboardInterrupt
+    if _requested:
+        raise _requested[0]
 
 
 @contextlib.contextmanager
 def orderly_ctrl_c(patience_seconds: float = 1.0) -> Iterator[None]:
-    """Leaves Ctrl-C to `stop_if_interrupted`. If that comes too late, interrupts until one gets out."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    """Leaves Ctrl-C and SIGTERM to `stop_if_interrupted`. If that is late, interrupts until one gets out.
+
+    A signal that is ignored, or has a handler of the caller's, stays as it is.
+    """
+    ours = [number for number, default in _DEFAULT_HANDLERS.items() if signal.getsignal(number) is default]
+    if not ours or threading.current_thread() is not threading.main_thread():
         yield
         return
     finished = threading.Event()
 
     def insist() -> None:
         while not finished.wait(patience_seconds):
-            _thread.interrupt_main()
+            _thread.interrupt_main(ours[0])
 
     insister = threading.Thread(target=insist, daemon=True)
 
-    def on_signal(*_: object) -> None:
+    def on_signal(number: int, _: object) -> None:
         cleaning_up = finished.is_set() or isinstance(sys.exc_info()[1], (KeyboardInterrupt, GeneratorExit))
         if cleaning_up:
             return
         stop_if_interrupted()
-        _requested.set()
+        _requested.append(Terminated if number == signal.SIGTERM else KeyboardInterrupt)
         insister.start()
 
-    signal.signal(signal.SIGINT, on_signal)
+    for number in ours:
+        signal.signal(number, on_signal)
     try:
         yield
     finally:
         finished.set()
-        if interrupted := _requested.is_set():
+        interrupt = _requested.pop() if _requested else None
+        if interrupt:
             insister.join()
-        _requested.clear()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in ours:
+            signal.signal(number, _DEFAULT_HANDLERS[number])
         # Also covers an interrupt that a library turned into an error of its own.
-        if interrupted:
-            raise KeyboardInterrupt
+        if interrupt:
+            raise interrupt

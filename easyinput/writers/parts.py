@@ -123,7 +123,8 @@ class ParquetParts(Parts):
         table, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
         if self._needs_part() or table.schema != self._writer.schema:
             self._start()
-            self._writer = self._open.enter_context(pq.ParquetWriter(self._file, table.schema))
+            writer = pq.ParquetWriter(self._file, table.schema, write_page_checksum=True)
+            self._writer = self._open.enter_context(writer)
         self._writer.write_table(table, row_group_size=len(table))
 
     def _array(self, name: str, column: Column) -> pa.Array:

@@ -1,8 +1,14 @@
 """What holds for every command that writes."""
 
+import signal
+
 import pytest
 
 from easyinput.cli import COMMANDS, main
+from easyinput.training.interrupts import orderly_ctrl_c
+from easyinput.training.model_dir import ModelDir
+from easyinput.writers.parts import Parts
+from tests.limits import file_size_limit
 from tests.training.shop import write_shop
 
 pytestmark = pytest.mark.one_release
@@ -57,3 +63,53 @@ def test_a_folder_never_takes_the_place_of_anything(trained, monkeypatch, comman
     before = contents(trained)
     assert main([command, *WRITE_A_FOLDER[command].split(), target]) == 2
     assert contents(trained) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"{command} {flags}" for command, flags in WRITE_A_FILE.items()),
+        "convert shop.config --to tfrecord --output_path",
+        "convert shop.config --to parquet --output_path",
+    ],
+)
+def test_a_failed_write_names_its_file_and_leaves_nothing(trained, tmp_path, monkeypatch, capsys, line):
+    monkeypatch.chdir(trained)
+    # A first run writes what is not the output's fault, such as compiled kernels.
+    assert main([*line.split(), str(tmp_path / "first")]) == 0
+    before = set(tmp_path.rglob("*"))
+    with file_size_limit(10):
+        status = main([*line.split(), str(tmp_path / "new/out")])
+    assert status == 1
+    assert f"error: {tmp_path}/new/out: cannot be written: File too large." in capsys.readouterr().err
+    assert set(tmp_path.rglob("*")) == before
+
+
+def terminating(method):
+    def after_the_signal(*arguments, **options):
+        signal.raise_signal(signal.SIGTERM)
+        return method(*arguments, **options)
+
+    return after_the_signal
+
+
+def test_sigterm_leaves_nothing_of_a_conversion(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(Parts, "_start", terminating(Parts._start))
+    assert (
+        main(["convert", str(trained / "shop.config"), "--to=tfrecord", f"--output_path={tmp_path}/out"])
+        == 143
+    )
+    assert not list(tmp_path.iterdir())
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+def test_sigterm_stops_training_and_its_checkpoint_is_whole(tmp_path, monkeypatch):
+    flags = ["--eval_input_path=", "--export_config.exporter_type=none"]
+    train = ["train", str(write_shop(tmp_path)), *flags, "--train_config.save_checkpoints_steps=1"]
+    with monkeypatch.context() as patch:
+        # However slow the machine, the signal waits for the end of the step.
+        patch.setattr("easyinput.cli.orderly_ctrl_c", lambda: orderly_ctrl_c(patience_seconds=600))
+        patch.setattr(ModelDir, "add_checkpoint", terminating(ModelDir.add_checkpoint))
+        assert main(train) == 143
+    assert [path.name for path in (tmp_path / "model").glob("*.index")] == ["model.ckpt-1.index"]
+    assert main([*train, "--continue_train", "--train_config.num_steps=2"]) == 0

@@ -267,3 +267,21 @@ def test_the_chunks_of_a_feature_spec_become_one_table(tmp_path):
     config = write_file(tmp_path / "spec.config", 'feature_spec { path: "spec.yaml" }')
     expected = [{"user_ch/user": [1, 2], "user_ch/age": [0.5, 1.5], "labels/label": [1, 0]}]
     assert batches(convert(config, "prebatched")) == expected
+
+
+@pytest.mark.one_release
+def test_a_flipped_bit_in_converted_parquet_is_an_error(tmp_path):
+    numbers = np.random.default_rng(0).integers(10**15, size=300)
+    text = "".join(f"1,{number},id{number}\n" for number in numbers)
+    features = ["PassThrough(number)", "Id(name) hash_bucket_size: 9"]
+    config = convert(write_config(tmp_path, "y:INT64 number:INT64 name:STRING", features, text), "parquet")
+    [path] = config.parent.glob("train*/*")
+    content = path.read_bytes()
+    chunks = pq.read_metadata(path).row_group(0)
+    for chunk in map(chunks.column, (1, 2)):
+        end = chunk.dictionary_page_offset + chunk.total_compressed_size
+        # In the dictionary page, and in the data page.
+        for at in (chunk.data_page_offset - 20, end - 20):
+            path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+            with pytest.raises(easyinput.DataError, match=path.name):
+                read(easyinput.Pipeline.from_file(config))
