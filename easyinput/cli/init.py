@@ -13,10 +13,9 @@ import os
 import shlex
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
 from easyinput.cli import arguments, console
 from easyinput.config import expand_names, split_paths
+from easyinput.config.secrets import masked_paths, warn_of_masks
 from easyinput.config.syntax import unescape
 from easyinput.drafting.answers import Answers
 from easyinput.errors import ConfigError
@@ -78,15 +77,18 @@ def run(args: argparse.Namespace) -> None:
         for paths in (args.data, args.eval_input_path)
     )
     console.import_tensorflow()
-    from easyinput.drafting.config_text import config_text
+    from easyinput.drafting.config_text import config_text, path_options
     from easyinput.drafting.outline import outline_of
 
-    with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
-        outline = outline_of(train, evaluation, answers, bar.update)
+    with console.progress() as progress:
+        outline = outline_of(train, evaluation, answers, progress)
     model_dir = _anchored(f"{os.path.splitext(args.output)[0]}_model", args.output)
+    paths = path_options(outline, train, evaluation, model_dir)
+    masked = {option: public for option, path in paths.items() if (public := masked_paths(path)) != path}
     with output_path(args.output) as temporary:
-        temporary.write_text(config_text(outline, train, evaluation, model_dir), encoding="utf-8")
+        temporary.write_text(config_text(outline, paths | masked), encoding="utf-8")
     _summarise(outline, shlex.quote(shown(args.output)))
+    warn_of_masks(masked)
 
 
 def _separator(text: str) -> str:
@@ -119,7 +121,7 @@ def _summarise(outline: Outline, config: str) -> None:
     width = max(len(example(draft.name)) for draft in outline.drafts)
     for draft in outline.drafts:
         print(f"  {example(draft.name):<{width}}  {draft.role}", flush=True)
-    doubts = [draft.about for draft in outline.drafts if draft.warning]
+    doubts = [draft.doubt for draft in outline.drafts if draft.warning]
     for warning in [*outline.warnings, *doubts]:
         logging.getLogger("easyinput").warning("%s", warning)
     print(

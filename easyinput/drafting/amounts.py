@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 import re
+from decimal import Decimal
 
 import numpy as np
 
 from easyinput.drafting import spellings
-from easyinput.drafting.column import Draft, Options, left_out, number
+from easyinput.drafting.column import BAD_CELL, Draft, Options, left_out, number
 from easyinput.drafting.profile import Numbers, Profile
-from easyinput.drafting.quoting import as_argument, listed
+from easyinput.drafting.quoting import as_argument
 
 _RAW = {"feature_type": "RawFeature"}
 _LOG = {"normalizer_fn": '"signed_log1p"'}
 _EXACT_IN_FLOAT32, _LARGEST_FLOAT32 = 2**24, 3e38
 _DAY = 86_400
 _MOST_ODD_SHARE = 0.02
+_TIMES_TO_BE_A_MARK = 5
+# Such as "n.d.", "refused", "<0.1" or a date of zeros.
+_MARK = re.compile(r"[^@]{1,8}|[\W0]+")
 # Seconds since 1970: from 1973 for a column named like a time, else from 1990; up to 2040.
 _NAMED_EPOCH, _UNNAMED_EPOCH, _LAST_EPOCH = 1e8, 6.3e8, 2.2e9
 
@@ -35,19 +39,33 @@ def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = ""
     if nulls is None:
         return left_out(
             name,
-            f"it has amounts that are not plain numbers, such as {listed(list(numbers.odd.sample)[:2])}",
-            f"Write them without units or grouping, or pass --ids {as_argument(name)}.",
+            "it has amounts that are not plain numbers",
+            f"{BAD_CELL} is no number. Write them without units or grouping,"
+            f" or pass --ids {as_argument(name)}.",
+            next(iter(numbers.odd.sample), ""),
+        )
+    strays = [text for text in nulls if not spellings.is_null(text)]
+    if private := [text for text in strays if not _is_mark(text, numbers.odd.sample[text])]:
+        return left_out(
+            name,
+            "it has other text among its numbers",
+            f"{BAD_CELL} is no number. Correct it, or pass it as --null_values.",
+            private[0],
         )
     options = scaling(numbers)
-    role = f"amount{reason}, {number(numbers.low, 6)} to {number(numbers.high, 6)}"
+    role = f"amount{reason}"
+    if numbers.low < numbers.high:
+        low, high = round_range(numbers)
+        role += f", {number(low, 6)} to {number(high, 6)}"
     draft = Draft(name, role, _float_type(numbers), features={"": _RAW | options}, null_values=nulls)
     is_far_from_zero = numbers.largest_size > 2 * (numbers.high - numbers.low)
     # Far outside the range, a 0 for a missing value would swamp the other inputs.
     if "min_val" in options and (numbers.count < profile.rows or is_far_from_zero):
         draft.field_options["default_val"] = f'"{number(numbers.mean)}"'
-    if strays := [text for text in nulls if not spellings.is_null(text)]:
+    if strays:
+        draft.bad_cell = strays[0]
         draft.warning = (
-            f"{listed(strays)} is no number, and counts as missing."
+            f"{BAD_CELL} is no number, and counts as missing, like all in null_values."
             f" If these are ids, pass --ids {as_argument(name)}."
         )
     return draft
@@ -60,7 +78,21 @@ def scaling(numbers: Numbers) -> Options:
         return _LOG
     if largest <= 1 and high - low > 0.1:
         return {}
+    low, high = round_range(numbers)
     return {"min_val": number(low, 15), "max_val": number(high, 15)}
+
+
+def round_range(numbers: Numbers) -> tuple[float, float]:
+    """Widened to three digits of its width, since the exact ends are the values of two rows."""
+    low = Decimal(str(numbers.low))
+    high = Decimal(str(numbers.high))
+    step = Decimal(10) ** ((high - low).adjusted() - 2)
+    return float(math.floor(low / step) * step), float(math.ceil(high / step) * step)
+
+
+def _is_mark(text: str, times: int) -> bool:
+    """Whether a stray may go into `null_values`. Other text may be somebody's data in the wrong column."""
+    return times >= _TIMES_TO_BE_A_MARK or _MARK.fullmatch(text) is not None
 
 
 def ticks_a_second(numbers: Numbers, is_named: bool) -> int | None:
@@ -77,6 +109,9 @@ def time_draft(name: str, profile: Profile, numbers: Numbers, unit: int) -> Draf
     draft = amount_draft(name, profile, numbers)
     if not draft.features:
         return draft
+    if "min_val" in draft.features[""]:
+        # The trend runs from 0 to 1 over just the period that the data covers.
+        draft.features[""] |= {"min_val": number(numbers.low, 15), "max_val": number(numbers.high, 15)}
     days = (numbers.high - numbers.low) / (_DAY * unit)
     has_hours = profile.share(lambda text: _has_hours(text, unit))
     cycles = {"day": _DAY} if has_hours and days > 1 else {}

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from easyinput.drafting.quoting import quoted
+from easyinput.drafting.quoting import example, quoted
 
 Options = dict[str, str]
 """Each value is written as the config will have it."""
+
+BAD_CELL = "<cell>"
+"""Stands for a draft's `bad_cell` in its warning."""
 
 
 @dataclass
@@ -26,14 +29,24 @@ class Draft:
     """What `easyinput fit` may fill in."""
     null_values: Sequence[str] = ()
     warning: str = ""
+    bad_cell: str = ""
+    """The one value that a warning is about. It is printed, and stays out of the config's comments."""
 
     @property
     def about(self) -> str:
-        return f"{quoted(self.name)}: {self.role}. {self.warning}".rstrip()
+        return self._text("One value")
+
+    @property
+    def doubt(self) -> str:
+        """The same for the terminal."""
+        return self._text(example(self.bad_cell))
+
+    def _text(self, cell: str) -> str:
+        return f"{quoted(self.name)}: {self.role}. {self.warning.replace(BAD_CELL, cell)}".rstrip()
 
 
-def left_out(name: str, reason: str, warning: str = "") -> Draft:
-    return Draft(name, f"left out: {reason}", warning=warning)
+def left_out(name: str, reason: str, warning: str = "", bad_cell: str = "") -> Draft:
+    return Draft(name, f"left out: {reason}", warning=warning, bad_cell=bad_cell)
 
 
 def number(value: float, digits: int = 10) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from easyinput.config.subsets import Subset
 from easyinput.drafting.column import Draft, Options, texts
@@ -18,11 +18,22 @@ _SWITCHES = ("with_header", "multiline", "trim_spaces", "decimal_comma")
 _ROWS_TO_LEARN_AN_ID = 4
 
 
-def config_text(outline: Outline, train_path: str, eval_path: str, model_dir: str) -> str:
+def path_options(outline: Outline, train_path: str, eval_path: str, model_dir: str) -> dict[str, str]:
+    if held_out := outline.held_out:
+        eval_path = f"{train_path}{held_out}"
+        train_path = f"{train_path}{Subset(0, held_out.low)}"
+    return {
+        "train_input_path": train_path,
+        "eval_input_path": eval_path or train_path,
+        "model_dir": model_dir,
+    }
+
+
+def config_text(outline: Outline, paths: Mapping[str, str]) -> str:
     keys = _feature_keys(outline.drafts)
     metrics = " ".join(f"metrics_set {{ {metric} {{}} }}" for metric in outline.target.metrics)
     sections = [
-        _opening(outline, train_path, eval_path, model_dir),
+        _opening(outline, paths),
         _data_config(outline),
         (
             line
@@ -37,16 +48,14 @@ def config_text(outline: Outline, train_path: str, eval_path: str, model_dir: st
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
 
-def _opening(outline: Outline, train_path: str, eval_path: str, model_dir: str) -> Iterator[str]:
+def _opening(outline: Outline, paths: Mapping[str, str]) -> Iterator[str]:
     yield f"# Written by easyinput init from {outline.rows:,} rows. After a change, run easyinput check."
     for warning in outline.warnings:
         yield from _comment(warning)
     if held_out := outline.held_out:
         yield f"# A fixed, random {held_out.high - held_out.low:g}% of the rows is held out for evaluation."
-        train_path, eval_path = f"{train_path}{Subset(0, held_out.low)}", f"{train_path}{held_out}"
-    yield f"train_input_path: {quoted(train_path)}"
-    yield f"eval_input_path: {quoted(eval_path or train_path)}"
-    yield f"model_dir: {quoted(model_dir)}"
+    for option, path in paths.items():
+        yield f"{option}: {quoted(path)}"
 
 
 def _data_config(outline: Outline) -> Iterator[str]:

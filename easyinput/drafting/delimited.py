@@ -12,7 +12,7 @@ from easyinput.config.data_checks import check_options
 from easyinput.drafting import spellings
 from easyinput.drafting.answers import Answers, Question
 from easyinput.drafting.encodings import find_encoding
-from easyinput.drafting.quoting import as_argument, example, listed
+from easyinput.drafting.quoting import as_argument, example
 from easyinput.drafting.table import Table
 from easyinput.errors import DataError
 from easyinput.inputs.column_names import matching_columns
@@ -80,7 +80,6 @@ def delimited_table(first: DataFile, files: Sequence[DataFile], answers: Answers
 
 
 def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
-    first_line = example(head.strip().splitlines()[0].decode(errors="replace"))
     if head.lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n")):
         raise DataError(f"{path}: this is JSON. Write it as CSV, TFRecord or Parquet first.")
     for group in [(answers.separator,)] if answers.separator else _SEPARATORS:
@@ -93,7 +92,7 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
                 f"--separator {as_argument(each.dialect.separator)} for {len(each.rows[0])} columns"
                 for each in fitting
             )
-            raise Question(f"{path}: what separates the columns of {first_line}? Pass {choices}.")
+            raise Question(f"{path}: what separates the columns? Pass {choices}.")
     tried = (
         f"--separator {as_argument(answers.separator)} does not give"
         if answers.separator
@@ -101,7 +100,7 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
     )
     raise Question(
         f"{path}: {tried} the rows two or more columns, and the same number each."
-        f" What separates the columns of {first_line}? Pass it with --separator."
+        " What separates the columns? Pass it with --separator."
     )
 
 
@@ -125,13 +124,12 @@ def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | 
     is_header = answers.header or bool(named) or _looks_like_header(reading.rows)
     if is_header is None and not answers.columns:
         raise Question(
-            f"{path}: is the first row, {listed(reading.rows[0])}, a header? It has no {example(label)}."
-            " Pass --header or --no_header."
+            f"{path}: is the first row a header? It has no {example(label)}. Pass --header or --no_header."
         )
     header = named or reading.rows[0] if is_header else None
     if header and answers.columns and [name.strip() for name in header] != list(answers.columns):
         raise Question(
-            f"{path}: the first row, {listed(header)}, looks like a header, and --columns cannot rename"
+            f"{path}: the first row looks like a header, and --columns cannot rename"
             " columns. Leave out --columns, or pass --no_header if that row is data."
         )
     return header
@@ -156,7 +154,7 @@ def _positional_names(path: str, reading: _Reading, answers: Answers) -> list[st
     names = list(answers.columns) or [f"c{number}" for number in range(1, len(first) + 1)]
     if len(names) != len(first) or len(set(names)) < len(names) or not all(names):
         raise Question(
-            f"{path}: the rows have {len(first)} columns, as in {listed(first)}, and --columns has"
+            f"{path}: the rows have {len(first)} columns, and --columns has"
             f" {len(set(names) - {''})} different names. Give each column one."
         )
     return names

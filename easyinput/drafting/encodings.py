@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from easyinput.drafting.answers import Question
-from easyinput.drafting.quoting import example
+from easyinput.drafting.quoting import listed
 from easyinput.errors import DataError
 from easyinput.reading import streams
 from easyinput.reading.files import DataFile
@@ -68,5 +68,7 @@ def _western_encoding(path: str, content: bytes, files: Sequence[DataFile]) -> t
             " Pass --encoding, for example gbk, shift_jis, euc_kr or cp1251."
         )
     encoding = "latin-1" if any(_undecodable(file, "cp1252") for file in files) else "cp1252"
-    word = example(max(words[:20], key=len).decode(encoding))
-    return encoding, f"The text is not UTF-8. As {encoding} it has {word}; if that is wrong, pass --encoding."
+    letters = dict.fromkeys(letter for letter in b"".join(words).decode(encoding) if not letter.isascii())
+    return encoding, (
+        f"The text is not UTF-8. As {encoding} it has {listed(letters)}; if that is wrong, pass --encoding."
+    )

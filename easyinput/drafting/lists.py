@@ -8,9 +8,9 @@ from easyinput.columns import Text
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.source import Raw
 from easyinput.drafting import amounts, ids, spellings
-from easyinput.drafting.column import Draft, Options, left_out
+from easyinput.drafting.column import BAD_CELL, Draft, Options, left_out
 from easyinput.drafting.profile import Profile
-from easyinput.drafting.quoting import as_argument, example, listed, quoted
+from easyinput.drafting.quoting import as_argument, quoted
 from easyinput.kernels.numbers import NULL_WORDS
 
 _SEPARATORS = ("\x02", "|", ";", ",", " ")
@@ -59,9 +59,11 @@ def list_draft(name: str, items: Items, decimal_comma: bool, wanted: str | None)
     if not (wanted == "amount" or are_stored_fractions or (not wanted and _are_amounts(name, profile))):
         return _ids_draft(name, items, options, decimal_comma)
     if numbers.odd_count or not numbers.count:
-        odd = listed(list(numbers.odd.sample)[:2]) or "none"
         fix = f"Correct that, or pass --ids {as_argument(name)}."
-        return left_out(name, f"a list that should hold numbers and has {odd}", fix)
+        if not numbers.odd.sample:
+            return left_out(name, "a list that should hold numbers and has none", fix)
+        odd = next(iter(numbers.odd.sample))
+        return left_out(name, "a list that should hold numbers", f"{BAD_CELL} is no number. {fix}", odd)
     return _numbers_draft(name, profile, options | amounts.scaling(numbers))
 
 
@@ -86,7 +88,8 @@ def _ids_draft(name: str, items: Items, options: Options, decimal_comma: bool) -
     role = f"{role}, up to {max(profile.longest):,} a row, {ids.how_many(profile)}"
     draft = ids.hashed(name, role, profile, {"feature_type": f"{kind}Feature"} | options | _MEAN)
     if odd_weights:
-        draft.warning = f"{example(odd_weights[0])} is no weight, so items are read whole, without weights."
+        draft.bad_cell = odd_weights[0]
+        draft.warning = f"{BAD_CELL} is no weight, so items are read whole, without weights."
     return draft
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from easyinput.config import expand_names
 from easyinput.drafting.answers import Answers, Question
+from easyinput.drafting.ids import how_many
 from easyinput.drafting.profile import Profile
 from easyinput.drafting.quoting import example, listed
 from easyinput.drafting.spellings import words_of
@@ -40,8 +41,7 @@ def adopt_label(label: str, path: str, survey: Survey) -> None:
     found = [name for name in found if profiles[name].filled == profiles[name].rows] or found
     if len(found) != 1 or not (is_rating or found[0] in (names[0], names[-1])):
         seen = "; ".join(
-            f"{at} has {listed(list(profiles[name].distinct.sample)[:2]) or 'nothing'}"
-            for at, name in enumerate(names[:_SHOWN_COLUMNS], 1)
+            f"{at} has {how_many(profiles[name])}" for at, name in enumerate(names[:_SHOWN_COLUMNS], 1)
         )
         raise Question(
             f"{path} has no header, so which column is {example(label)}? Pass its number as --label,"

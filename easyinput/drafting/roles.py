@@ -10,7 +10,6 @@ from easyinput.drafting.answers import Answers
 from easyinput.drafting.column import Draft, left_out
 from easyinput.drafting.lists import Items, list_draft
 from easyinput.drafting.profile import Numbers, Profile
-from easyinput.drafting.quoting import example
 from easyinput.drafting.survey import Survey
 
 # Below this, any column may happen not to repeat.
@@ -67,11 +66,10 @@ class _Judge:
             return ""
         if all(map(spellings.is_null, sample)) and len(sample) < 2:
             return "it is always missing"
-        first = example(next(iter(sample)))
         if profile.has_lists:
             return ""
         if len(sample) == 1 and profile.filled == profile.rows:
-            return f"it is always {first}"
+            return "it is always the same"
         if profile.filled == 1 and profile.rows >= _ROWS_TO_MISS_A_VALUE:
             return "it is missing in all rows but one"
         if self._is_iso_time:
@@ -79,9 +77,9 @@ class _Judge:
         if profile.share(lambda text: spellings.is_date(text) or spellings.is_null(text)) > 0.8 and not all(
             map(spellings.is_null, sample)
         ):
-            return f"dates as text, such as {first}; written like 2024-03-01 they would become features"
+            return "dates as text; written like 2024-03-01 they would become features"
         if profile.share(lambda text: text[0] in "[{" and (text[-1] in "]}" or len(text) > 500)) > 0.8:
-            return f"nested values, such as {first}; as a|b|c they would become a list"
+            return "nested values; as a|b|c they would become a list"
         return ""
 
     @property
@@ -133,7 +131,7 @@ class _Judge:
                 else amounts.amount_draft(name, profile, numbers, by_name)
             )
         if amounts.odd_as_nulls(numbers, profile.rows) is None or any(map(_is_code, numbers.odd.sample)):
-            return self._id_draft(f" (it has {example(next(iter(numbers.odd.sample)))})")
+            return self._id_draft(" (not all are numbers)")
         if _are_codes(profile, numbers):
             return self._id_draft(" (by its values)")
         return amounts.amount_draft(name, profile, numbers, " (by its values)")

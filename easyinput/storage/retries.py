@@ -6,13 +6,14 @@ import contextlib
 import math
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from easyinput.errors import ConfigError, DataError, EasyInputError
-from easyinput.storage.urls import shown, without_secrets
+from easyinput.storage.urls import secrets_of, shown, without_secrets
 
 T = TypeVar("T")
 
@@ -20,10 +21,11 @@ PATIENCE_VARIABLE = "EASYINPUT_RETRY_SECONDS"
 _PATIENCE_SECONDS = 20.0
 _FIRST_WAIT_SHARE, _LONGEST_WAIT_SECONDS = 1 / 200, 4.0
 _PASSING_STATUSES = (408, 409, 429)
+_STATUS_ATTRIBUTES = ("status", "status_code", "code")
 _LASTING = (IsADirectoryError, NotADirectoryError, NotImplementedError, TypeError, ValueError)
 # By name, since their package may be absent.
 _LASTING_NAMES = ("ParamValidationError", "ProfileNotFound", "ConfigParseError")
-_CREDENTIAL_NAMES = ("NoCredentialsError", "PartialCredentialsError")
+_CREDENTIAL_NAMES = ("NoCredentialsError", "PartialCredentialsError", "ClientAuthenticationError")
 
 
 class StoreError(DataError):
@@ -49,7 +51,7 @@ def retried(url: str, done: str, request: Callable[[], T]) -> T:
             raise
         except Exception as error:
             attempts, first_failure = attempts + 1, min(first_failure, time.monotonic())
-            problem = f"{shown(url)}: cannot be {done}: {_reason(error)}."
+            problem = f"{shown(url)}: cannot be {done}: {_reason(error, url)}."
             if lasting := _lasting_fault(error, problem):
                 raise lasting from None
         left = first_failure + patience - time.monotonic()
@@ -73,13 +75,16 @@ def _patience() -> float:
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error, wherever botocore, aiohttp or gcsfs keeps it."""
+    """The HTTP status behind an error, wherever botocore, aiohttp, gcsfs or Azure's client keeps it."""
     for cause in _causes(error):
         response = getattr(cause, "response", None)
         metadata = response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
-        status = metadata.get("HTTPStatusCode") or vars(cause).get("status") or vars(cause).get("code")
-        if isinstance(status, int):
-            return status
+        for status in (metadata.get("HTTPStatusCode"), *map(vars(cause).get, _STATUS_ATTRIBUTES)):
+            if isinstance(status, int) and status:
+                return status
+        # gcsfs tells a 403 by this word alone.
+        if type(cause) is OSError and str(cause).startswith("Forbidden"):
+            return 403
     return None
 
 
@@ -102,8 +107,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, url: str) -> str:
     words = " ".join(str(getattr(error, "strerror", None) or error).split())
     if not words:
         return "it does not answer" if "Timeout" in type(error).__name__ else type(error).__name__
-    return without_secrets(words)[:200].rstrip(".")
+    words = without_secrets(words)
+    for secret in secrets_of(url):
+        words = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", words)
+    return words[:200].rstrip(".")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from easyinput.errors import ConfigError, nearest_name
 from easyinput.storage.store import Store
-from easyinput.storage.urls import is_web, scheme_of, shown
+from easyinput.storage.urls import is_chained, is_masked, is_web, scheme_of, shown
 from easyinput.storage.web import WebStore
 
 _S3_SCHEMES = ("s3", "s3a")
@@ -12,8 +12,18 @@ _S3_SCHEMES = ("s3", "s3a")
 
 def store_of(url: str) -> Store:
     scheme = scheme_of(url)
-    if "::" in scheme:
+    if is_chained(url):
         raise ConfigError(f"{shown(url)}: chained URLs are not read. Give the part after the last ::.")
+    if is_masked(url):
+        raise ConfigError(
+            f"{shown(url)}: the config has *** in place of this URL's password or query. Fill that in, or"
+            " pass the whole URL with a flag such as --train_input_path. Keep any #random= ending."
+        )
+    if scheme == "oss":
+        raise ConfigError(
+            f"{shown(url)}: oss:// is not read, since ossfs lists a folder that it may not read as empty."
+            " Write s3://, and set AWS_ENDPOINT_URL to the bucket's S3 endpoint."
+        )
     try:
         if scheme in _S3_SCHEMES:
             from easyinput.storage.s3 import S3Store

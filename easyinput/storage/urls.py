@@ -8,11 +8,21 @@ import re
 
 _SCHEME = r"(?:[A-Za-z][\w+.-]*::)*[A-Za-z][\w+.-]+://"
 _WEB = ("http", "https")
+_CHAIN = re.compile(r"::(?=[A-Za-z][\w+.-]+(?:://|::))")
+_URL_IN_TEXT = re.compile(rf"\b{_SCHEME}(?:(?!,{_SCHEME})\S)*")
+_URL_IN_LIST = re.compile(rf"\b{_SCHEME}(?:(?!,\s*{_SCHEME}).)*", re.DOTALL)
+_PUNCTUATION = "'\")]>.,:;?"
 # A password may hold a slash, as AWS's do. Digits alone before the slash are a port.
-_PASSWORD = re.compile(r"(://[^/:?]*:)(?!\d*(?:/|$))([^@]*(?:@[^/@?]*)*)(?=@)")
-_TOKEN = re.compile(r"(?i)^(https?://)([^/:?]*)(?=@)")
+_PASSWORD = re.compile(r"(://[^/:?[]*:)(?!\d+(?:[/?,]|$))([^@]*(?:@[^/@?]*)*)(?=@)")
+# On the web, the user's name is often a token.
+_WEB_LOGIN = re.compile(r"(?i)^(https?://)([^/?]*)(?=@)")
 # Outside the web, a question mark is a wildcard unless a parameter follows.
-_PARAMETERS = re.compile(r"\?[\w.%-]+=.*", re.DOTALL)
+_PARAMETERS = re.compile(r"\?(?:[\w.%-]+=.*|\*\*\*(?:#.*)?$)", re.DOTALL)
+# What public download links have. Any other parameter may be a secret.
+_HARMLESS_QUERY = re.compile(r"(?:[?&](?:alt|dl|download|format|raw|version)=\w{0,12})*")
+_MASK = "***"
+_MASKED = re.compile(r"[:/]\*\*\*@|\?\*\*\*$")
+_MASKED_QUERY = re.compile(r"\?\*\*\*(?:#random=[\d.%-]+)?")
 
 
 def is_url(path: object) -> bool:
@@ -31,18 +41,62 @@ def is_hidden(path: str) -> bool:
     return os.path.basename(path).startswith(("_", "."))
 
 
+def is_chained(url: str) -> bool:
+    """Such as `simplecache::s3://shop/a.csv` or `zip://a.csv::s3://shop/a.zip`."""
+    return _CHAIN.search(url.partition("?")[0]) is not None
+
+
 def shown(path: str | os.PathLike[str]) -> str:
     """A path as it is, and a URL without its password and its query, which may hold a signature."""
     path = os.fspath(path)
-    if not is_url(path):
-        return path
-    path = _TOKEN.sub(r"\1***", _PASSWORD.sub(r"\1***", path))
-    return _PARAMETERS.sub("", _split_query(path)[0])
+    return _public(path)[0] if is_url(path) else path
 
 
 def without_secrets(text: str) -> str:
     """The same for every URL in a list of paths, or in a library's message."""
-    return re.sub(rf"{_SCHEME}(?:(?!,\s*{_SCHEME})[^\s'\"])*", lambda url: shown(url[0]), text)
+
+    def show(match: re.Match[str]) -> str:
+        url = match[0].rstrip(_PUNCTUATION)
+        ending = match[0][len(url) :]
+        # Advice on filling in a masked URL must show the mask.
+        query = _public(url)[1]
+        return shown(url) + (query if _MASKED_QUERY.fullmatch(query) else "") + ending
+
+    return _URL_IN_TEXT.sub(show, text)
+
+
+def masked(paths: str) -> str:
+    """A list of paths for a config that we write, with *** for each password and query.
+
+    The mark is refused when it is read. Without it, a URL that has lost its query might name other data.
+    """
+
+    def mask(match: re.Match[str]) -> str:
+        place, query = _public(match[0])
+        return place + (query if _HARMLESS_QUERY.fullmatch(query) else f"?{_MASK}")
+
+    return _URL_IN_LIST.sub(mask, paths)
+
+
+def is_masked(url: str) -> bool:
+    return _MASKED.search(url) is not None
+
+
+def secrets_of(url: str) -> list[str]:
+    """The password and the query, which a library may quote apart from their URL."""
+    login = _PASSWORD.search(url) or _WEB_LOGIN.search(url)
+    found = [login[2] if login else "", _public(url)[1].removeprefix("?")]
+    return [secret for secret in found if secret]
+
+
+def _public(url: str) -> tuple[str, str]:
+    """The URL without its password and query, and that query."""
+    *outer, inner = _CHAIN.split(url) if is_chained(url) else [url]
+    inner = _WEB_LOGIN.sub(rf"\1{_MASK}", _PASSWORD.sub(rf"\1{_MASK}", inner))
+    place, query = _split_query(inner)
+    if parameters := _PARAMETERS.search(place):
+        place, query = place[: parameters.start()], parameters[0]
+    return "::".join([*map(shown, outer), place]), query
 
 
 def folder_of(path: str) -> str:

@@ -11,6 +11,7 @@ import yaml
 
 from easyinput.config.feature_checks import holds_numbers
 from easyinput.config.paths import change_paths
+from easyinput.config.secrets import mask_secrets, warn_of_masks
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.schema import EVAL, TRAIN, Schema
@@ -43,6 +44,7 @@ def reading_config(
     change_paths(copy, lambda path: path if is_url(path) else os.path.abspath(os.path.expanduser(path)))
     for mode, path in paths.items():
         setattr(copy, f"{mode}_input_path", path)
+    warn_of_masks(mask_secrets(copy))
     return copy
 
 

@@ -61,7 +61,7 @@ def test_what_nothing_can_be_learnt_from_is_left_out_and_the_config_says_why(ini
     useless = {
         "number": (lambda row: row + 1, "do not repeat"),
         "uuid": (lambda row: f"{row * 7919:x}-z", "do not repeat"),
-        "version": (cycle("v2"), 'always "v2"'),
+        "version": (cycle("v2"), "always the same"),
         "blank": (cycle("", "NULL"), "always missing"),
         "day": (lambda row: f"05/{row % 28 + 1:02}/2024 12:30:00", "dates as text"),
         "cost": (lambda row: f"${row * 37.5:,.2f}", "not plain numbers"),
@@ -119,7 +119,7 @@ def test_a_fault_in_the_last_list_is_met_by_init_and_not_by_training(init, small
         table(tags=last(cycle("a:1|b:2", "c:3"), "a:much"), vector=last(cycle("0.5|1", "1|0"), "1|x"))
     )
     assert '"much" is no weight' in outcome.said
-    assert 'should hold numbers and has "x"' in outcome.said
+    assert 'should hold numbers. "x" is no number' in outcome.said
     assert outcome.rows()["tags"][-1] == ["a:much"]
 
 

@@ -43,7 +43,7 @@ def test_every_way_of_saving_a_table_gives_its_rows(init, content):
 
 def test_an_accent_or_a_line_break_in_the_last_row_is_allowed_for(init, small_splits):
     outcome = init({"text": table(city=last(cycle("Oslo", "Rome"), "Zürich\nWest")), "encoding": "cp1252"})
-    assert 'As cp1252 it has "Zürich"; if that is wrong, pass --encoding' in outcome.said
+    assert 'As cp1252 it has "ü"; if that is wrong, pass --encoding' in outcome.said
     assert outcome.config.data_config.multiline
     assert outcome.rows()["city"][-1] == "Zürich\nWest"
     assert not init(PLAIN).config.data_config.multiline

@@ -5,7 +5,7 @@ import pytest
 
 from easyinput.errors import ConfigError
 from easyinput.reading.files import find_files
-from easyinput.storage.urls import folder_of, is_url, joined, shown, without_secrets
+from easyinput.storage.urls import folder_of, is_url, joined, masked, shown, without_secrets
 
 pytestmark = pytest.mark.one_release
 
@@ -24,6 +24,12 @@ pytestmark = pytest.mark.one_release
         ("ftp://me:1234@store/a.csv", "ftp://me:***@store/a.csv"),
         ("https://token@store/a.csv?signed", "https://***@store/a.csv"),
         ("az://box/a.csv?sv=1&sig=x/y", "az://box/a.csv"),
+        ("s3://id:/ab+c@shop/a.csv", "s3://id:***@shop/a.csv"),
+        ("https://token:@store/a.csv", "https://***@store/a.csv"),
+        ("http://store:80?mail=a@b&sig=x", "http://store:80"),
+        ("http://[::1]:80/a@b.csv", None),
+        ("simplecache::https://token@store/a.csv?signed", "simplecache::https://***@store/a.csv"),
+        ("zip://a.csv::ftp://me:pw@store/a.zip", "zip://a.csv::ftp://me:***@store/a.zip"),
     ],
 )
 def test_a_url_is_shown_without_its_secrets_and_otherwise_whole(url, expected):
@@ -33,6 +39,26 @@ def test_a_url_is_shown_without_its_secrets_and_otherwise_whole(url, expected):
 def test_each_url_of_a_list_or_a_message_loses_its_secrets():
     text = "403, url='https://store/a?sig=1,2' in a.csv,ftp://me:pw@store/b,https://store/c?sig=3"
     assert without_secrets(text) == "403, url='https://store/a' in a.csv,ftp://me:***@store/b,https://store/c"
+
+
+def test_a_quote_does_not_end_a_query():
+    assert without_secrets("(https://store/a?name*=UTF-8''a&sig=1).") == "(https://store/a)."
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (
+            "a.csv,https://store/b?sig=1,2, ftp://me:p w@store/c",
+            "a.csv,https://store/b?***, ftp://me:***@store/c",
+        ),
+        ("https://store/b?download=true", None),
+        ("https://store/b?download=true&key=1", "https://store/b?***"),
+        ("s3://shop/part-?.csv,http://store:80/a.csv,b@c.csv", None),
+    ],
+)
+def test_a_list_of_paths_is_masked_only_where_it_may_hold_a_secret(paths, expected):
+    assert masked(paths) == (expected or paths)
 
 
 def test_paths_join_to_a_url_as_to_a_folder():
@@ -60,6 +86,8 @@ def test_a_missing_extra_says_what_to_install(url, package, extra, s3, monkeypat
         ("gs://a/b", "gs://a/b: a package for gs:// is missing: .*gcsfs"),
         ("s33://a/b", r"no installed package reads s33://. Did you mean s3://\?"),
         ("simplecache::s3://a/b", "chained URLs are not read"),
+        ("zip://b::s3://a/b.zip", "chained URLs are not read"),
+        ("oss://a/b", "oss:// is not read.* Write s3://"),
         ("s3://id:secret@shop/a", r"^s3://id:\*\*\*@shop/a: an S3 URL is s3://BUCKET/KEY. Keys go in AWS_"),
     ],
 )

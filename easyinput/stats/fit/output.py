@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import copy
 import logging
+import os
 from collections.abc import Sequence
 
 from google.protobuf import json_format
 
 from easyinput.config import LoadedConfig, config_text, moving, rewriting
 from easyinput.config.rewriting import MarkedFeature
+from easyinput.config.secrets import mask_secrets, warn_of_masks
 from easyinput.config.source import Source
 from easyinput.config.validation import IndexedFeatures
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.stats.fit.results import Result
+from easyinput.storage.urls import shown
 
 _log = logging.getLogger("easyinput")
 
@@ -24,6 +27,9 @@ def fitted_text(
 ) -> str:
     """With the flags' changes to the config, since the fitted values depend on them."""
     config = moving.moved(loaded.config, source.written, loaded.path, path)
+    # A config that is fitted in place must not lose what its author put there.
+    is_in_place = os.path.realpath(shown(path)) == os.path.realpath(loaded.path)
+    warn_of_masks(mask_secrets(config, keep=loaded.text if is_in_place else ""))
     groups = _groups(config, features, [result for result in results if result.options])
     wants_json = path.lower().endswith(".json")
     if source.can_be_edited and not wants_json:
