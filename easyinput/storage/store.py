@@ -7,13 +7,16 @@ a failed request for an empty folder, which would lose files in silence.
 from __future__ import annotations
 
 import contextlib
+import re
 import secrets
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from easyinput.atomic import atomic_path
 from easyinput.errors import ConfigError
 from easyinput.storage.retries import AbsentError, StoreError, retried, status_of
 from easyinput.storage.urls import is_hidden, is_web, scheme_of, shown
@@ -147,17 +150,21 @@ class Store:
         with contextlib.suppress(AbsentError):
             retried(url, "removed", lambda: self._remove(url))
 
-    def _system(self, url: str) -> tuple[Any, str]:
+    def _system(self, url: str, **options: Any) -> tuple[Any, str]:
         """Asked for at each request: fsspec keeps an instance for each thread, if one cannot be shared."""
         import fsspec
 
         scheme = scheme_of(url)
         try:
-            return fsspec.core.url_to_fs(scheme + url[len(scheme) :])
+            system, path = fsspec.core.url_to_fs(scheme + url[len(scheme) :], **options)
         except ImportError as error:
             raise ConfigError(
                 f"{shown(url)}: a package for {scheme}:// is missing: {str(error).rstrip('.')}."
             ) from None
+        if _is_arrow(system) and (rest := re.search(r"\?.*", shown(url))):
+            # The wrapper takes a wildcard for the start of a query, and cuts the path there.
+            path += rest[0]
+        return system, path
 
     def _info(self, url: str) -> Mapping[str, Any]:
         system, path = self._system(url)
@@ -173,22 +180,69 @@ class Store:
 
     def _unchecked_range(self, stored: StoredObject, start: int, stop: int) -> bytes:
         system, path = self._system(stored.url)
-        return system.cat_file(path, start=start, end=stop, **_time_limit(system, stop - start))
+        if system.async_impl:
+            return system.cat_file(path, start=start, end=stop, timeout=seconds_for(stop - start))
+        # Arrow's file systems open a stream that cannot seek, unless they are asked.
+        options = {"seekable": True} if _is_arrow(system) else {}
+        return system.cat_file(path, start=start, end=stop, **options)
 
     def _put(self, source: Path, url: str) -> None:
         system, path = self._system(url)
         if system.async_impl:
             system.put_file(str(source), path, **_time_limit(system, source.stat().st_size))
-            return
-        # The others have real folders, and show a file while it is written.
-        folder, _, name = path.rpartition("/")
-        system.makedirs(folder, exist_ok=True)
-        system.put_file(str(source), hidden := f"{folder}/.{name}.{secrets.token_hex(4)}.tmp")
-        system.mv(hidden, path)
+        elif scheme_of(url) in ("file", "local"):
+            with atomic_path(path) as temporary:
+                shutil.copyfile(source, temporary)
+        else:
+            _put_and_rename(system, source, path)
 
     def _remove(self, url: str) -> None:
         system, path = self._system(url)
         system.rm_file(path, **_time_limit(system, 0))
+
+
+def _is_arrow(system: Any) -> bool:
+    from fsspec.implementations.arrow import ArrowFSWrapper
+
+    return isinstance(system, ArrowFSWrapper)
+
+
+def _put_and_rename(system: Any, source: Path, path: str) -> None:
+    """For a store with real folders, which shows a file while it is written."""
+    folder, _, name = path.rpartition("/")
+    hidden = f"{folder}/.{name}.{secrets.token_hex(4)}"
+    new = f"{hidden}.tmp"
+    old = f"{hidden}.old"
+    system.makedirs(folder, exist_ok=True)
+    try:
+        system.put_file(str(source), new)
+        if _renamed(system, new, path):
+            return
+        # WebHDFS renames nothing onto a name that is taken.
+        if not _renamed(system, path, old):
+            raise PermissionError("the store does not rename the file")
+        try:
+            if not _renamed(system, new, path):
+                raise PermissionError("the store does not rename the file")
+        except BaseException:
+            system.mv(old, path)
+            raise
+        system.rm_file(old)
+    except BaseException:
+        with contextlib.suppress(Exception):
+            system.rm_file(new)
+        raise
+
+
+def _renamed(system: Any, source: str, target: str) -> bool:
+    """fsspec drops the answer in which WebHDFS says that a rename failed."""
+    system.mv(source, target)
+    system.invalidate_cache()
+    try:
+        system.info(source)
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def _time_limit(system: Any, size: int) -> dict[str, float]:

@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -48,3 +49,41 @@ def memory():
     system.makedirs("/shop", exist_ok=True)
     yield system
     system.rm("/shop", recursive=True)
+
+
+@pytest.fixture
+def stand_in(request, tmp_path, monkeypatch):
+    """The store that the parameter names. Its client has made-up credentials and knows only loopback."""
+    if request.param == "s3":
+        server = request.getfixturevalue("s3")
+        from tests.storage.stand_ins import S3
+
+        yield S3(server)
+        return
+    # gcsfs would otherwise ask Google about the bucket by gRPC. It reads this when it is imported.
+    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+    # Its telemetry would ask the metadata server what machine this is.
+    monkeypatch.setenv("GCSFS_NO_TELEMETRY", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    client = pytest.importorskip({"gs": "gcsfs", "az": "adlfs"}.get(request.param, "fsspec"))
+    from tests.storage import stand_ins
+
+    registry = importlib.import_module("fsspec.registry")._registry
+    settings = importlib.import_module("fsspec.config").conf
+    for name in list(settings):
+        monkeypatch.delitem(settings, name)
+    if request.param == "hdfs":
+        store = stand_ins.Arrow(tmp_path / "cluster")
+        monkeypatch.setitem(registry, "hdfs", store.file_system)
+        yield store
+        return
+    if request.param == "gs":
+        assert client.GCSFileSystem is client.core.GCSFileSystem
+    server = {"gs": stand_ins.Gcs, "az": stand_ins.Azure, "http": stand_ins.Web}[request.param]()
+    for name, options in server.settings.items():
+        monkeypatch.setitem(settings, name, options)
+    yield server
+    server.stop()
+    # Without these settings the client would go to the real cloud, so no later test finds it loaded.
+    registry.pop(request.param, None)

@@ -71,7 +71,7 @@ def test_paths_join_to_a_url_as_to_a_folder():
 
 
 @pytest.mark.parametrize(
-    ("url", "package", "extra"), [("s3://a/b", "s3fs", "s3"), ("gs://a/b", "fsspec", "remote")]
+    ("url", "package", "extra"), [("s3://a/b", "s3fs", "s3"), ("memory://a/b", "fsspec", "remote")]
 )
 def test_a_missing_extra_says_what_to_install(url, package, extra, s3, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
@@ -83,7 +83,7 @@ def test_a_missing_extra_says_what_to_install(url, package, extra, s3, monkeypat
 @pytest.mark.parametrize(
     ("url", "message"),
     [
-        ("gs://a/b", "gs://a/b: a package for gs:// is missing: .*gcsfs"),
+        ("cloud://a/b", "cloud://a/b: a package for cloud:// is missing: .*cloudfs"),
         ("s33://a/b", r"no installed package reads s33://. Did you mean s3://\?"),
         ("simplecache::s3://a/b", "chained URLs are not read"),
         ("zip://b::s3://a/b.zip", "chained URLs are not read"),
@@ -92,7 +92,12 @@ def test_a_missing_extra_says_what_to_install(url, package, extra, s3, monkeypat
     ],
 )
 def test_a_url_that_cannot_be_used_is_refused_by_its_cause(url, message, s3, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    from fsspec.registry import known_implementations
+
+    # Made up, since a real cloud's package may be installed, and would go to that cloud.
+    monkeypatch.setitem(
+        known_implementations, "cloud", {"class": "no_such_package.Files", "err": "Get cloudfs"}
+    )
     with pytest.raises(ConfigError, match=message):
         find_files([url])
 
