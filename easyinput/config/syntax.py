@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from easyinput.errors import ConfigError
 
@@ -48,6 +48,15 @@ def parse_json(text: str, source: str, max_depth: int = MAX_DEPTH) -> list[Entry
     except json.JSONDecodeError as error:
         raise ConfigError(f"{source}:{error.lineno}: not valid JSON: {error.msg}.") from None
     return entries
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for `json.loads`, which by itself keeps the last of two values in silence."""
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if values.setdefault(key, value) is not value and values[key] != value:
+            raise ConfigError(f'"{key}" is given twice, with different values. Keep one.')
+    return values
 
 
 def unescape(text: str) -> str:

@@ -31,6 +31,8 @@ def tf_config(role="worker", index=0, **jobs):
         (tf_config(worker=[A, B], ps=[C]), (0, 2), ("chief", 0)),
         (tf_config(worker=[A], chief=[B], evaluator=[C]), (1, 2), ("worker", 0)),
         (tf_config("master", worker=[A], master=[B]), (0, 2), ("chief", 0)),
+        (tf_config(index=10, worker={"10": A, "0": B, "2": C}), (2, 3), ("worker", 1)),
+        (tf_config(index=3, worker={"3": A}, chief={"0": B}, ps={"1": C}), (1, 2), ("worker", 0)),
     ],
 )
 def test_the_chief_has_the_first_shard_whatever_it_is_called(monkeypatch, text, shard, task):
@@ -39,7 +41,17 @@ def test_the_chief_has_the_first_shard_whatever_it_is_called(monkeypatch, text, 
     assert (cluster.shard, cluster.task(), cluster.is_chief) == (shard, task, shard[0] == 0)
 
 
-@pytest.mark.parametrize("text", ["", "{}", tf_config(worker=[A]), '{"cluster": {"chief": ["a"]}}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "{}",
+        '{"environment": "cloud"}',
+        tf_config("chief"),
+        tf_config(worker=[A]),
+        '{"cluster": {"chief": ["a"]}}',
+    ],
+)
 def test_a_cluster_of_one_is_a_plain_run(monkeypatch, text):
     monkeypatch.setenv("TF_CONFIG", text)
     assert Cluster.from_environment() == Cluster()
@@ -50,7 +62,21 @@ def test_a_cluster_of_one_is_a_plain_run(monkeypatch, text):
     [
         ("[1", "", "not a cluster's description in JSON"),
         (tf_config(worker=A), "", "not a cluster's description in JSON"),
+        ("[]", "", "not a cluster's description in JSON"),
+        ('{"cluster": []}', "", "not a cluster's description in JSON"),
         (tf_config(workers=[A, B]), "", "Did you mean worker"),
+        (tf_config(workers=[A]), "", "Did you mean worker"),
+        (tf_config(worker=[A, B]).replace("cluster", "clusters"), "", "Did you mean cluster"),
+        (tf_config(), "", 'a "task" but no "cluster"'),
+        (tf_config("ps"), "", 'a "task" but no "cluster"'),
+        (tf_config(index=1, worker=[A]), "", "one of worker 0"),
+        (tf_config(chief=[A]), "", "one of chief 0"),
+        (tf_config("ps", ps=[A]), "", "no task would train"),
+        (tf_config(index=1, worker={"1": A}), "", "worker 1 is the only task that trains"),
+        (tf_config(worker={"0": A, "b": B}), "", '"b" is not a task.s index'),
+        (tf_config(index=0.5, worker=[A, B]), "", "0.5 is not a task's index"),
+        (tf_config(worker=[A, B]).replace("index", "idx"), "", 'has no "index"'),
+        (tf_config(worker=[A, B], ps=[C]).replace('"ps"', '"worker"'), "", '"worker" is given twice'),
         (tf_config(index=2, worker=[A, B]), "", "one of worker 0, worker 1"),
         (tf_config(worker=[A, "localhost"]), "", 'worker 1: "localhost" is not an address'),
         (tf_config(worker=[A, A]), "", "two tasks have the address"),

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from easyinput.config.addresses import split_address
+from easyinput.config.syntax import unique_keys
 from easyinput.errors import ConfigError, suggestion
 from easyinput.protos.train_pb2 import TrainConfig
 
@@ -16,10 +18,24 @@ CHIEF, WORKER, PS, EVALUATOR = "chief", "worker", "ps", "evaluator"
 _OLD_CHIEF = "master"
 _ROLES = (CHIEF, _OLD_CHIEF, WORKER, PS, EVALUATOR)
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+_MALFORMED = f"it is not a cluster's description in JSON. Unset it, or write {_EXAMPLE}"
+# Those that TensorFlow reads, and "job", which Google Cloud adds.
+_KEYS = (
+    "cluster",
+    "task",
+    "environment",
+    "rpc_layer",
+    "session_master",
+    "eval_session_master",
+    "service",
+    "job",
+)
 
 
 @dataclass(frozen=True)
 class Member:
+    """One task of the cluster."""
+
     role: str
     index: int
     address: str = ""
@@ -33,6 +49,8 @@ _ALONE = Member(CHIEF, 0)
 
 @dataclass(frozen=True)
 class Cluster:
+    """This process and the other tasks of its job. By default it is alone."""
+
     me: Member = _ALONE
     trainers: tuple[Member, ...] = (_ALONE,)
     """In the order of their shards. The first acts as the chief, whatever TF_CONFIG calls it."""
@@ -41,27 +59,18 @@ class Cluster:
 
     @classmethod
     def from_environment(cls) -> Cluster:
-        try:
-            described = json.loads(os.environ.get("TF_CONFIG", "").strip() or "{}")
-            jobs, task = described.get("cluster") or {}, described.get("task") or {}
-            members = [each for role, addresses in jobs.items() for each in _members(role, addresses)]
-            role, index = task.get("type"), int(task.get("index", 0))
-        except (ValueError, AttributeError, TypeError):
-            raise _mistake(
-                f"it is not a cluster's description in JSON. Unset it, or write {_EXAMPLE}"
-            ) from None
-        if role != EVALUATOR and len(members) < 2:
-            return cls()
+        described = _described(os.environ.get("TF_CONFIG", "").strip() or "{}")
+        jobs = described.get("cluster", {})
+        members = [each for role, addresses in jobs.items() for each in _members(role, addresses)]
+        task = described.get("task", {})
+        if not members:
+            _check_no_cluster_is_meant(described)
         _check(members)
-        me = next((each for each in members if (each.role, each.index) == (role, index)), None)
-        if (role, index) == (EVALUATOR, 0):
-            # Launchers often leave the evaluator out of the cluster, since nobody calls it.
-            me = Member(EVALUATOR, 0)
-        if me is None:
-            names = ", ".join(f"{each.role} {each.index}" for each in members[:12])
-            raise _mistake(
-                f'its "task" is {json.dumps(task)}. Give the "type" and "index" of one of {names}.'
-            )
+        if not task and len(members) < 2:
+            return cls()
+        me = _own_task(task, members)
+        if me.role != EVALUATOR and len(members) < 2:
+            return cls()
         return cls(
             me,
             tuple(each for role in (CHIEF, _OLD_CHIEF, WORKER) for each in members if each.role == role),
@@ -120,12 +129,64 @@ def wants_mirrors(options: TrainConfig) -> bool:
     return options.train_distribute not in (options.NoStrategy, options.PSStrategy)
 
 
+def _described(text: str) -> dict[str, Any]:
+    try:
+        described = json.loads(text, object_pairs_hook=unique_keys)
+    except ConfigError as error:
+        raise _mistake(str(error)) from None
+    except (ValueError, RecursionError):
+        raise _mistake(_MALFORMED) from None
+    if not isinstance(described, dict):
+        raise _mistake(_MALFORMED)
+    described = {key: value for key, value in described.items() if value is not None}
+    if not all(isinstance(described.get(key, {}), dict) for key in ("cluster", "task")):
+        raise _mistake(_MALFORMED)
+    return described
+
+
 def _members(role: str, addresses: Any) -> list[Member]:
-    if isinstance(addresses, (str, Mapping)):
-        raise TypeError
-    return [
-        Member(role, index, str(address).removeprefix("grpc://")) for index, address in enumerate(addresses)
+    """A job is a list of addresses or, if it is sparse, a mapping from index to address."""
+    if isinstance(addresses, list):
+        addresses = dict(enumerate(addresses))
+    if not isinstance(addresses, dict):
+        raise _mistake(_MALFORMED)
+    members = [
+        Member(role, _index(index), str(address).removeprefix("grpc://"))
+        for index, address in addresses.items()
     ]
+    return sorted(members, key=lambda member: member.index)
+
+
+def _index(value: Any) -> int:
+    if not re.fullmatch("0|[1-9][0-9]{0,8}", str(value)):
+        raise _mistake(f"{json.dumps(value)} is not a task's index. Count the tasks of a type from 0.")
+    return int(value)
+
+
+def _check_no_cluster_is_meant(described: Mapping[str, Any]) -> None:
+    for key in described:
+        if key not in _KEYS:
+            raise _mistake(f'it has no "cluster", and "{key}" is unknown. {suggestion(key, _KEYS)}')
+
+
+def _own_task(task: Mapping[str, Any], members: list[Member]) -> Member:
+    role = task.get("type")
+    index = _index(task.get("index", 0))
+    peers = [each for each in members if each.role == role]
+    if "index" not in task and len(peers) > 1:
+        raise _mistake(f'its "task" has no "index", so each {role} would take itself for the first. Add one.')
+    # Launchers often leave the evaluator out of the cluster, since nobody calls it.
+    if (role, index) == (EVALUATOR, 0):
+        return Member(EVALUATOR, 0)
+    if not members:
+        if role in (CHIEF, _OLD_CHIEF) and index == 0:
+            return _ALONE
+        raise _mistake(f'it has a "task" but no "cluster". Unset it, or write {_EXAMPLE}')
+    for member in peers:
+        if member.index == index:
+            return member
+    names = ", ".join(f"{each.role} {each.index}" for each in members[:12])
+    raise _mistake(f'its "task" is {json.dumps(task)}. Give the "type" and "index" of one of {names}.')
 
 
 def _check(members: list[Member]) -> None:
@@ -133,7 +194,8 @@ def _check(members: list[Member]) -> None:
     for member in members:
         if member.role not in _ROLES:
             raise _mistake(f'no task type "{member.role}". {suggestion(member.role, _ROLES)}')
-        if member.role == EVALUATOR:
+        # Nobody calls an evaluator, or a task that is alone.
+        if member.role == EVALUATOR or len(members) == 1:
             continue
         try:
             split_address(member.address)
@@ -144,8 +206,14 @@ def _check(members: list[Member]) -> None:
         addresses.add(member.address)
     if roles.count(CHIEF) + roles.count(_OLD_CHIEF) > 1 or roles.count(EVALUATOR) > 1:
         raise _mistake("it has more than one chief or evaluator. Make the others workers.")
-    if members and not {CHIEF, _OLD_CHIEF, WORKER} & set(roles):
+    trainers = [each for each in members if each.role in (CHIEF, _OLD_CHIEF, WORKER)]
+    if members and not trainers:
         raise _mistake("no task would train. Add a chief or a worker.")
+    if len(trainers) == 1 and trainers[0].index > 0:
+        raise _mistake(
+            f"{trainers[0].role} {trainers[0].index} is the only task that trains, so it would take all rows."
+            " List every worker in each task's cluster."
+        )
 
 
 def _mistake(text: str) -> ConfigError:
