@@ -32,6 +32,24 @@ _LIMIT_FLAGS = {
     "max_config_depth": "the deepest nesting to accept in a config [64]",
 }
 
+_log = logging.getLogger(__name__)
+
+
+class _Once(argparse.Action):
+    """For a flag whose values a user may expect to add up, where argparse would keep only the last."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        if earlier and not self._keeps(earlier, values):
+            raise ConfigError(f"{option_string} is given twice. Give it once, with all its values.")
+        setattr(namespace, self.dest, values)
+
+    def _keeps(self, earlier: Any, later: Any) -> bool:
+        if not self.nargs:
+            return earlier == later
+        # The later flag may name more files, or a part of the same ones.
+        return set(earlier) <= {*later, *(path.partition("#random=")[0] for path in later)}
+
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", nargs="?", help="the pipeline config: .config or .json")
@@ -41,9 +59,14 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--pipeline_config_path", metavar="CONFIG", help="another way to give CONFIG")
     group.add_argument("--model_dir", metavar="DIR", help="the folder of checkpoints, results and exports")
     for name in _INPUT_PATH_FLAGS:
-        group.add_argument(f"--{name}", metavar="PATH", nargs="+", help="files, folders or globs")
+        group.add_argument(
+            f"--{name}", metavar="PATH", nargs="+", action=_Once, help="files, folders or globs"
+        )
     group.add_argument(
-        "--edit_config_json", metavar="JSON", help="an object of dotted names and values, or a file with one"
+        "--edit_config_json",
+        metavar="JSON",
+        action=_Once,
+        help="an object of dotted names and values, or a file with one",
     )
     add_plugin_argument(group)
     for name, meaning in _LIMIT_FLAGS.items():
@@ -116,6 +139,8 @@ def load_config(args: argparse.Namespace) -> LoadedConfig:
     from easyinput.config import read_config
 
     input_paths = {name: list(getattr(args, name) or ()) for name in _INPUT_PATH_FLAGS}
+    if args.config and args.pipeline_config_path not in (None, args.config):
+        raise ConfigError("CONFIG and --pipeline_config_path name different configs. Keep one.")
     path = args.config or args.pipeline_config_path or _take_trailing_config(input_paths)
     overrides = _json_edits(args.edit_config_json) | args.overrides
     overrides |= {name: ",".join(paths) for name, paths in input_paths.items() if paths}
@@ -136,7 +161,7 @@ def _version_of_run(args: argparse.Namespace, model_dir: str) -> int:
     stored = _stored_config(args, model_dir)
     version = migration.first_version(stored) if stored else migration.FORMAT_VERSION
     if version < migration.FORMAT_VERSION:
-        logging.getLogger("easyinput").info(
+        _log.info(
             "This run began under format_version %d, so the config is read with that version's defaults.",
             version,
         )
@@ -171,7 +196,8 @@ def _limit(text: str) -> int:
 
 
 def _split_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:
-    others, overrides = [], {}
+    others = []
+    overrides: dict[str, str] = {}
     words = iter(argv)
     for word in words:
         match = _OVERRIDE.fullmatch(word)
@@ -181,6 +207,9 @@ def _split_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:
         value = next(words, None) if match["value"] is None else match["value"]
         if value is None or (match["value"] is None and value.startswith("--")):
             raise ConfigError(f"{word} has no value. Write {word}=VALUE.")
+        # A later flag overrides an earlier one as it does the file, which scripts with default flags rely on.
+        if overrides.get(match["name"], value) != value:
+            _log.warning("--%s is given twice. The last counts.", match["name"])
         overrides[match["name"]] = value
     return others, overrides
 
@@ -194,12 +223,16 @@ def _take_trailing_config(input_paths: dict[str, list[str]]) -> str:
 
 
 def _json_edits(text_or_path: str | None) -> dict[str, Any]:
+    from easyinput.config.syntax import unique_keys
+
     if not text_or_path:
         return {}
     fix = """Give an object such as '{"data_config.batch_size": 512}', or a file that holds one."""
     text = read_bytes(text_or_path) if is_url(text_or_path) or os.path.isfile(text_or_path) else text_or_path
     try:
-        edits = json.loads(text)
+        edits = json.loads(text, object_pairs_hook=unique_keys)
+    except ConfigError as error:
+        raise ConfigError(f"--edit_config_json: {error}") from None
     except ValueError as error:
         raise ConfigError(f"--edit_config_json is not JSON: {error}. {fix}") from None
     if not isinstance(edits, dict):

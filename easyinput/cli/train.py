@@ -12,7 +12,7 @@ from easyinput.errors import ConfigError
 from easyinput.training.distributed.cluster import EVALUATOR, Cluster
 from easyinput.training.distributed.watch import exiting_on_failure
 from easyinput.training.model_dir import ModelDir
-from easyinput.training.options import unhonoured_options
+from easyinput.training.options import surprising_options, unhonoured_options
 
 EXAMPLE = "easyinput train shop.config --model_dir out/shop --train_config.num_steps=1000"
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     loaded = arguments.load_config(args)
-    if unsupported := [*loaded.unsupported, *unhonoured_options(loaded.config, args.engine)]:
+    if unsupported := unhonoured_options(loaded, args.engine):
         listing = "".join(f"\n  {option}" for option in unsupported)
         if not args.ignore_unsupported:
             raise ConfigError(
@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
                 "Remove them, or pass --ignore_unsupported to train without them."
             )
         _log.warning("training without these options:%s", listing)
+    for warning in surprising_options(loaded.config):
+        _log.warning("%s", warning)
     cluster = Cluster.from_environment()
     with loaded.locating():
         model_dir = ModelDir.of(loaded.config)

@@ -14,6 +14,7 @@ from easyinput.errors import ConfigError, ConfigPath, suggestion
 
 logger = logging.getLogger("easyinput")
 
+_PATH_LISTS = ("input_path", "_input")
 _BLOCK_NAMES = {"FeatureConfig": "a feature", "Field": "an input field", "PipelineConfig": "the top level"}
 
 
@@ -97,9 +98,7 @@ class Builder:
             getattr(message, field.name).append(value)
             return
         if message.HasField(field.name) and getattr(message, field.name) != value:
-            logger.warning(
-                "%s: %s takes one value but is set again. The last counts.", self.places[at], field.name
-            )
+            _refuse_second_value(field.name, self.places[at])
         setattr(message, field.name, value)
 
     def _set_aside_or_refuse(self, message: Any, entry: Entry, path: ConfigPath) -> None:
@@ -117,6 +116,15 @@ class Builder:
         self.unsupported.append(
             f"{place}: {prefix}{name}" + (f" (the nearest known is {near[0]})" if near else "")
         )
+
+
+def _refuse_second_value(name: str, place: str) -> None:
+    if name == "log_step_count_steps":
+        # EasyRec's own samples set it twice, and it changes no result.
+        logger.warning("%s: %s takes one value but is set again. The last counts.", place, name)
+        return
+    fix = 'Join the paths with commas, as in "a.csv,b.csv".' if name.endswith(_PATH_LISTS) else "Keep one."
+    raise ConfigError(f"{name} takes one value but is set again, to another. {fix}")
 
 
 def _new_block(message: Any, field: Any) -> Any:

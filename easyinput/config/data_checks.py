@@ -10,6 +10,7 @@ from easyinput.config.addresses import split_address
 from easyinput.config.fields import require_field
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.storage.urls import is_url, shown
 
 _AT = ("data_config",)
 _SIZES = ("batch_size", "eval_batch_size", "max_row_bytes", "max_expression_depth", "n_data_batch_tfrecord")
@@ -29,6 +30,12 @@ def check_options(data: DatasetConfig) -> None:
         raise ConfigError(
             f"max_fraction must lie between 0 and 1, not {data.bad_rows.max_fraction:g}. For 1%, write 0.01.",
             (*_AT, "bad_rows", "max_fraction"),
+        )
+    if is_url(data.bad_rows.quarantine_path):
+        raise ConfigError(
+            f'quarantine_path "{shown(data.bad_rows.quarantine_path)}" is a URL, and an object cannot be'
+            " appended to. Name a local file.",
+            (*_AT, "bad_rows", "quarantine_path"),
         )
     compression = data.data_compression_type
     if compression and compression.upper() not in _COMPRESSIONS:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from easyinput.config import unused
 from easyinput.config.expression import parse_expression
 from easyinput.config.fields import FLOAT32_OVERFLOW, Field, require_field
 from easyinput.config.notices import warn_once
@@ -67,13 +68,15 @@ def holds_numbers(feature: FeatureConfig) -> bool:
 
 
 class FeatureCheck:
-    """Checks an expanded copy of a feature, and clears from it the options that will not apply."""
+    """Checks an expanded copy of a feature, and clears from it the options that its kind does not read."""
 
     def __init__(
-        self, feature: FeatureConfig, fields: Mapping[str, Field], at: ConfigPath, max_expression_depth: int
+        self, feature: FeatureConfig, fields: Mapping[str, Field], at: ConfigPath, data: DatasetConfig
     ) -> None:
-        self._feature, self._fields, self._at = feature, fields, at
-        self._max_expression_depth = max_expression_depth
+        self._feature = feature
+        self._fields = fields
+        self._at = at
+        self._data = data
         self._type_name = FeatureConfig.FeatureType.Name(feature.feature_type)
         is_number_sequence = feature.feature_type == FeatureConfig.SequenceFeature and holds_numbers(feature)
         self._kind = _NUMBER_SEQUENCE if is_number_sequence else _KINDS[feature.feature_type]
@@ -85,7 +88,7 @@ class FeatureCheck:
             return
         self._check_inputs()
         self._check_sizes()
-        self._clear_idle_options()
+        self._clear_options_of_other_kinds()
         self._check_separators()
         self._check_combiner()
         if holds_numbers(self._feature):
@@ -122,8 +125,7 @@ class FeatureCheck:
             if feature.HasField(option) and option in self._kind.options and value < 1 and not is_unset:
                 raise self._error(option, f"{option} must be 1 or more, not {value}.")
 
-    def _clear_idle_options(self) -> None:
-        idle = []
+    def _clear_options_of_other_kinds(self) -> None:
         for field, value in self._feature.ListFields():
             if field.name in _COMMON:
                 continue
@@ -131,21 +133,34 @@ class FeatureCheck:
                 self._clear(field.name)
             elif field.name not in self._kind.options:
                 self._clear(field.name)
-                if value and value != field.default_value:
-                    idle.append(field.name)
-        if idle:
-            kind = self._type_name
-            if self._feature.feature_type == FeatureConfig.SequenceFeature:
-                kind += (
-                    f" of sub_feature_type {FeatureConfig.FeatureType.Name(self._feature.sub_feature_type)}"
-                )
-            self._warn(f"ignoring {', '.join(idle)}, which {kind} has no use for.")
+                if value not in ("", field.default_value):
+                    self._report_other_kind(field.name)
+
+    def _report_other_kind(self, option: str) -> None:
+        feature = self._feature
+        kind = self._type_name
+        fix = "Change feature_type, or remove it."
+        if not feature.HasField("feature_type"):
+            kind += ", the default feature_type"
+        if feature.feature_type == FeatureConfig.SequenceFeature:
+            kind += f" of sub_feature_type {FeatureConfig.FeatureType.Name(feature.sub_feature_type)}"
+            if option in _NUMBER_SEQUENCE.options or option in _IDS:
+                fix = "Change sub_feature_type, or remove it."
+        problem = f"{option} has no effect on {kind}. {fix}"
+        if option == "hash_bucket_size" and feature.feature_type == FeatureConfig.RawFeature:
+            self._warn(problem)
+        else:
+            self._unused(option, problem)
 
     def _check_separators(self) -> None:
         feature = self._feature
         if feature.feature_type not in _LISTS and feature.raw_input_dim == 1:
             if not feature.separator:
                 self._clear("separator")
+            elif unused.is_stated(feature, "separator") and not feature.seq_multi_sep:
+                self._warn(
+                    "separator has no effect on a single number. Set raw_input_dim, or remove it.",
+                )
             return
         if not feature.separator:
             raise self._error("separator", 'separator is empty. Give the text between values, such as "|".')
@@ -173,7 +188,11 @@ class FeatureCheck:
             if not math.isfinite(getattr(feature, option)):
                 raise self._error(option, f"{option} must be a finite number.")
         if feature.max_val <= feature.min_val and (feature.min_val or feature.max_val):
-            self._warn("values are not scaled, since max_val is not above min_val.")
+            self._unused(
+                "min_val" if feature.min_val else "max_val",
+                f"min_val and max_val scale nothing, since max_val, {feature.max_val:g}, is not above"
+                f" min_val, {feature.min_val:g}. Correct them, or remove both.",
+            )
         if not all(abs(edge) < FLOAT32_OVERFLOW for edge in feature.boundaries):
             raise self._error(
                 "boundaries", "boundaries must be finite in float32. The outer buckets are open."
@@ -182,6 +201,10 @@ class FeatureCheck:
             if high <= low:
                 raise self._error("boundaries", f"boundaries must rise, but {high:g} follows {low:g}.")
         self._keep_first_of([name for name in ("boundaries", "num_buckets") if getattr(feature, name)])
+        if feature.num_buckets == 1:
+            self._unused("num_buckets", "num_buckets: 1 buckets nothing. Raise it, or remove it.")
+        if feature.sequence_length and (feature.boundaries or feature.num_buckets > 1):
+            self._warn("sequence_length has no effect on bucketed numbers. Use max_seq_len.")
 
     def _check_ids(self) -> None:
         feature = self._feature
@@ -191,6 +214,10 @@ class FeatureCheck:
                 raise self._error("vocab_list", f'vocab_list holds "{value}" {count} times. Keep one.')
         if not -1 <= feature.precision <= _MAX_PRECISION:
             raise self._error("precision", f"precision must be from 0 to {_MAX_PRECISION} decimal places.")
+        if feature.precision >= 0 and feature.num_buckets and not self._inputs_made_text():
+            self._unused(
+                "precision", "precision has no effect on the whole numbers of num_buckets. Remove it."
+            )
         for name in self._inputs_made_text():
             if feature.precision < 0 and self._fields[name].input_type in (
                 DatasetConfig.FLOAT,
@@ -221,6 +248,10 @@ class FeatureCheck:
                 "sub_feature_type",
                 "sub_feature_type must be IdFeature or RawFeature. For lists as steps, set seq_multi_sep.",
             )
+        if self._feature.truncate and not self._feature.max_seq_len and not self._feature.sequence_length:
+            self._unused(
+                "truncate", "truncate has no effect, since nothing is cut. Set max_seq_len, or remove it."
+            )
 
     def _check_lookup(self) -> None:
         name = self._feature.input_names[1]
@@ -234,7 +265,7 @@ class FeatureCheck:
         if not feature.expression.strip():
             raise self._error("expression", 'ExprFeature needs an expression, such as "clicks / views".')
         try:
-            parse_expression(feature.expression, set(feature.input_names), self._max_expression_depth)
+            parse_expression(feature.expression, set(feature.input_names), self._data.max_expression_depth)
         except ConfigError as error:
             raise self._error("expression", str(error)) from None
 
@@ -257,8 +288,7 @@ class FeatureCheck:
     def _keep_first_of(self, options: list[str]) -> None:
         for option in options[1:]:
             self._clear(option)
-        if options[1:]:
-            self._warn(f"ignoring {', '.join(options[1:])}, since {options[0]} is set.")
+            self._unused(option, f"{option} has no effect, since {options[0]} is set. Keep one.")
 
     def _clear(self, option: Any) -> None:
         self._feature.ClearField(option)
@@ -267,8 +297,12 @@ class FeatureCheck:
     def _title(self) -> str:
         return f'feature "{self._feature.feature_name}"'
 
-    def _warn(self, message: str) -> None:
-        warn_once(f"{self._title}: {message}")
+    def _warn(self, problem: str) -> None:
+        """For an unused option that EasyRec's own samples state, and that changes no value there either."""
+        warn_once(f"{self._title}: {problem}")
+
+    def _unused(self, option: str, problem: str) -> None:
+        unused.report([unused.Unused((*self._at, option), f"{self._title}: {problem}")], self._data)
 
     def _error(self, option: str, problem: str) -> ConfigError:
         return ConfigError(f"{self._title}: {problem}", (*self._at, option))

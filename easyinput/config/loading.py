@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from google.protobuf import text_format
 
-from easyinput.config import easyrec, migration, notices
+from easyinput.config import easyrec, migration, model_options, notices, unused
 from easyinput.config.builder import Builder
 from easyinput.config.overrides import apply_override
 from easyinput.config.paths import resolve_paths
@@ -46,10 +46,10 @@ class LoadedConfig:
             yield
         except ConfigError as error:
             if error.at and not str(error).startswith(f"{self.path}:"):
-                error.args = (f"{self._place(error.at)}: {error}",)
+                error.args = (f"{self.place(error.at)}: {error}",)
             raise
 
-    def _place(self, at: ConfigPath) -> str:
+    def place(self, at: ConfigPath) -> str:
         # An option that is missing from the text is best shown by the block that lacks it.
         while at and at not in self.places:
             at = at[:-1]
@@ -89,13 +89,9 @@ def read_config(
         version = version_of_run(str(overrides.get("model_dir") or config.model_dir))
     config.format_version = version or migration.FORMAT_VERSION
     migration.migrate(config)
-    for name, value in overrides.items():
-        apply_override(builder, config, _gathered_name(name, first_listed), value, f"{path}: override {name}")
-    if config.HasField("format_version"):
-        raise ConfigError(
-            f"{path}: format_version says how to read the file. Set it there, not by an override."
-        )
+    _apply_overrides(builder, config, overrides, path, first_listed)
     _gather_features(config, builder)
+    _set_aside_temperature(config, builder, path)
     resolve_paths(config, folder_of(source if is_url(source) else os.path.abspath(source)))
 
     loaded = LoadedConfig(config, path, list(dict.fromkeys(builder.unsupported)), builder.places, text)
@@ -105,6 +101,18 @@ def read_config(
         easyrec.refuse_source_type(config.data_config)
         check_pipeline(config)
     return loaded
+
+
+def tidied(config: PipelineConfig) -> PipelineConfig:
+    """A copy of a proto that was made in Python, changed as loading would have changed it."""
+    config = copy.deepcopy(config)
+    builder = Builder()
+    _fold_path_spellings(config, builder)
+    _gather_features(config, builder)
+    migration.migrate(config)
+    expand_feature_spec(config)
+    unused.report(unused.in_pipeline(config), config.data_config)
+    return config
 
 
 def config_text(config: PipelineConfig) -> str:
@@ -134,10 +142,41 @@ def _read_text(source: str, max_bytes: int) -> str:
         raise ConfigError(f"{path}:{line}: the config is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _apply_overrides(
+    builder: Builder, config: PipelineConfig, overrides: Mapping[str, object], path: str, first_listed: int
+) -> None:
+    unused_before = {option.at for option in unused.in_pipeline(config)}
+    values: dict[str, object] = {}
+    for spelling, value in overrides.items():
+        name = _gathered_name(spelling, first_listed)
+        if values.setdefault(name, value) is not value and values[name] != value:
+            raise ConfigError(f"{path}: two overrides give {name} different values. Keep one.")
+        apply_override(builder, config, name, value, f"{path}: override {spelling}")
+    if config.HasField("format_version"):
+        raise ConfigError(
+            f"{path}: format_version says how to read the file. Set it there, not by an override."
+        )
+    # An override such as another input_type replaces the file's choice, with the options that belong to it.
+    for at, _ in list(unused.in_pipeline(config)):
+        is_overridden = builder.places.get(at, "").startswith(f"{path}: override ")
+        if at not in unused_before and not is_overridden:
+            unused.clear(config, at)
+
+
+def _set_aside_temperature(config: PipelineConfig, builder: Builder, path: str) -> None:
+    if model_options.has_unused_temperature(config.model_config):
+        at = ("model_config", "dssm", "temperature")
+        builder.unsupported.append(
+            f"{builder.places.get(at, path)}: model_config.dssm.temperature: it applies to COSINE alone,"
+            " unless temperature_for_inner_product is set"
+        )
+        unused.clear(config, at)
+
+
 def _fold_path_spellings(config: PipelineConfig, builder: Builder) -> None:
     for spelling, name in PATH_SPELLINGS.items():
         if value := getattr(config, spelling):
-            place = builder.places[spelling,]
+            place = builder.places.get((spelling,), "the config")
             if getattr(config, name) not in ("", value):
                 raise ConfigError(f"{place}: {spelling} and {name} mean the same, but differ. Keep one.")
             setattr(config, name, value)

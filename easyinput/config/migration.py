@@ -6,10 +6,14 @@ A config in memory always has today's meaning, and so holds no `format_version`.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
+from easyinput.config import model_options, notices, unused
 from easyinput.config.syntax import Entry, Scalar
+from easyinput.config.validation import check_pipeline
 from easyinput.errors import ConfigError
+from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.retries import AbsentError
@@ -65,5 +69,69 @@ def _refuse_later(version: int, place: str = "") -> None:
         )
 
 
-# One step for each default or meaning that has changed. A step leaves alone what the config states itself.
-_STEPS_FROM_VERSION_1: tuple[Callable[[PipelineConfig], None], ...] = ()
+def _allow_unused_options(config: PipelineConfig) -> None:
+    """Such options drew a warning at most. They stay, since the digest in a saved cursor covers them."""
+    try:
+        with notices.silenced():
+            check_pipeline(config)
+    except unused.UnusedOptionError:
+        config.data_config.ignore_unused_options = True
+    except ConfigError:
+        # Loading reports it with its line, unless an override or a feature spec mends it.
+        pass
+
+
+def _remove_unread_model_options(config: PipelineConfig) -> None:
+    """Training passed over them."""
+    # From the end, so that the indices of a list stay good.
+    for option in reversed(list(model_options.unread_options(config.model_config))):
+        unused.clear(config, option.at)
+
+
+def _remove_fm_group(config: PipelineConfig) -> None:
+    """DeepFM took its pairs from the group "deep" in any case."""
+    model = config.model_config
+    if model.model_class == "DeepFM":
+        for group in [group for group in model.feature_groups if group.group_name == "fm"]:
+            model.feature_groups.remove(group)
+
+
+def _keep_wide_penalty(config: PipelineConfig) -> None:
+    """`wide_regularization` was what `wide_l2` is."""
+    _rename(config.model_config.deepfm, "wide_regularization", "wide_l2")
+
+
+def _keep_embedding_rate(config: PipelineConfig) -> None:
+    """`embedding_learning_rate_multiplier` scaled the rate, not the gradient."""
+    for optimizer in config.train_config.optimizer_config:
+        _rename(optimizer, "embedding_learning_rate_multiplier", "embedding_step_multiplier")
+
+
+def _keep_temperature(config: PipelineConfig) -> None:
+    """It divided either similarity."""
+    if model_options.has_unused_temperature(config.model_config):
+        config.model_config.dssm.temperature_for_inner_product = True
+
+
+def _keep_cut_histories(config: PipelineConfig) -> None:
+    """`max_seq_len` kept the first steps under DIN, without a word."""
+    for index in model_options.ambiguous_histories(config):
+        config.feature_configs[index].truncate = FeatureConfig.KEEP_FIRST
+
+
+def _rename(block: Any, old: str, new: str) -> None:
+    if block.HasField(old) and not block.HasField(new):
+        setattr(block, new, getattr(block, old))
+        block.ClearField(old)
+
+
+# One step for each default or meaning that has changed. Its docstring says what version 1 did.
+_STEPS_FROM_VERSION_1 = (
+    _allow_unused_options,
+    _remove_unread_model_options,
+    _remove_fm_group,
+    _keep_wide_penalty,
+    _keep_embedding_rate,
+    _keep_temperature,
+    _keep_cut_histories,
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from easyinput.config import unused
 from easyinput.config.feature_spec import CSV, TFRECORD, Chunk, FeatureSpecFile
 from easyinput.errors import ConfigError
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -95,7 +96,11 @@ def _add_lists(data: DatasetConfig, spec: FeatureSpecFile) -> None:
 
 def _add_paths(config: PipelineConfig, spec: FeatureSpecFile, sources: Sources) -> None:
     data = config.data_config
-    data.input_type = _input_type(spec, sources)
+    input_type = _input_type(spec, sources)
+    if unused.is_stated(data, "input_type") and data.input_type != input_type:
+        problem = "input_type has no effect, since feature_spec gives the format. Remove it."
+        unused.report([unused.Unused(("data_config", "input_type"), problem)], data)
+    data.input_type = input_type
     for option, chunks in sources.items():
         path = ",".join(chunks[0].files)
         if data.input_type == DatasetConfig.FeatureSpecInput:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from easyinput.config import data_checks
+from easyinput.config import data_checks, unused
 from easyinput.config.expansion import Expander
 from easyinput.config.feature_checks import FeatureCheck, holds_numbers
 from easyinput.config.fields import expanded_fields, require_field
@@ -42,11 +42,12 @@ def checked(
 
     features = list(_expanded_features(data, feature_configs))
     for index, feature in features:
-        FeatureCheck(feature, fields, ("feature_configs", index), data.max_expression_depth).run()
+        FeatureCheck(feature, fields, ("feature_configs", index), data).run()
         _warn_of_unserved_inputs(feature, data)
     _check_keys(features, data)
     _check_channels(data, {feature.feature_name for _, feature in features})
     check_sampling(data, features)
+    unused.report(unused.in_data_config(data), data)
     return data, features
 
 
@@ -68,6 +69,7 @@ def check_pipeline(config: PipelineConfig) -> None:
     for index, name in enumerate(export.multi_value_fields.input_name):
         at = ("export_config", "multi_value_fields", "input_name", index)
         require_field(name, names, "multi_value_fields", at)
+    unused.report(unused.in_pipeline(config), data)
 
 
 def feature_keys(feature: FeatureConfig) -> list[str]:
@@ -89,6 +91,9 @@ def _expanded_features(
         shared = expanded(original.shared_names, (*at, "shared_names"))
         if not inputs and not shared:
             raise ConfigError("a feature has no input_names. Name the field that it reads.", at)
+        if original.feature_name and not inputs:
+            problem = "feature_name has no effect on shared_names, which are their own keys. Use input_names."
+            unused.report([unused.Unused((*at, "feature_name"), problem)], data)
         template = FeatureConfig()
         template.CopyFrom(original)
         template.ClearField("shared_names")

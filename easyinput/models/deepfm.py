@@ -11,7 +11,7 @@ from easyinput.models.layers import DNN, Dense
 
 
 class DeepFM(Model):
-    """Wide & Deep, plus the products of all pairs of embeddings in the group "deep"."""
+    """Wide & Deep, plus the products of all pairs of embeddings in the group "fm", or else in "deep"."""
 
     def build(self) -> None:
         options = self.config.deepfm
@@ -21,13 +21,20 @@ class DeepFM(Model):
             l2 = options.dense_regularization
         wide_width = max(options.wide_output_dim, 1) if has_final else self.num_logits
         wide_l2 = self.config.embedding_regularization
-        if options.HasField("wide_regularization"):
-            wide_l2 = options.wide_regularization
+        if options.HasField("wide_l2"):
+            wide_l2 = options.wide_l2
         self.wide = Embeddings(self.group("wide"), self.seeds, wide_l2, dim=wide_width)
+        has_fm = any(group.group_name == "fm" for group in self.config.feature_groups)
+        self._factor_group = "fm" if has_fm else "deep"
         deep_specs = self.group("deep")
-        self.deep = self.embed(deep_specs)
-        self._factor_keys = [spec.key for spec in deep_specs if spec.embedding_dim]
-        self.dnn = DNN(options.dnn, self.deep.width, self.seeds, l2)
+        factor_specs = self.group(self._factor_group)
+        # A feature in both groups has one embedding.
+        self.deep = self.embed([*deep_specs, *factor_specs])
+        self._deep_keys = [spec.key for spec in deep_specs]
+        # Plain numbers in "deep" still reach the DNN. In "fm" they would reach nothing, so they must fit.
+        self._factor_keys = [spec.key for spec in factor_specs if spec.embedding_dim or has_fm]
+        deep_width = sum(self.deep.widths[key] for key in self._deep_keys)
+        self.dnn = DNN(options.dnn, deep_width, self.seeds, l2)
         joined_width = wide_width + self._factor_width() + self.dnn.width
         self.final = DNN(options.final_dnn, joined_width, self.seeds, l2) if has_final else None
         self.output = Dense((self.final or self.dnn).width, self.num_logits, self.seeds, l2)
@@ -37,7 +44,7 @@ class DeepFM(Model):
         vectors = self.deep(features)
         factors = tf.stack([vectors[key] for key in self._factor_keys])
         pairs = 0.5 * (tf.square(tf.reduce_sum(factors, 0)) - tf.reduce_sum(tf.square(factors), 0))
-        deep = self.dnn(tf.concat(list(vectors.values()), axis=1), training)
+        deep = self.dnn(tf.concat([vectors[key] for key in self._deep_keys], axis=1), training)
         if self.final is None:
             return wide + tf.reduce_sum(pairs, axis=1, keepdims=True) + self.output(deep)
         return self.output(self.final(tf.concat([wide, pairs, deep], axis=1), training))
@@ -47,8 +54,8 @@ class DeepFM(Model):
         if len(examples) != 1:
             found = ", ".join(f'"{key}" has {width}' for width, key in examples.items()) or "none has one"
             raise ConfigError(
-                'DeepFM multiplies the embeddings of the group "deep", so they need one embedding_dim:'
-                f" {found}. Give them the same, or use WideAndDeep.",
+                f'DeepFM multiplies the embeddings of the group "{self._factor_group}", so they need one'
+                f" embedding_dim: {found}. Give them the same, or use WideAndDeep.",
                 ("model_config", "feature_groups"),
             )
         return next(iter(examples))

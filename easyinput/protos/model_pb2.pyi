@@ -87,20 +87,22 @@ class DNN(_message.Message):
     def __init__(self, hidden_units: _Optional[_Iterable[int]] = ..., dropout_ratio: _Optional[_Iterable[float]] = ..., activation: _Optional[str] = ..., use_bn: bool = ...) -> None: ...
 
 class DeepFM(_message.Message):
-    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization", "dense_regularization", "wide_regularization")
+    __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization", "dense_regularization", "wide_regularization", "wide_l2")
     DNN_FIELD_NUMBER: _ClassVar[int]
     FINAL_DNN_FIELD_NUMBER: _ClassVar[int]
     WIDE_OUTPUT_DIM_FIELD_NUMBER: _ClassVar[int]
     L2_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
     DENSE_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
     WIDE_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    WIDE_L2_FIELD_NUMBER: _ClassVar[int]
     dnn: DNN
     final_dnn: DNN
     wide_output_dim: int
     l2_regularization: float
     dense_regularization: float
     wide_regularization: float
-    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ..., dense_regularization: _Optional[float] = ..., wide_regularization: _Optional[float] = ...) -> None: ...
+    wide_l2: float
+    def __init__(self, dnn: _Optional[_Union[DNN, _Mapping]] = ..., final_dnn: _Optional[_Union[DNN, _Mapping]] = ..., wide_output_dim: _Optional[int] = ..., l2_regularization: _Optional[float] = ..., dense_regularization: _Optional[float] = ..., wide_regularization: _Optional[float] = ..., wide_l2: _Optional[float] = ...) -> None: ...
 
 class WideAndDeep(_message.Message):
     __slots__ = ("dnn", "final_dnn", "wide_output_dim", "l2_regularization")
@@ -147,7 +149,7 @@ class NeuMF(_message.Message):
     def __init__(self, mf_dim: _Optional[int] = ..., mlp_dim: _Optional[int] = ..., dnn: _Optional[_Union[DNN, _Mapping]] = ..., l2_regularization: _Optional[float] = ...) -> None: ...
 
 class DSSM(_message.Message):
-    __slots__ = ("user_tower", "item_tower", "l2_regularization", "simi_func", "scale_simi", "temperature")
+    __slots__ = ("user_tower", "item_tower", "l2_regularization", "simi_func", "scale_simi", "temperature", "temperature_for_inner_product")
     class Similarity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         COSINE: _ClassVar[DSSM.Similarity]
@@ -160,13 +162,15 @@ class DSSM(_message.Message):
     SIMI_FUNC_FIELD_NUMBER: _ClassVar[int]
     SCALE_SIMI_FIELD_NUMBER: _ClassVar[int]
     TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FOR_INNER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
     user_tower: DSSMTower
     item_tower: DSSMTower
     l2_regularization: float
     simi_func: DSSM.Similarity
     scale_simi: bool
     temperature: float
-    def __init__(self, user_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., item_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., l2_regularization: _Optional[float] = ..., simi_func: _Optional[_Union[DSSM.Similarity, str]] = ..., scale_simi: bool = ..., temperature: _Optional[float] = ...) -> None: ...
+    temperature_for_inner_product: bool
+    def __init__(self, user_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., item_tower: _Optional[_Union[DSSMTower, _Mapping]] = ..., l2_regularization: _Optional[float] = ..., simi_func: _Optional[_Union[DSSM.Similarity, str]] = ..., scale_simi: bool = ..., temperature: _Optional[float] = ..., temperature_for_inner_product: bool = ...) -> None: ...
 
 class DSSMTower(_message.Message):
     __slots__ = ("id", "dnn")

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65\x61syinput/protos/train.proto\x12\teasyinput\"\x96\x04\n\x0bTrainConfig\x12.\n\x10optimizer_config\x18\x01 \x03(\x0b\x32\x14.easyinput.Optimizer\x12\x14\n\tnum_steps\x18\x02 \x01(\r:\x01\x30\x12$\n\x16save_checkpoints_steps\x18\x03 \x01(\r:\x04\x31\x30\x30\x30\x12\x1f\n\x13keep_checkpoint_max\x18\x04 \x01(\r:\x02\x31\x30\x12!\n\x14log_step_count_steps\x18\x05 \x01(\r:\x03\x31\x30\x30\x12\x1d\n\x15save_checkpoints_secs\x18\x06 \x01(\r\x12\x1a\n\x12save_summary_steps\x18\x07 \x01(\r\x12\x1b\n\rsync_replicas\x18\x08 \x01(\x08:\x04true\x12Q\n\x10train_distribute\x18\t \x01(\x0e\x32+.easyinput.TrainConfig.DistributionStrategy:\nNoStrategy\x12\x1b\n\x13num_gpus_per_worker\x18\n \x01(\r\"\x8e\x01\n\x14\x44istributionStrategy\x12\x0e\n\nNoStrategy\x10\x00\x12\x0e\n\nPSStrategy\x10\x01\x12\x14\n\x10MirroredStrategy\x10\x02\x12\x1f\n\x1b\x43ollectiveAllReduceStrategy\x10\x03\x12\x1f\n\x1bMultiWorkerMirroredStrategy\x10\x05\"\xc6\x02\n\tOptimizer\x12\x32\n\x0e\x61\x64\x61m_optimizer\x18\x01 \x01(\x0b\x32\x18.easyinput.AdamOptimizerH\x00\x12\x37\n\x13lazy_adam_optimizer\x18\x02 \x01(\x0b\x32\x18.easyinput.AdamOptimizerH\x00\x12\x38\n\x11\x61\x64\x61grad_optimizer\x18\x03 \x01(\x0b\x32\x1b.easyinput.AdagradOptimizerH\x00\x12:\n\x12momentum_optimizer\x18\x04 \x01(\x0b\x32\x1c.easyinput.MomentumOptimizerH\x00\x12-\n\"embedding_learning_rate_multiplier\x18\x05 \x01(\x01:\x01\x31\x12\x1a\n\x12use_moving_average\x18\x06 \x01(\x08\x42\x0b\n\toptimizer\"i\n\rAdamOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12\x12\n\x05\x62\x65ta1\x18\x02 \x01(\x01:\x03\x30.9\x12\x14\n\x05\x62\x65ta2\x18\x03 \x01(\x01:\x05\x30.999\"j\n\x10\x41\x64\x61gradOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12&\n\x19initial_accumulator_value\x18\x02 \x01(\x01:\x03\x30.1\"j\n\x11MomentumOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12%\n\x18momentum_optimizer_value\x18\x02 \x01(\x01:\x03\x30.9\"\xb6\x01\n\x0cLearningRate\x12\x41\n\x16\x63onstant_learning_rate\x18\x01 \x01(\x0b\x32\x1f.easyinput.ConstantLearningRateH\x00\x12R\n\x1f\x65xponential_decay_learning_rate\x18\x02 \x01(\x0b\x32\'.easyinput.ExponentialDecayLearningRateH\x00\x42\x0f\n\rlearning_rate\"4\n\x14\x43onstantLearningRate\x12\x1c\n\rlearning_rate\x18\x01 \x01(\x01:\x05\x30.002\"\xb5\x01\n\x1c\x45xponentialDecayLearningRate\x12$\n\x15initial_learning_rate\x18\x01 \x01(\x01:\x05\x30.002\x12\x1c\n\x0b\x64\x65\x63\x61y_steps\x18\x02 \x01(\r:\x07\x34\x30\x30\x30\x30\x30\x30\x12\x1a\n\x0c\x64\x65\x63\x61y_factor\x18\x03 \x01(\x01:\x04\x30.95\x12\x17\n\tstaircase\x18\x04 \x01(\x08:\x04true\x12\x1c\n\x11min_learning_rate\x18\x05 \x01(\x01:\x01\x30')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65\x61syinput/protos/train.proto\x12\teasyinput\"\x96\x04\n\x0bTrainConfig\x12.\n\x10optimizer_config\x18\x01 \x03(\x0b\x32\x14.easyinput.Optimizer\x12\x14\n\tnum_steps\x18\x02 \x01(\r:\x01\x30\x12$\n\x16save_checkpoints_steps\x18\x03 \x01(\r:\x04\x31\x30\x30\x30\x12\x1f\n\x13keep_checkpoint_max\x18\x04 \x01(\r:\x02\x31\x30\x12!\n\x14log_step_count_steps\x18\x05 \x01(\r:\x03\x31\x30\x30\x12\x1d\n\x15save_checkpoints_secs\x18\x06 \x01(\r\x12\x1a\n\x12save_summary_steps\x18\x07 \x01(\r\x12\x1b\n\rsync_replicas\x18\x08 \x01(\x08:\x04true\x12Q\n\x10train_distribute\x18\t \x01(\x0e\x32+.easyinput.TrainConfig.DistributionStrategy:\nNoStrategy\x12\x1b\n\x13num_gpus_per_worker\x18\n \x01(\r\"\x8e\x01\n\x14\x44istributionStrategy\x12\x0e\n\nNoStrategy\x10\x00\x12\x0e\n\nPSStrategy\x10\x01\x12\x14\n\x10MirroredStrategy\x10\x02\x12\x1f\n\x1b\x43ollectiveAllReduceStrategy\x10\x03\x12\x1f\n\x1bMultiWorkerMirroredStrategy\x10\x05\"\xec\x02\n\tOptimizer\x12\x32\n\x0e\x61\x64\x61m_optimizer\x18\x01 \x01(\x0b\x32\x18.easyinput.AdamOptimizerH\x00\x12\x37\n\x13lazy_adam_optimizer\x18\x02 \x01(\x0b\x32\x18.easyinput.AdamOptimizerH\x00\x12\x38\n\x11\x61\x64\x61grad_optimizer\x18\x03 \x01(\x0b\x32\x1b.easyinput.AdagradOptimizerH\x00\x12:\n\x12momentum_optimizer\x18\x04 \x01(\x0b\x32\x1c.easyinput.MomentumOptimizerH\x00\x12-\n\"embedding_learning_rate_multiplier\x18\x05 \x01(\x01:\x01\x31\x12$\n\x19\x65mbedding_step_multiplier\x18\x07 \x01(\x01:\x01\x31\x12\x1a\n\x12use_moving_average\x18\x06 \x01(\x08\x42\x0b\n\toptimizer\"i\n\rAdamOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12\x12\n\x05\x62\x65ta1\x18\x02 \x01(\x01:\x03\x30.9\x12\x14\n\x05\x62\x65ta2\x18\x03 \x01(\x01:\x05\x30.999\"j\n\x10\x41\x64\x61gradOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12&\n\x19initial_accumulator_value\x18\x02 \x01(\x01:\x03\x30.1\"j\n\x11MomentumOptimizer\x12.\n\rlearning_rate\x18\x01 \x01(\x0b\x32\x17.easyinput.LearningRate\x12%\n\x18momentum_optimizer_value\x18\x02 \x01(\x01:\x03\x30.9\"\xb6\x01\n\x0cLearningRate\x12\x41\n\x16\x63onstant_learning_rate\x18\x01 \x01(\x0b\x32\x1f.easyinput.ConstantLearningRateH\x00\x12R\n\x1f\x65xponential_decay_learning_rate\x18\x02 \x01(\x0b\x32\'.easyinput.ExponentialDecayLearningRateH\x00\x42\x0f\n\rlearning_rate\"4\n\x14\x43onstantLearningRate\x12\x1c\n\rlearning_rate\x18\x01 \x01(\x01:\x05\x30.002\"\xb5\x01\n\x1c\x45xponentialDecayLearningRate\x12$\n\x15initial_learning_rate\x18\x01 \x01(\x01:\x05\x30.002\x12\x1c\n\x0b\x64\x65\x63\x61y_steps\x18\x02 \x01(\r:\x07\x34\x30\x30\x30\x30\x30\x30\x12\x1a\n\x0c\x64\x65\x63\x61y_factor\x18\x03 \x01(\x01:\x04\x30.95\x12\x17\n\tstaircase\x18\x04 \x01(\x08:\x04true\x12\x1c\n\x11min_learning_rate\x18\x05 \x01(\x01:\x01\x30')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,17 +26,17 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_TRAINCONFIG_DISTRIBUTIONSTRATEGY']._serialized_start=436
   _globals['_TRAINCONFIG_DISTRIBUTIONSTRATEGY']._serialized_end=578
   _globals['_OPTIMIZER']._serialized_start=581
-  _globals['_OPTIMIZER']._serialized_end=907
-  _globals['_ADAMOPTIMIZER']._serialized_start=909
-  _globals['_ADAMOPTIMIZER']._serialized_end=1014
-  _globals['_ADAGRADOPTIMIZER']._serialized_start=1016
-  _globals['_ADAGRADOPTIMIZER']._serialized_end=1122
-  _globals['_MOMENTUMOPTIMIZER']._serialized_start=1124
-  _globals['_MOMENTUMOPTIMIZER']._serialized_end=1230
-  _globals['_LEARNINGRATE']._serialized_start=1233
-  _globals['_LEARNINGRATE']._serialized_end=1415
-  _globals['_CONSTANTLEARNINGRATE']._serialized_start=1417
-  _globals['_CONSTANTLEARNINGRATE']._serialized_end=1469
-  _globals['_EXPONENTIALDECAYLEARNINGRATE']._serialized_start=1472
-  _globals['_EXPONENTIALDECAYLEARNINGRATE']._serialized_end=1653
+  _globals['_OPTIMIZER']._serialized_end=945
+  _globals['_ADAMOPTIMIZER']._serialized_start=947
+  _globals['_ADAMOPTIMIZER']._serialized_end=1052
+  _globals['_ADAGRADOPTIMIZER']._serialized_start=1054
+  _globals['_ADAGRADOPTIMIZER']._serialized_end=1160
+  _globals['_MOMENTUMOPTIMIZER']._serialized_start=1162
+  _globals['_MOMENTUMOPTIMIZER']._serialized_end=1268
+  _globals['_LEARNINGRATE']._serialized_start=1271
+  _globals['_LEARNINGRATE']._serialized_end=1453
+  _globals['_CONSTANTLEARNINGRATE']._serialized_start=1455
+  _globals['_CONSTANTLEARNINGRATE']._serialized_end=1507
+  _globals['_EXPONENTIALDECAYLEARNINGRATE']._serialized_start=1510
+  _globals['_EXPONENTIALDECAYLEARNINGRATE']._serialized_end=1691
 # @@protoc_insertion_point(module_scope)

@@ -43,20 +43,22 @@ class TrainConfig(_message.Message):
     def __init__(self, optimizer_config: _Optional[_Iterable[_Union[Optimizer, _Mapping]]] = ..., num_steps: _Optional[int] = ..., save_checkpoints_steps: _Optional[int] = ..., keep_checkpoint_max: _Optional[int] = ..., log_step_count_steps: _Optional[int] = ..., save_checkpoints_secs: _Optional[int] = ..., save_summary_steps: _Optional[int] = ..., sync_replicas: bool = ..., train_distribute: _Optional[_Union[TrainConfig.DistributionStrategy, str]] = ..., num_gpus_per_worker: _Optional[int] = ...) -> None: ...
 
 class Optimizer(_message.Message):
-    __slots__ = ("adam_optimizer", "lazy_adam_optimizer", "adagrad_optimizer", "momentum_optimizer", "embedding_learning_rate_multiplier", "use_moving_average")
+    __slots__ = ("adam_optimizer", "lazy_adam_optimizer", "adagrad_optimizer", "momentum_optimizer", "embedding_learning_rate_multiplier", "embedding_step_multiplier", "use_moving_average")
     ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     LAZY_ADAM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     ADAGRAD_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     MOMENTUM_OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     EMBEDDING_LEARNING_RATE_MULTIPLIER_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_STEP_MULTIPLIER_FIELD_NUMBER: _ClassVar[int]
     USE_MOVING_AVERAGE_FIELD_NUMBER: _ClassVar[int]
     adam_optimizer: AdamOptimizer
     lazy_adam_optimizer: AdamOptimizer
     adagrad_optimizer: AdagradOptimizer
     momentum_optimizer: MomentumOptimizer
     embedding_learning_rate_multiplier: float
+    embedding_step_multiplier: float
     use_moving_average: bool
-    def __init__(self, adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., lazy_adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., adagrad_optimizer: _Optional[_Union[AdagradOptimizer, _Mapping]] = ..., momentum_optimizer: _Optional[_Union[MomentumOptimizer, _Mapping]] = ..., embedding_learning_rate_multiplier: _Optional[float] = ..., use_moving_average: bool = ...) -> None: ...
+    def __init__(self, adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., lazy_adam_optimizer: _Optional[_Union[AdamOptimizer, _Mapping]] = ..., adagrad_optimizer: _Optional[_Union[AdagradOptimizer, _Mapping]] = ..., momentum_optimizer: _Optional[_Union[MomentumOptimizer, _Mapping]] = ..., embedding_learning_rate_multiplier: _Optional[float] = ..., embedding_step_multiplier: _Optional[float] = ..., use_moving_average: bool = ...) -> None: ...
 
 class AdamOptimizer(_message.Message):
     __slots__ = ("learning_rate", "beta1", "beta2")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -100,7 +101,8 @@ class Optimizer:
         kind = config.WhichOneof("optimizer") or "adam_optimizer"
         self._rule = _RULES[kind](getattr(config, kind))
         self._schedule = self._rule.options.learning_rate
-        self._embedding_multiplier = config.embedding_learning_rate_multiplier
+        self._gradient_multiplier = _multiplier(config, "embedding_learning_rate_multiplier")
+        self._step_multiplier = _multiplier(config, "embedding_step_multiplier")
         _check_schedule(self._schedule)
         self.variables = dict(variables)
         self._l2 = {variable.ref(): strength for variable, strength in penalties}
@@ -138,7 +140,9 @@ class Optimizer:
                 rows, values = self._by_row(name, gradient)
                 if gather:
                     rows, values = _summed_by_row(gather(rows), gather(values))
-                self._update_rows(name, rows, values, rate * self._embedding_multiplier, count)
+                if self._gradient_multiplier != 1:
+                    values *= self._gradient_multiplier
+                self._update_rows(name, rows, values, rate * self._step_multiplier, count)
             elif gradient is not None:
                 self._update_whole(name, gradient, rate, count)
 
@@ -178,6 +182,13 @@ def chosen_optimizer(config: train_pb2.TrainConfig) -> train_pb2.Optimizer:
         rate = chosen.adam_optimizer.learning_rate.constant_learning_rate.learning_rate
         _log.info("train_config names no supported optimizer: using Adam at a rate of %g.", rate)
     return chosen
+
+
+def _multiplier(config: train_pb2.Optimizer, name: str) -> float:
+    value = getattr(config, name)
+    if not 0 <= value < math.inf:
+        raise ConfigError(f"{name} is {value:g}. Set it to a finite number of 0 or more.", _AT)
+    return value
 
 
 def _check_schedule(schedule: train_pb2.LearningRate) -> None:

@@ -136,11 +136,6 @@ def test_model_options_of_easyrec_are_set_aside(write):
     assert [metric.HasField("auc") for metric in loaded.config.eval_config.metrics_set] == [True]
 
 
-def test_the_last_of_two_values_counts_with_a_warning(write, caplog):
-    assert load_config(write("model_dir: 'a'\nmodel_dir: 'b'")).model_dir == "b"
-    assert "shop.config:9: model_dir" in caplog.text
-
-
 def test_other_spellings_are_folded_and_keep_their_lines(write):
     loaded = read_config(
         write(

@@ -134,22 +134,6 @@ def test_two_outputs_cannot_share_a_key(write, first, key):
         load_config(write(first + feature("Id", "city", f"feature_name: '{key}'")))
 
 
-@pytest.mark.parametrize(
-    ("text", "cleared"),
-    [
-        (feature("Raw", "price", "hash_bucket_size: 9"), "hash_bucket_size"),
-        (feature("Raw", "price", "boundaries: 1 num_buckets: 4"), "num_buckets"),
-        (feature("Id", "city", "hash_bucket_size: 9 vocab_list: 'a'"), "vocab_list"),
-        (feature("Id", "city", "vocab_file: 'cities.txt' num_buckets: 9"), "num_buckets"),
-        (feature("Sequence", "tags", "boundaries: 1"), "boundaries"),
-    ],
-)
-def test_an_idle_option_is_cleared_with_one_warning(write, caplog, text, cleared):
-    _, [(_, copy)] = check(write(text))
-    assert not getattr(copy, cleared)
-    assert [cleared in message for message in caplog.messages] == [True]
-
-
 def test_options_at_their_defaults_pass_in_silence(write, caplog):
     _, [(_, copy)] = check(write(feature("Id", "city", "hash_bucket_size: 0 num_buckets: 5 separator: '|'")))
     assert (copy.HasField("hash_bucket_size"), copy.num_buckets, caplog.messages) == (False, 5, [])

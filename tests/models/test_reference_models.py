@@ -69,6 +69,25 @@ def test_deepfm_adds_the_wide_weights_and_the_products_of_all_pairs():
     np.testing.assert_allclose(model(FEATURES)["logits"], expected, atol=1e-8)
 
 
+def test_the_group_fm_gives_deepfm_its_pairs():
+    groups = "".join(
+        f'feature_groups {{ group_name: "{name}" feature_names: {keys} }}'
+        for name, keys in {"wide": ["f1"], "deep": ["f1"], "fm": ["f1", "f3"]}.items()
+    )
+    model = build(DEEPFM, groups=groups)
+    model.output.kernel.assign(tf.zeros_like(model.output.kernel))
+    vectors = model.deep(FEATURES)
+    pairs = tf.reduce_sum(vectors["f1"] * vectors["f3"], axis=1)
+    expected = pairs + model.wide.joined(FEATURES)[:, 0]
+    np.testing.assert_allclose(model(FEATURES)["logits"], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(("option", "penalty"), [("wide_regularization: 0.5", 0.25), ("wide_l2: 0.5", 0.5)])
+def test_only_wide_l2_sets_the_wide_penalty(option, penalty):
+    model = build(f'model_class: "DeepFM" deepfm {{ {option} }} embedding_regularization: 0.25')
+    assert [strength for _, strength in model.wide.l2_penalties()] == [penalty]
+
+
 @pytest.mark.parametrize(
     ("options", "outputs", "expected"),
     [

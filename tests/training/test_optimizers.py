@@ -58,6 +58,17 @@ def test_the_penalty_counts_each_lookup_and_embeddings_take_the_multiplier():
     assert table.numpy()[:, 0] == pytest.approx([0.8, 0.9, 1])
 
 
+@pytest.mark.parametrize(
+    ("option", "change"),
+    [("embedding_learning_rate_multiplier", 3 / 10**0.5), ("embedding_step_multiplier", 3 / 2**0.5)],
+)
+def test_one_multiplier_scales_the_gradient_and_the_other_the_step(option, change):
+    table = tf.Variable(tf.zeros([1, 1]))
+    optimizer = create(f"adagrad_optimizer {{ {RATE} initial_accumulator_value: 1 }} {option}: 3", table)
+    optimizer.apply({"w": lookups([0], [[1.0]])}, step(0))
+    assert table.numpy()[0, 0] == pytest.approx(-0.1 * change)
+
+
 def test_dense_weights_decay_by_their_penalty():
     kernel = tf.Variable([2.0])
     create(SGD, kernel, l2=0.5).apply({"w": tf.zeros([1])}, step(0))
