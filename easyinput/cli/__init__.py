@@ -9,6 +9,7 @@ and mistakes in a config are answered at once.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import sys
 from collections.abc import Sequence
@@ -45,9 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     console.escape_what_cannot_be_printed()
     try:
-        with orderly_ctrl_c(), console.logging_to_stderr():
+        with orderly_ctrl_c(), console.logging_to_stderr(), contextlib.redirect_stdout(console.NamedStdout()):
             status = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
+            sys.stdout.flush()
         return status
     except BrokenPipeError:
         console.discard_stdout()
@@ -57,8 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.exit_status
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        if not console.can_flush_stdout():
-            place = "standard output: "
         console.complain(f"{place}{error.strerror or error}")
         return 1
     except Terminated:

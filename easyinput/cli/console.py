@@ -9,9 +9,11 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from tqdm import tqdm
 
+from easyinput.errors import WriteError
 from easyinput.storage.copies import with_urls
 from easyinput.storage.urls import without_secrets
 from easyinput.training.interrupts import stop_if_interrupted
@@ -70,14 +72,32 @@ def discard_stdout() -> None:
     _discard(sys.stdout.fileno())
 
 
-def can_flush_stdout() -> bool:
-    """If not, it is discarded."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        discard_stdout()
-        return False
-    return True
+class NamedStdout:
+    """Standard output, whose failed writes say which output it was. It may well be a file on a full disk."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._naming():
+            return self._stream.write(text)
+
+    def flush(self) -> None:
+        with self._naming():
+            self._stream.flush()
+
+    @contextlib.contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _discard(self._stream.fileno())
+            raise WriteError(error.errno, error.strerror, "standard output") from None
 
 
 def _public(message: str) -> str:

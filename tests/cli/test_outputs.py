@@ -113,3 +113,11 @@ def test_sigterm_stops_training_and_its_checkpoint_is_whole(tmp_path, monkeypatc
         assert main(train) == 143
     assert [path.name for path in (tmp_path / "model").glob("*.index")] == ["model.ckpt-1.index"]
     assert main([*train, "--continue_train", "--train_config.num_steps=2"]) == 0
+
+
+def test_a_failed_write_to_standard_output_is_named(tmp_path, monkeypatch, capsys):
+    with (tmp_path / "out").open("w") as file, monkeypatch.context() as patch, file_size_limit(10):
+        patch.setattr("sys.stdout", file)
+        status = main(["--help"])
+    assert status == 1
+    assert "standard output: cannot be written: File too large" in capsys.readouterr().err
