@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -25,13 +27,59 @@ def feature_columns(features: Iterable[Feature]) -> list[Any]:
             if column is None:
                 _log.warning('No feature column can take "%s", so feature_columns() leaves it out.', spec.key)
             elif spec.embedding_name and spec.embedding_dim and hasattr(column, "get_sparse_tensors"):
-                shared[spec.embedding_name, spec.embedding_dim].append((column, _combiner(spec)))
+                shared[spec.embedding_name, spec.embedding_dim].append(
+                    (_with_scope_names(column), _combiner(spec))
+                )
             else:
-                columns.append(_dense(column, spec))
+                columns.append(_dense(_with_scope_names(column), spec))
     for (name, width), group in shared.items():
         table = _shared_table(name, width, max((column for column, _ in group), key=lambda c: c.num_buckets))
         columns += [table(column, combiner, max_norm=None) for column, combiner in group]
     return columns
+
+
+class _Key(str):
+    """A feature's key that reads as a scope name, but is equal to the key itself and finds it in a dict.
+
+    A column uses one string both to look its feature up and to name its ops and variables.
+    """
+
+    _key: str
+
+    @classmethod
+    def of(cls, key: str) -> str:
+        name = cls(_scope_name(key))
+        name._key = key
+        return key if str(name) == key else name
+
+    def __eq__(self, other: object) -> bool:
+        return other == self._key
+
+    def __ne__(self, other: object) -> bool:
+        return other != self._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+def _scope_name(name: str) -> str:
+    """The name itself if TensorFlow allows it. The checksum keeps apart names that would be equal."""
+    allowed = re.sub(r"[^A-Za-z0-9_.\\/>-]", "_", name)
+    return name if allowed == name else f"x{zlib.crc32(name.encode()):08x}_{allowed}"
+
+
+def _with_scope_names(column: Any) -> Any:
+    """TensorFlow's columns are named tuples, which hold keys and other columns."""
+    changes: dict[str, Any] = {}
+    for field in getattr(column, "_fields", ()):
+        value = getattr(column, field)
+        if field in ("key", "weight_feature_key"):
+            changes[field] = _Key.of(value)
+        elif field in ("categorical_column", "source_column"):
+            changes[field] = _with_scope_names(value)
+        elif field == "keys":
+            changes[field] = tuple(_Key.of(key) if isinstance(key, str) else key for key in value)
+    return column._replace(**changes) if changes else column
 
 
 def _shared_table(name: str, width: int, largest: Any) -> Any:
@@ -39,7 +87,7 @@ def _shared_table(name: str, width: int, largest: Any) -> Any:
     # It refuses to run eagerly, though it adds nothing to a graph yet.
     with tf.Graph().as_default():
         [column] = tf.feature_column.shared_embeddings(
-            [largest], width, shared_embedding_collection_name=name
+            [largest], width, shared_embedding_collection_name=_scope_name(name)
         )
     return column.shared_embedding_column_creator
 

@@ -75,3 +75,31 @@ def test_the_serving_function_works_with_or_without_estimator(tmp_path):
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         receiver = reader.create_input()()
         assert session.run(receiver.features["x"], {receiver.receiver_tensors["x"]: [1]}) == [0.25]
+
+
+@needs_estimator
+def test_feature_columns_take_any_name(tmp_path):
+    features = [
+        'Id(class) feature_name: "id:token" hash_bucket_size: 9 embedding_dim: 2 embedding_name: "共 用"',
+        'Id(class) feature_name: "id token" vocab_list: ["a", "b"]',
+        'Tag(class) feature_name: "标签" hash_bucket_size: 9 kv_separator: ":" embedding_dim: 2',
+        'Combo(class,年龄) feature_name: "a × b" hash_bucket_size: 9',
+        "Raw(年龄) boundaries: [35]",
+        'Raw(年龄) feature_name: "价格" embedding_dim: 2',
+        'Raw(年龄) feature_name: "size (m²)" max_val: 100',
+    ]
+    reader, loaded = open_input(
+        write_config(tmp_path, "y:INT32 class:STRING 年龄:INT64", features, "1,a,3\n0,b,41\n")
+    )
+    input_fn = reader.create_input(loaded.export_config)
+    columns = reader.feature_columns()
+    estimator = tf.estimator.DNNLinearCombinedClassifier(
+        tmp_path / "model", columns[:-1], dnn_feature_columns=columns, dnn_hidden_units=[4]
+    )
+    estimator.train(lambda mode: input_fn(mode).map(lambda features, labels: (features, labels["y"])))
+    predicted = np.array([row["logits"] for row in estimator.predict(input_fn)])
+    export = estimator.export_saved_model(str(tmp_path / "export"), input_fn)
+    assert predicted[0] != predicted[1]
+    np.testing.assert_allclose(
+        _served(export, class_=["a", "b"], 年龄=[3, 41])["logits"], predicted, rtol=1e-5
+    )
