@@ -16,6 +16,7 @@ import tensorflow as tf
 from easyinput.config import read_config
 from easyinput.config.spec_expansion import expand_feature_spec
 from easyinput.errors import ConfigError
+from easyinput.features.base import Tensors
 from easyinput.inputs import Input
 from easyinput.layouts import channels, description, padding
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -25,7 +26,7 @@ from easyinput.reading.cardinality import measured_cardinalities
 from easyinput.reading.outputs import CURSOR, Arrange, Batches
 from easyinput.reading.stage import plan_for
 from easyinput.schema import EVAL, PREDICT, TRAIN, Schema, mode_named
-from easyinput.serving import export, parity
+from easyinput.serving import export, models, parity
 from easyinput.spec import OutputSpec
 
 
@@ -39,6 +40,8 @@ class Pipeline:
         self.config.ClearField("feature_config")
         expand_feature_spec(self.config)
         self._locating: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext
+        # By mode, each `padded` that the encoded form was read with. An export gives its model the same.
+        self._forms_read: dict[str, dict[str, padding.Padded]] = {}
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Pipeline:
@@ -80,11 +83,13 @@ class Pipeline:
         forks.note_reading(needs_pools=True)
         with self._locating():
             reader, mode = self._input(mode, shard), mode_named(mode)
-            arrange, dataset = _arranging(reader, mode, encoded, padded), reader._dataset(mode, encoded)
-        if not _pads(padded) and not self.config.data_config.channels:
+            arrange, dataset = self._arranging(reader, mode, encoded, padded), reader._dataset(mode, encoded)
+        if not padding.pads(padded) and not self.config.data_config.channels:
             return dataset
         rows = (
-            None if not _pads(padded) or reader._builds_itself else padding.fixed_rows(reader._schema, mode)
+            None
+            if not padding.pads(padded) or reader._builds_itself
+            else padding.fixed_rows(reader._schema, mode)
         )
 
         def arranged(features: Any, labels: Any = None) -> Any:
@@ -110,25 +115,62 @@ class Pipeline:
                     f"{type(reader).__name__} builds its own dataset, which has no position to save."
                     " Use dataset(...).as_numpy_iterator()."
                 )
-            kind = padding.PaddedBatches if _pads(padded) else Batches
-            return kind(reader._job(mode, encoded), _arranging(reader, mode, encoded, padded), state)
+            kind = padding.PaddedBatches if padding.pads(padded) else Batches
+            return kind(reader._job(mode, encoded), self._arranging(reader, mode, encoded, padded), state)
 
-    def export(self, directory: str | os.PathLike[str], model: Any = None) -> None:
-        """Write a SavedModel from raw fields to `model(features)`, or to the encoded features alone."""
-        self._export(directory, model, nests=True)
+    def export(
+        self, directory: str | os.PathLike[str], model: Any = None, padded: padding.Padded | None = None
+    ) -> None:
+        """Write a SavedModel from raw fields to `model(features)`, or to the encoded features alone.
+
+        `padded` is as for `dataset`. Without it, a model gets the form that its inputs declare, or else the
+        one that this pipeline was read in. A model's export is withheld unless it passes the parity check.
+        """
+        self._export(directory, model, nests=True, checks_parity=model is not None, padded=padded)
 
     def _export(
-        self, directory: str | os.PathLike[str], model: Any, nests: bool, checks_parity: bool = False
+        self,
+        directory: str | os.PathLike[str],
+        model: Any,
+        nests: bool,
+        checks_parity: bool = False,
+        padded: padding.Padded | None = None,
     ) -> None:
+        """Without `nests`, the model takes the flat, ragged features, as the reference models do."""
         with self._locating():
-            reader, config = self._input(TRAIN), PipelineConfig()
+            reader = self._input(TRAIN)
+            schema = reader._schema
+            config = PipelineConfig()
             config.CopyFrom(self.config)
             if not config.export_config.multi_placeholder:
                 config.data_config.separator = reader._separator()
-            verify = functools.partial(parity.guard, self._input(EVAL)) if checks_parity else None
-            export.export(
-                directory, config, reader._schema, model, _nesting(reader) if nests else dict, verify
+
+            def scorer_for(features: Tensors) -> models.Scorer:
+                if not nests:
+                    return models.Scorer(model, dict, features)
+                return models.scorer_for(model, schema, features, padded, self._training_forms())
+
+            verify = None
+            if checks_parity:
+                rows = self._input(EVAL) if config.eval_input_path else reader
+                verify = functools.partial(parity.guard, rows)
+            pad = (
+                dict if padded is None or padded is False else padding.Padding(schema, PREDICT, True, padded)
             )
+            export.export(directory, config, schema, None if model is None else scorer_for, pad, verify)
+
+    def _training_forms(self) -> list[padding.Padded]:
+        """The forms read in train mode, or failing that in the others."""
+        read = self._forms_read
+        return list((read.get(TRAIN) or read.get(EVAL, {}) | read.get(PREDICT, {})).values())
+
+    def _arranging(self, reader: Input, mode: str, encoded: bool, padded: padding.Padded) -> Arrange:
+        nest = functools.partial(channels.nested, reader._schema)
+        pad = padding.Padding(reader._schema, mode, encoded, padded) if padding.pads(padded) else None
+        if encoded:
+            # Keyed by the lengths, since True and a number may mean the same.
+            self._forms_read.setdefault(mode, {})[repr(pad and pad.lengths)] = padded if pad else False
+        return nest if pad is None else lambda features: pad(nest(features))
 
     @functools.cached_property
     def _schema(self) -> Schema:
@@ -161,21 +203,6 @@ class Pipeline:
         config = self.config
         path = config.train_input_path if mode_named(mode) == TRAIN else config.eval_input_path
         return open_input(config, path, shard)
-
-
-def _nesting(reader: Input) -> Arrange:
-    return functools.partial(channels.nested, reader._schema)
-
-
-def _pads(padded: padding.Padded | None) -> bool:
-    return padded is not False and padded is not None
-
-
-def _arranging(reader: Input, mode: str, encoded: bool, padded: padding.Padded) -> Arrange:
-    if not _pads(padded):
-        return _nesting(reader)
-    nest, pad = _nesting(reader), padding.Padding(reader._schema, mode, encoded, padded)
-    return lambda features: pad(nest(features))
 
 
 def open_input(

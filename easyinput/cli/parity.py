@@ -1,5 +1,6 @@
 """Runs rows of the config's eval input through the training pipeline and through an export, and compares
-each feature. Where one differs, it shows the row and both values, and exits with status 1.
+each feature. Where one differs, it shows the row and both values, and exits with status 1. So it does for a
+row that the export gives no finite score.
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ that, as in --data_config.with_header=true or --data_config.ignore_error=true.
 from __future__ import annotations
 
 import argparse
+import csv
 
 from tqdm import tqdm
 
@@ -60,11 +61,14 @@ def run(args: argparse.Namespace) -> None:
     console.import_tensorflow()
     from easyinput.writers.predictions import Predictor
 
-    # EasyRec writes an output as "probs float".
-    outputs = [name.split(" ")[0] for name in _names(args.output_cols)]
     with loaded.locating():
         predictor = Predictor(
-            export, trained, loaded.config, args.input_path, _names(args.reserved_cols), outputs
+            export,
+            trained,
+            loaded.config,
+            args.input_path,
+            _names(args.reserved_cols),
+            _names(args.output_cols),
         )
     with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
 
@@ -77,7 +81,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+    """A name that holds a comma goes in double quotes."""
+    names = next(csv.reader([text], skipinitialspace=True))
+    return [name.strip() for name in names if name.strip()]
 
 
 def _unescaped(separator: str) -> str:

@@ -1,9 +1,11 @@
-"""The config that travels inside an export."""
+"""Finding an export, and the config and the manifest that travel inside it."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from easyinput.config.loading import LoadedConfig, read_config
@@ -14,6 +16,42 @@ from easyinput.storage.listing import Tree
 from easyinput.storage.urls import as_folder, folder_of, is_url, shown
 
 CONFIG_ASSET, SAVED_MODEL = "assets/pipeline.config", "saved_model.pb"
+MANIFEST_FILE = "assets.extra/easyinput.json"
+EXPORT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """How an export takes requests, beyond what its config says. The defaults describe version 1."""
+
+    format_version: int = 1
+    input_keys: dict[str, str] = field(default_factory=dict)
+    """The signatures' key of each field that does not go by its name."""
+    drops_leading_padding: bool = False
+    """Whether a padded list may start with the padding value."""
+    split_lists: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The tensors of the "inputs" and "outputs" of serving/split_lists.py, if the config has lists."""
+
+    @classmethod
+    def read(cls, export: Path) -> Manifest:
+        path = export / MANIFEST_FILE
+        if not path.exists():
+            return cls()
+        try:
+            entries = json.loads(path.read_bytes())
+            if entries["format_version"] > EXPORT_VERSION:
+                raise DataError(
+                    f"{export}: the export has format version {entries['format_version']}, and this release"
+                    f" reads up to {EXPORT_VERSION}. Upgrade easyinput."
+                )
+            return cls(**entries)
+        except (ValueError, KeyError, TypeError):
+            raise DataError(f"{path}: the file is damaged. Copy the export again.") from None
+
+    def write(self, export: Path) -> None:
+        path = export / MANIFEST_FILE
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(asdict(self), indent=2) + "\n")
 
 
 def find_export(directory: str) -> Path:
@@ -52,7 +90,7 @@ def without_outside_needs(config: PipelineConfig) -> PipelineConfig:
             feature.vocab_list[:] = [""]
         feature.ClearField("vocab_file")
         feature.ClearField("normalizer_fn")
-    for field in copy.data_config.input_fields:
-        field.ClearField("user_define_fn")
+    for input_field in copy.data_config.input_fields:
+        input_field.ClearField("user_define_fn")
     copy.data_config.ClearField("decoder")
     return copy

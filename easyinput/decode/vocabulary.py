@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from easyinput.columns import Text
+from easyinput.columns import Array, Text
 from easyinput.errors import ConfigError
 from easyinput.kernels import farmhash
 from easyinput.kernels.hash_buckets import hash_buckets
@@ -15,8 +16,24 @@ from easyinput.kernels.hash_buckets import hash_buckets
 KEY_SPACE = 2**63 - 1
 
 
+class WordIndex(NamedTuple):
+    """A vocabulary as three arrays or tensors, which a graph searches.
+
+    Unlike a lookup table they need no initializer, so they work in any dataset, session or loader.
+    """
+
+    hashes: Array
+    """Of the words, in ascending order."""
+    entries: Array
+    """For each hash its word's id, and the word's start and length in `text`."""
+    text: Array
+    """All the words in one string, which may hold any bytes."""
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    """Words whose ids are their positions."""
+
     words: Text
     """Distinct, and at least one."""
 
@@ -31,15 +48,13 @@ class Vocabulary:
         return slots
 
     @cached_property
-    def sorted_keys(self) -> tuple[np.ndarray, np.ndarray]:
-        """The words' hashes in order, and the position of each.
-
-        A graph searches these constants. Unlike a lookup table they need no initializer, so they work in any
-        dataset, session or loader.
-        """
+    def index(self) -> WordIndex:
         keys = hash_buckets(self.words.data, self.words.grid, (KEY_SPACE,), np.empty(len(self), np.int64))
         distinct, positions = np.unique(keys, return_index=True)
         if len(distinct) < len(keys):
             word = self.words[np.setdiff1d(np.arange(len(keys)), positions)[:1]].tolist()[0]
             raise ConfigError(f"the vocabulary word {word!r} has the 63-bit hash of another. Remove it.")
-        return distinct, positions
+        words = self.words[positions]
+        entries = np.stack([positions, words.starts, words.lengths], axis=1)
+        # As an object, since NumPy's own bytes type drops trailing zeros.
+        return WordIndex(distinct, entries, np.array(words.data.tobytes(), object))

@@ -177,6 +177,11 @@ class _Columns(Source):
             return Raw(Column(raw.column.values[:, 0]), raw.missing[:, 0])
         return Raw(Column(array)) if isinstance(array, Text) else raw_of(array, name in self._floats)
 
+    def stored(self, name: str) -> pa.Array | None:
+        """The column in the file's own type, unless `field` gives it unchanged."""
+        array = self._arrays[name]
+        return array if isinstance(array, pa.Array) else None
+
     def matrix(self, names: Sequence[str]) -> Raw | None:
         arrays = [self._arrays[name] for name in names]
         is_alike = all(

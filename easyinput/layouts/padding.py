@@ -15,10 +15,24 @@ from easyinput.reading.bridge import user_errors
 from easyinput.reading.outputs import Batches
 from easyinput.reading.stage import plan_for
 from easyinput.schema import TRAIN, Schema
+from easyinput.spec import OutputSpec
 
 Length = int | Sequence[int]
 """A list of lists may have one for each level."""
 Padded = bool | int | Mapping[str, Length]
+
+
+def pads(padded: Padded | None) -> bool:
+    return padded is not False and padded is not None
+
+
+def list_specs(schema: Schema, mode: str) -> dict[str, OutputSpec]:
+    """The encoded features that are ragged, by flat key."""
+    return {key: spec for key, spec in _specs(schema, mode).items() if None in spec.shape}
+
+
+def mask_key(key: str) -> str:
+    return f"{key}_MASK"
 
 
 class Padding:
@@ -27,23 +41,20 @@ class Padding:
     def __init__(self, schema: Schema, mode: str, encoded: bool, padded: Padded) -> None:
         if not encoded:
             raise ConfigError("padded applies to the encoded form. Leave out encoded=False.")
-        stages = plan_for(schema, mode, encoded)[1]
-        specs = {} if any(stage.reads_alone for stage in stages) else schema.specs
-        for stage in stages:
-            specs = stage.specs(specs) if specs else specs
-        lists = {key: spec for key, spec in specs.items() if None in spec.shape}
+        specs = _specs(schema, mode)
+        lists = list_specs(schema, mode)
         # In a channel a list goes by `channel/name`, or by its name alone.
         names = {key: key if key in schema.specs else key.partition("/")[2] for key in lists}
         given = _given_lengths(padded, names)
         limits = {config.feature_name: _limit(config) for _, config in schema.feature_configs}
         self._masked = set(lists)
-        self._lengths: dict[str, tuple[int, ...]] = {}
+        self.lengths: dict[str, tuple[int, ...]] = {}
         for key, spec in lists.items():
-            if _mask_key(key) in specs:
-                raise ConfigError(f'the mask of "{key}" would hide "{_mask_key(key)}". Rename that feature.')
+            if mask_key(key) in specs:
+                raise ConfigError(f'the mask of "{key}" would hide "{mask_key(key)}". Rename that feature.')
             lengths = _lengths(key, spec.shape.count(None), given.get(key), limits[names[key]])
-            self._lengths |= dict.fromkeys(filter(None, (key, spec.weight_key)), lengths)
-        if open_keys := [key for key in lists if not self._lengths[key]]:
+            self.lengths |= dict.fromkeys(filter(None, (key, spec.weight_key)), lengths)
+        if open_keys := [key for key in lists if not self.lengths[key]]:
             lengths_asked = {key: (8, 4) if lists[key].shape.count(None) > 1 else 8 for key in open_keys}
             raise ConfigError(
                 f"padded needs a length for {', '.join(open_keys)}, which the config does not bound."
@@ -57,9 +68,9 @@ class Padding:
             if isinstance(value, Mapping):
                 padded[name] = self(value, f"{key}/")
             elif key in self._masked:
-                padded[name], padded[_mask_key(name)] = _with_mask(key, value, self._lengths[key])
+                padded[name], padded[mask_key(name)] = _with_mask(key, value, self.lengths[key])
             else:
-                padded[name] = _dense(value, self._lengths[key]) if key in self._lengths else value
+                padded[name] = _dense(value, self.lengths[key]) if key in self.lengths else value
         return padded
 
 
@@ -82,8 +93,12 @@ def with_rows(rows: int, batch: Any) -> Any:
     return tf.nest.map_structure(lambda tensor: tf.ensure_shape(tensor, [rows, *tensor.shape[1:]]), batch)
 
 
-def _mask_key(key: str) -> str:
-    return f"{key}_MASK"
+def _specs(schema: Schema, mode: str) -> dict[str, OutputSpec]:
+    stages = plan_for(schema, mode, encoded=True)[1]
+    specs = {} if any(stage.reads_alone for stage in stages) else schema.specs
+    for stage in stages:
+        specs = stage.specs(specs) if specs else specs
+    return specs
 
 
 def _limit(config: FeatureConfig) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
@@ -13,16 +14,29 @@ from typing import Any
 import tensorflow as tf
 
 from easyinput.config import config_text
-from easyinput.config.exported import CONFIG_ASSET, SAVED_MODEL
+from easyinput.config.exported import CONFIG_ASSET, EXPORT_VERSION, SAVED_MODEL, Manifest
 from easyinput.config.paths import change_paths
 from easyinput.errors import ConfigError, DataError, system_reason
 from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.reading.decoder import Decoder
 from easyinput.schema import Schema
-from easyinput.serving import loaded, models, placeholders
+from easyinput.serving.inputs import renamed_inputs, served_fields
+from easyinput.serving.loaded import (
+    DEFAULT_SIGNATURE,
+    EXAMPLES_SIGNATURE,
+    FEATURES_BEHIND,
+    SPLIT_LISTS,
+    LoadedExport,
+)
+from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import dense_parts
-from easyinput.serving.request_example import request_example
-from easyinput.serving.requests import default_requests
+from easyinput.serving.placeholders import Served, default_placeholders, example_placeholder
+from easyinput.serving.request_example import request_json, row_of_defaults
+from easyinput.serving.requests import ExampleRequests, default_requests
+from easyinput.serving.split_lists import split_list_placeholders
+from easyinput.serving.vocabularies import Vocabularies
+from easyinput.serving.warmup import write_warmup
 from easyinput.storage.outputs import output_path, refuse_if_in_use
 from easyinput.storage.ranges import download
 from easyinput.storage.schemes import store_of
@@ -37,47 +51,79 @@ def export(
     directory: str | os.PathLike[str],
     config: PipelineConfig,
     schema: Schema,
-    model: Any = None,
-    arrange: Callable[[Tensors], Any] = dict,
-    verify: Callable[[Path], None] | None = None,
+    scorer_for: Callable[[Tensors], Scorer] | None = None,
+    pad: Callable[[Tensors], Tensors] = dict,
+    verify: Callable[[Path, LoadedExport, Scorer | None], None] | None = None,
 ) -> None:
-    """`arrange` shapes the features for the model. `verify` sees the export before it is put in place.
+    """Writes the export. Only a v1 graph keeps tensor names such as `input_3:0`, which clients rely on.
 
-    Only a v1 graph keeps tensor names such as `input_3:0`, which clients of TensorFlow Serving rely on.
+    `scorer_for` gives the model, traced for a request's features. Without one, the scoring signatures give
+    what `pad` makes of the features. `verify` sees the export before it is put in place.
     """
     refuse_if_in_use(directory, "an export")
     if not schema.features:
         raise ConfigError(
             "there is nothing to export, since the config has no features. Add feature_configs."
         )
-    options, graph = config.export_config, tf.Graph()
+    graph = tf.Graph()
+    vocabularies = Vocabularies()
     with graph.as_default():
-        by_default = placeholders.default_placeholders(schema, options, True, config.data_config.separator)
-        by_examples = placeholders.example_placeholder(schema, options, encoded=True)
-    ways_in = {
-        (loaded.DEFAULT_SIGNATURE, loaded.FEATURES_SIGNATURE): by_default,
-        (loaded.EXAMPLES_SIGNATURE, loaded.EXAMPLE_FEATURES_SIGNATURE): by_examples,
-    }
-    holder = None if model is None else models.traced(model, arrange, by_default[1])
+        ways_in = _ways_in(config, schema, vocabularies)
+    scorer = scorer_for(ways_in[DEFAULT_SIGNATURE][1]) if scorer_for else None
+    if scorer:
+        scorer.require_finite_weights()
     with (
         _explaining_write_errors(directory),
         output_path(directory, last=SAVED_MODEL) as folder,
         tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
     ):
-        if holder is not None:
-            tf.saved_model.save(holder, scratch, signatures={})
+        if scorer:
+            scorer.save(scratch)
         with graph.as_default(), _v1.Session() as session:
             # The loaded object owns the variables, so it must outlive the saving.
-            scorer = None if holder is None else tf.saved_model.load(scratch)
-            signatures = {}
-            for (scoring, showing), (inputs, features) in ways_in.items():
-                signatures[scoring] = signatures[showing] = _signature(inputs, dense_parts(features))
-                if scorer is not None:
-                    signatures[scoring] = _signature(inputs, scorer.score(models.components(features)))
+            score = functools.partial(scorer.in_graph, tf.saved_model.load(scratch)) if scorer else pad
+            signatures = _signatures(ways_in, score)
+            manifest = _manifest(config, schema, signatures.pop(SPLIT_LISTS, None))
+            session.run(_v1.global_variables_initializer(), vocabularies.initial_values)
             _write(session, folder, signatures)
-        _add_assets(folder, config, schema)
+        manifest.write(folder)
+        _add_config(folder, config)
+        loaded = LoadedExport(folder)
         if verify:
-            verify(folder)
+            verify(folder, loaded, scorer)
+        _add_requests(folder, config, schema, loaded)
+        _add_asset_files(folder, config)
+
+
+def _ways_in(config: PipelineConfig, schema: Schema, vocabularies: Vocabularies) -> dict[str, Served]:
+    """The placeholders and features behind each scoring signature."""
+    options = config.export_config
+    separator = config.data_config.separator
+    ways = {
+        DEFAULT_SIGNATURE: default_placeholders(schema, options, True, separator, vocabularies.backend()),
+        EXAMPLES_SIGNATURE: example_placeholder(schema, options, vocabularies.backend()),
+    }
+    if any(feature.list_inputs() for feature in schema.features):
+        ways[SPLIT_LISTS] = split_list_placeholders(schema, vocabularies.backend())
+    return ways
+
+
+def _signatures(ways_in: Mapping[str, Served], score: Callable[[Tensors], Tensors]) -> dict[str, Any]:
+    signatures = {}
+    for name, (inputs, features) in ways_in.items():
+        signatures[name] = _signature(inputs, dense_parts(score(features)))
+        if name in FEATURES_BEHIND:
+            signatures[FEATURES_BEHIND[name]] = _signature(inputs, dense_parts(features))
+    return signatures
+
+
+def _manifest(config: PipelineConfig, schema: Schema, split_lists: Any) -> Manifest:
+    names = [field.name for field in served_fields(schema, config.export_config)]
+    tensors = {}
+    if split_lists:
+        tensors["inputs"] = {key: info.name for key, info in sorted(split_lists.inputs.items())}
+        tensors["outputs"] = {key: info.name for key, info in sorted(split_lists.outputs.items())}
+    return Manifest(EXPORT_VERSION, renamed_inputs(names), drops_leading_padding=True, split_lists=tensors)
 
 
 @contextlib.contextmanager
@@ -105,7 +151,6 @@ def _signature(inputs: Mapping[str, tf.Tensor], outputs: Mapping[str, tf.Tensor]
 
 
 def _write(session: Any, folder: Path, signatures: Mapping[str, Any]) -> None:
-    session.run(_v1.global_variables_initializer())
     variables = {f"variable_{index}": variable for index, variable in enumerate(_v1.global_variables())}
     builder = _v1.saved_model.Builder(str(folder))
     builder.add_meta_graph_and_variables(
@@ -122,9 +167,8 @@ def _write(session: Any, folder: Path, signatures: Mapping[str, Any]) -> None:
     builder.save()
 
 
-def _add_assets(folder: Path, config: PipelineConfig, schema: Schema) -> None:
-    assets = (folder / CONFIG_ASSET).parent
-    assets.mkdir(exist_ok=True)
+def _add_config(folder: Path, config: PipelineConfig) -> None:
+    (folder / CONFIG_ASSET).parent.mkdir(exist_ok=True)
     # An export is handed to others, who have no need of the passwords and signatures in its URLs.
     public = PipelineConfig()
     public.CopyFrom(config)
@@ -132,8 +176,24 @@ def _add_assets(folder: Path, config: PipelineConfig, schema: Schema) -> None:
     if config.model_dir:
         public.model_dir = shown(config.model_dir)
     (folder / CONFIG_ASSET).write_text(config_text(public), encoding="utf-8")
-    requests = default_requests(schema, config.export_config, config.data_config.separator)
-    (folder / REQUEST_ASSET).write_text(request_example(schema, requests), encoding="utf-8")
+
+
+def _add_requests(folder: Path, config: PipelineConfig, schema: Schema, loaded: LoadedExport) -> None:
+    """The example request and the warm-up, both of one row of defaults."""
+    options = config.export_config
+    forms = {
+        DEFAULT_SIGNATURE: default_requests(schema, options, loaded.manifest, config.data_config.separator),
+        EXAMPLES_SIGNATURE: ExampleRequests(schema, options, loaded.manifest),
+    }
+    row = row_of_defaults(schema)
+    requests = {name: form.of(Decoder(form.plan)(row).block) for name, form in forms.items()}
+    example = request_json(requests[DEFAULT_SIGNATURE], forms[DEFAULT_SIGNATURE].list_keys())
+    (folder / REQUEST_ASSET).write_text(example, encoding="utf-8")
+    write_warmup(folder, loaded, requests)
+
+
+def _add_asset_files(folder: Path, config: PipelineConfig) -> None:
+    assets = (folder / CONFIG_ASSET).parent
     for index, path in enumerate(config.export_config.asset_files):
         target, at = assets / os.path.basename(shown(path)), ("export_config", "asset_files", index)
         stored = store_of(path).look_up(path) if is_url(path) else None

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import keyword
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from easyinput.errors import ConfigError
-from easyinput.features.base import ListInput, widely_known
+from easyinput.features.base import Feature, ListInput, widely_known
+from easyinput.features.passthrough import PassThroughFeature
+from easyinput.features.raw import RawFeature
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.schema import Schema
 
@@ -15,6 +20,8 @@ LINES, EXAMPLES = "features", "examples"
 
 @dataclass(frozen=True)
 class ServedField:
+    """A field as one input of a request."""
+
     name: str
     index: int
     """Among all declared fields."""
@@ -24,6 +31,8 @@ class ServedField:
     lists: ListInput | None
     """How its features take it, if as a list."""
     is_used: bool
+    width: int
+    """How many values a row has, or 0 for a list whose length varies."""
 
     @property
     def example_dtype(self) -> str:
@@ -33,10 +42,12 @@ class ServedField:
 def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
     """In declared order."""
     uses: dict[str, list[ListInput | None]] = {}
+    widths: dict[str, list[int]] = {}
     for feature in schema.features:
         lists = feature.list_inputs()
         for name in feature.inputs:
             uses.setdefault(name, []).append(lists.get(name))
+            widths.setdefault(name, []).append(_width(feature, lists.get(name)))
     served = []
     shape: tuple[None, ...] | None
     for index, (name, field) in enumerate(schema.rules.fields.items()):
@@ -54,13 +65,52 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
             dtype, shape = "int64" if field.dtype == "bool" else field.dtype, None
         else:
             dtype, shape = field.dtype, (None,)
-        served.append(ServedField(name, index, dtype, shape, next(iter(as_lists), None), name in uses))
+        width = _common_width(widths.get(name, [1]))
+        served.append(ServedField(name, index, dtype, shape, next(iter(as_lists), None), name in uses, width))
     return served
+
+
+def renamed_inputs(names: Iterable[str]) -> dict[str, str]:
+    """A key for each name that `tf.saved_model.load` cannot make a Python parameter of."""
+    # The loaded signature is called as a method.
+    taken = {"self", *keyword.kwlist}
+    unfit = []
+    # Of two names that give one parameter, the one that is spelt like it keeps its key.
+    for name in sorted(names, key=lambda name: _parameter(name) != name):
+        if _parameter(name) in taken or not _parameter(name).isidentifier():
+            unfit.append(name)
+        else:
+            taken.add(_parameter(name))
+    keys = {}
+    for name in unfit:
+        key = name if _parameter(name).isidentifier() else re.sub(r"[^ -~]", "_", name)
+        while _parameter(key) in taken:
+            key += "_"
+        taken.add(_parameter(key))
+        keys[name] = key
+    return keys
 
 
 def has_structured_items(lists: ListInput) -> bool:
     """Whether an item is itself a list or a pair, which only text can hold, whatever the field's type."""
     return lists.dtype == "string" and any(lists.separators[1:])
+
+
+def _parameter(key: str) -> str:
+    """The name that TensorFlow gives to the parameter for a signature's key."""
+    name = "".join(char if char.isalnum() else "_" for char in key)
+    return name if name[0].isalpha() else f"arg_{name}"
+
+
+def _width(feature: Feature, lists: ListInput | None) -> int:
+    if lists is None:
+        return 1
+    is_one_vector = isinstance(feature, (RawFeature, PassThroughFeature)) and not lists.vector_width
+    return (feature.specs()[0].shape[0] or 0) if is_one_vector else 0
+
+
+def _common_width(widths: Sequence[int]) -> int:
+    return max(widths) if all(widths) else 0
 
 
 def _list_dtype(name: str, declared: str, uses: list[ListInput]) -> str:

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from easyinput.columns import Block, Column
+from easyinput.config.exported import Manifest
 from easyinput.errors import DataError
 from easyinput.reading.bridge import assertion_message
 from easyinput.serving.outputs import reassembled
-from easyinput.serving.requests import Requests
+from easyinput.serving.requests import Request
 
 DEFAULT_SIGNATURE, FEATURES_SIGNATURE = "serving_default", "features"
 EXAMPLES_SIGNATURE, EXAMPLE_FEATURES_SIGNATURE = "serve_examples", "example_features"
+FEATURES_BEHIND = {DEFAULT_SIGNATURE: FEATURES_SIGNATURE, EXAMPLES_SIGNATURE: EXAMPLE_FEATURES_SIGNATURE}
+"""For each scoring signature, the one that gives the features of the same request."""
+SPLIT_LISTS = "split lists"
+"""Stands for a signature where the request is one of serving/split_lists.py."""
 
 _REQUEST_ROWS = 4096
 
@@ -28,7 +34,10 @@ class RefusedRequestError(DataError):
 
 
 class LoadedExport:
+    """An export in a session of its own. Safe to call from several threads."""
+
     def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.manifest = Manifest.read(Path(directory))
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         # Without the notice of deprecation, which users cannot act on.
         load = inspect.unwrap(tf.compat.v1.saved_model.load)
@@ -40,6 +49,12 @@ class LoadedExport:
                 f"{Path(directory)}: the export cannot be loaded ({_first_line(error)}). Export it again."
             ) from None
         self.signatures = dict(graph.signature_def)
+        if self.manifest.split_lists:
+            tensors = {
+                side: {key: TensorInfo(name=name) for key, name in names.items()}
+                for side, names in self.manifest.split_lists.items()
+            }
+            self.signatures[SPLIT_LISTS] = SignatureDef(**tensors)
 
     def output_names(self, signature: str = DEFAULT_SIGNATURE) -> list[str]:
         return list(reassembled(self.signatures[signature].outputs))
@@ -55,23 +70,23 @@ class LoadedExport:
             raise RefusedRequestError(assertion_message(error) or _reason(error)) from None
 
     def answers(
-        self, requests: Requests, block: Block, signature: str = DEFAULT_SIGNATURE
-    ) -> Iterator[tuple[int, dict[str, Column] | str]]:
-        """In order, a first row and the outputs from there on, or one row and why it is refused.
+        self, request_of: Callable[[Block], Request], block: Block, signature: str = DEFAULT_SIGNATURE
+    ) -> Iterator[tuple[range, dict[str, Column] | str]]:
+        """In order, some rows and their outputs, or one row and why it is refused.
 
         The export names a bad value but not its row, so a refused request is halved to find it.
         """
-        starts = range(0, block.rows, _REQUEST_ROWS)
-        pending = [(start, min(start + _REQUEST_ROWS, block.rows)) for start in reversed(starts)]
+        every = range(block.rows)
+        pending = [every[start : start + _REQUEST_ROWS] for start in reversed(every[::_REQUEST_ROWS])]
         while pending:
-            start, stop = pending.pop()
+            rows = pending.pop()
             try:
-                yield start, self.run(requests.of(block.slice(start, stop)), signature)
+                yield rows, self.run(request_of(block.slice(rows.start, rows.stop)), signature)
             except RefusedRequestError as error:
-                if stop - start == 1:
-                    yield start, str(error)
+                if len(rows) == 1:
+                    yield rows, str(error)
                 else:
-                    pending += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+                    pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
 
 
 def _first_line(error: Exception) -> str:

@@ -2,41 +2,150 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Tensors
+from easyinput.layouts.padding import Padded, Padding, pads
+from easyinput.schema import PREDICT, Schema
+from easyinput.serving.model_inputs import ModelInputs, is_keras
 from easyinput.serving.outputs import dense_parts
 
+_log = logging.getLogger("easyinput")
 
-def components(features: Tensors) -> list[tf.Tensor]:
-    """What the saved `score` takes."""
+
+class Scorer:
+    """A model that is traced for one form of the features.
+
+    `arrange` makes the model's argument from the flat features, and `features` are those of a request.
+    """
+
+    def __init__(self, model: Any, arrange: Callable[[Tensors], Any], features: Tensors) -> None:
+        self._model = model
+        self._arrange = arrange
+        self._feature_keys = list(features)
+        with _graph_of(features).as_default():
+            arranged = arrange(features)
+        specs = tf.nest.map_structure(tf.type_spec_from_value, arranged)
+        tensors = _components(arranged)
+
+        def score(components: list[tf.Tensor]) -> list[tf.Tensor]:
+            outputs = self._call(tf.nest.pack_sequence_as(specs, components, expand_composites=True))
+            self._output_keys = list(outputs)
+            return list(outputs.values())
+
+        self._holder = tf.Module()
+        self._holder.score = tf.function(score, [[tf.TensorSpec(t.shape, t.dtype) for t in tensors]])
+        function = self._holder.score.get_concrete_function()
+        # The variables that scoring reads, without an optimizer's. The model itself may also hold tables.
+        self._holder.weights = list(function.variables)
+        if len(function.captured_inputs) > len(function.variables):
+            self._holder.model = model
+        dense = {id(tensor) for tensor in features.values() if isinstance(tensor, tf.Tensor)}
+        read = [tensor for tensor, fed in zip(tensors, function.inputs, strict=False) if fed.consumers()]
+        self.reads_lists = any(id(tensor) not in dense for tensor in read)
+        dtypes = {tensor.dtype for op in function.graph.get_operations() for tensor in op.outputs}
+        self.has_half_precision = bool(dtypes & {tf.float16, tf.bfloat16})
+
+    def __call__(self, features: Tensors) -> dict[str, tf.Tensor]:
+        """The outputs of the model itself, for eager features."""
+        return self._call(self._arrange({key: features[key] for key in self._feature_keys}))
+
+    def require_finite_weights(self) -> None:
+        for variable in self._holder.weights:
+            if variable.dtype.is_floating and not tf.reduce_all(tf.math.is_finite(variable)):
+                raise DataError(
+                    f'the export is withheld, since the model\'s variable "{variable.name}" holds NaN or'
+                    " infinity. Look for a feature with very large values (`easyinput check --report` shows"
+                    " them) and scale it, or lower the learning rate. Then train again."
+                )
+
+    def save(self, directory: str) -> None:
+        tf.saved_model.save(self._holder, directory, signatures={})
+
+    def in_graph(self, loaded: Any, features: Tensors) -> dict[str, tf.Tensor]:
+        """The outputs in the current graph, into which `loaded` has brought what `save` wrote."""
+        outputs = loaded.score(_components(self._arrange(features)))
+        return dict(zip(self._output_keys, outputs, strict=True))
+
+    def _call(self, arranged: Any) -> dict[str, tf.Tensor]:
+        # As `predict` calls it, whatever default the model's own `call` has.
+        options = {"training": False} if is_keras(self._model) else {}
+        return dense_parts(_named(self._model(arranged, **options)))
+
+
+def scorer_for(
+    model: Any, schema: Schema, features: Tensors, padded: Padded | None, handed_out: Sequence[Padded]
+) -> Scorer:
+    """The model with lists as `padded` says. For None, as its inputs or the forms `handed_out` show."""
+    inputs = ModelInputs(model, schema, features)
+
+    def traced(form: Padded) -> Scorer:
+        padding = Padding(schema, PREDICT, True, form) if pads(form) else None
+        try:
+            return Scorer(model, lambda features: inputs.arranged(features, padding), features)
+        except EasyInputError:
+            raise
+        except Exception as error:
+            raise _call_error(error, form, features) from error
+
+    if padded is not None:
+        return traced(padded)
+    forms = inputs.forms(handed_out)
+    working = []
+    for form in forms:
+        with contextlib.suppress(ConfigError):
+            working.append((form, traced(form)))
+    if not working:
+        # A model that says nothing of its inputs, and takes none of those forms, is left with ragged lists.
+        return traced(forms[0] if inputs.are_known else False)
+    form, scorer = working[0]
+    if len(working) > 1 and scorer.reads_lists:
+        choices = " and ".join(f"padded={form}" for form, _ in working)
+        raise ConfigError(
+            f"this pipeline was read with {choices}, and the model can be called with each."
+            " Give export the `padded` that the model was trained with."
+        )
+    if pads(form) and scorer.reads_lists:
+        _log.info("The export pads the model's lists, as they were padded for training.")
+    return scorer
+
+
+def _call_error(error: Exception, form: Padded, features: Tensors) -> ConfigError:
+    message = f"the model cannot be called with the features ({type(error).__name__}: {_gist(error)})."
+    if not any(isinstance(tensor, tf.RaggedTensor) for tensor in features.values()):
+        return ConfigError(f'{message} It must take what dataset("predict") yields.')
+    lists = "padded" if pads(form) else "ragged"
+    return ConfigError(
+        f"{message} Its lists were {lists}. Give export the `padded` that it was trained with."
+    )
+
+
+def _gist(error: Exception) -> str:
+    """Without the stack and the list of arguments that TensorFlow and Keras add."""
+    text = str(error).partition("Arguments received by")[0].partition("Call arguments received")[0]
+    return text.strip().rpartition("\n")[2].strip().replace("\x1b[1m", "").replace("\x1b[0m", "")[:300]
+
+
+def _graph_of(features: Tensors) -> tf.Graph:
+    return _components(features)[0].graph
+
+
+def _components(features: Any) -> list[tf.Tensor]:
     return tf.nest.flatten(features, expand_composites=True)
 
 
-def traced(model: Any, arrange: Callable[[Tensors], Any], features: Tensors) -> tf.Module:
-    """A module to save, whose `score` is the model for features like these."""
-    specs = tf.nest.map_structure(tf.type_spec_from_value, features)
-
-    def score(tensors: list[tf.Tensor]) -> dict[str, tf.Tensor]:
-        arranged = arrange(tf.nest.pack_sequence_as(specs, tensors, expand_composites=True))
-        return dense_parts(_named(model(arranged)))
-
-    holder = tf.Module()
-    holder.score = tf.function(score, [[tf.TensorSpec(t.shape, t.dtype) for t in components(features)]])
-    function = holder.score.get_concrete_function()
-    # The variables that scoring reads, without an optimizer's. The model itself may also hold tables.
-    holder.weights = list(function.variables)
-    if len(function.captured_inputs) > len(function.variables):
-        holder.model = model
-    return holder
-
-
-def _named(outputs: Any) -> dict[str, Any]:
+def _named(outputs: Any, key: str = "") -> dict[str, Any]:
+    """Flat, with a slash between the keys of nested dicts."""
     if isinstance(outputs, Mapping):
-        return dict(outputs)
-    if isinstance(outputs, (list, tuple)):
-        return {f"output_{index}": output for index, output in enumerate(outputs)}
-    return {"output": outputs}
+        parts = {f"{key}/{name}" if key else str(name): part for name, part in outputs.items()}
+    elif isinstance(outputs, (list, tuple)):
+        parts = {f"{key or 'output'}_{index}": part for index, part in enumerate(outputs)}
+    else:
+        return {key or "output": outputs}
+    return {name: tensor for path, part in parts.items() for name, tensor in _named(part, path).items()}

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Column
+from easyinput.columns import Column, splits_of
+from easyinput.errors import ConfigError
 
 _VALUES = "/values"
 
@@ -16,13 +18,14 @@ _VALUES = "/values"
 def dense_parts(tensors: Mapping[str, Any]) -> dict[str, tf.Tensor]:
     parts = {}
     for key, tensor in tensors.items():
-        if isinstance(tensor, tf.RaggedTensor):
-            parts[key + _VALUES] = tensor.flat_values
-            parts |= {
-                _splits_key(key, level): splits for level, splits in enumerate(tensor.nested_row_splits)
-            }
-        else:
+        if not isinstance(tensor, tf.RaggedTensor):
             parts[key] = tensor
+            continue
+        own = {_splits_key(key, level): splits for level, splits in enumerate(tensor.nested_row_splits)}
+        own = {key + _VALUES: tensor.flat_values, **own}
+        if hidden := own.keys() & tensors.keys():
+            raise ConfigError(f'a part of the list "{key}" would hide "{min(hidden)}". Rename one of them.')
+        parts |= own
     return parts
 
 
@@ -32,8 +35,31 @@ def reassembled(parts: Mapping[str, Any]) -> dict[str, Column]:
     for key in [name.removesuffix(_VALUES) for name in parts if name.endswith(_VALUES)]:
         if levels := list(takewhile(rest.__contains__, (_splits_key(key, level) for level in count()))):
             columns[key] = Column(rest.pop(key + _VALUES), tuple(map(rest.pop, levels)))
-    columns |= {key: Column(values) for key, values in rest.items()}
+    columns |= {key: Column(_array(values)) for key, values in rest.items()}
     return {key: columns[key] for key in sorted(columns)}
+
+
+def has_rows(output: Column, rows: int) -> bool:
+    """Whether an output has one entry for each of a request's rows."""
+    return len(output.lengths) == rows if output.splits else output.values.shape[:1] == (rows,)
+
+
+def rows_not_finite(output: Column, rows: int) -> np.ndarray:
+    """Marks the rows that hold NaN or infinity. An output of the whole request counts for all of them."""
+    if not tf.as_dtype(output.values.dtype).is_floating:
+        return np.zeros(rows, bool)
+    marked = ~np.isfinite(output.values)
+    if not has_rows(output, rows):
+        return np.full(rows, marked.any())
+    marked = marked.any(axis=tuple(range(1, marked.ndim)))
+    for splits in reversed(output.splits):
+        marked = np.diff(splits_of(marked)[splits]) > 0
+    return marked
+
+
+def _array(values: Any) -> Any:
+    """A session gives a scalar text as plain bytes."""
+    return np.array(values, object) if isinstance(values, bytes) else values
 
 
 def _splits_key(key: str, level: int) -> str:

@@ -1,4 +1,4 @@
-"""Whether an export computes, from real rows, the features that training does.
+"""Whether an export computes, from real rows, the features that training does, and scores them.
 
 Requests are made by the export's own config, as its clients make them, and the expected features by the
 config under test. So a rule that has changed since the export shows as a difference.
@@ -7,14 +7,14 @@ config under test. So a rule that has changed since the export shows as a differ
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from easyinput.columns import Block, Column
-from easyinput.config.exported import exported_config, without_outside_needs
+from easyinput.config.exported import Manifest, exported_config, without_outside_needs
 from easyinput.decode.graph import wire
 from easyinput.decode.graph.runner import GraphCall
 from easyinput.decode.source import Records
@@ -26,15 +26,23 @@ from easyinput.reading.shares import interleaved
 from easyinput.reading.stage import plan_for
 from easyinput.reading.tally import Tally
 from easyinput.schema import EVAL, PREDICT, Schema
-from easyinput.serving.loaded import EXAMPLE_FEATURES_SIGNATURE, FEATURES_SIGNATURE, LoadedExport
+from easyinput.serving.comparing import listed, same
+from easyinput.serving.loaded import (
+    DEFAULT_SIGNATURE,
+    EXAMPLES_SIGNATURE,
+    FEATURES_BEHIND,
+    FEATURES_SIGNATURE,
+    LoadedExport,
+)
 from easyinput.serving.made_rows import MadeRows
+from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import dense_parts, reassembled
 from easyinput.serving.parity_report import WHOLE_ROW, Outcome, Report
+from easyinput.serving.request_example import row_of_defaults
 from easyinput.serving.requests import ExampleRequests, Requests, default_requests
+from easyinput.serving.score_checks import ScoreCheck
 
 _GUARD_ROWS = 300
-# A vectorised op may round the last bit of a float32 by the value's place in its batch.
-_TOLERANCE = 1e-6
 
 _log = logging.getLogger("easyinput")
 
@@ -53,73 +61,125 @@ class Reader(Protocol):
     def _splitter(self, fields: Sequence[str], predicting: bool) -> Splitter: ...
 
 
-def guard(reader: Reader, export: Path) -> None:
+def guard(reader: Reader, export: Path, loaded: LoadedExport, scorer: Scorer | None = None) -> None:
     """Keeps a new export from being put in place if it differs. Input that cannot be read does not."""
-    if not reader._input_path:
-        _log.info("Parity is not checked: there is no eval_input_path.")
+    report = _on_first_rows(reader, export, loaded, scorer)
+    if report is None:
+        if scorer:
+            _guard_without_rows(reader._schema, export, loaded, scorer)
         return
-    loaded = LoadedExport(export)
-    try:
-        report = compare(reader, export, _GUARD_ROWS, loaded)
-    except (EasyInputError, OSError) as error:
-        _log.warning("parity is not checked: %s", error)
-        return
-    if report.differences:
-        raise DataError(f"the export is withheld, since it differs from training.\n{report}")
+    _refuse_differences(report)
     # Few clients send Examples, and every DOUBLE field would bring a warning about them.
     report.losses = {key: loss for key, loss in report.losses.items() if loss.signature == FEATURES_SIGNATURE}
     report.warn_of_losses()
     _log.info("%s", report)
 
 
-def compare(reader: Reader, export: Path, rows: int, loaded: LoadedExport | None = None) -> Report:
-    """On the reader's first `rows` rows, and on one of empty cells, which shows every default."""
+def _on_first_rows(
+    reader: Reader, export: Path, loaded: LoadedExport, scorer: Scorer | None
+) -> Report | None:
+    if not reader._input_path:
+        _log.info("Parity is not checked: there is no eval_input_path.")
+        return None
+    try:
+        return compare(reader, export, _GUARD_ROWS, loaded, scorer)
+    except (EasyInputError, OSError) as error:
+        _log.warning("parity is not checked: %s", error)
+        return None
+
+
+def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scorer: Scorer) -> None:
+    """A sound model may fail on one made-up row, such as one with empty lists. It must fail on two."""
+    requests = _forms(schema, export, loaded.manifest)[DEFAULT_SIGNATURE][0]
+    ones = MadeRows.of_cells(dict.fromkeys(schema.rules.fields, b"1"), "a row of ones")
+    for records in (row_of_defaults(schema), ones):
+        report = Report()
+        if not isinstance(_served(loaded, FEATURES_SIGNATURE, requests, records, 1)[0], str):
+            _check_scores(
+                ScoreCheck(loaded, DEFAULT_SIGNATURE, requests, scorer, report), requests, records, [0]
+            )
+        if not report.differences:
+            return
+    _refuse_differences(report)
+
+
+def _refuse_differences(report: Report) -> None:
+    if report.differences:
+        raise DataError(f"the export is withheld, since it fails the parity check.\n{report}")
+
+
+def compare(
+    reader: Reader, export: Path, rows: int, loaded: LoadedExport | None = None, scorer: Scorer | None = None
+) -> Report:
+    """On the reader's first `rows` rows, and on one of empty cells, which shows every default.
+
+    The scoring signatures must give finite scores for the reader's rows, equal to those of `scorer`.
+    """
     if reader._builds_itself:
         raise DataError(f"{type(reader).__name__} builds its own dataset, which does not show its raw rows.")
-    loaded, report = loaded or LoadedExport(export), Report()
+    loaded = loaded or LoadedExport(export)
+    report = Report()
     if FEATURES_SIGNATURE not in loaded.signatures:
         raise DataError(f'{export}: the export has no "{FEATURES_SIGNATURE}" signature. Export it again.')
-    forms = _forms(reader._schema, export)
-    sent = forms[FEATURES_SIGNATURE][0].plan.fields
+    forms = _forms(reader._schema, export, loaded.manifest)
+    sent = forms[DEFAULT_SIGNATURE][0].plan.fields
     if unknown := [name for name in sent if name not in reader._schema.rules.fields]:
         report.compare_names("field", [], unknown)
         return report
     training = _Training(reader, sent)
     report.compare_names("feature", training.keys, loaded.output_names(FEATURES_SIGNATURE))
 
-    def compare_rows(records: Records, count: int) -> int:
+    def compare_rows(records: Records, count: int, checks_scores: bool) -> int:
         trained = training.outcomes(records, count)
-        for signature, (requests, own_requests) in forms.items():
+        good = [row for row in range(count) if not isinstance(trained[row], str)]
+        for scoring, (requests, own_requests) in forms.items():
+            signature = FEATURES_BEHIND[scoring]
             served = _served(loaded, signature, requests, records, count)
-            differing = {row: _differing(trained[row], served[row]) for row in range(count)}
+            differing = {row: _differing(trained[row], served[row]) for row in good}
             if any(differing.values()):
                 carried = training.outcomes_once_sent(own_requests, records, count)
                 for row, keys in differing.items():
                     for key in keys:
-                        is_form = _same(_part(carried[row], key), _part(served[row], key))
+                        is_form = same(_part(carried[row], key), _part(served[row], key))
                         report.add(signature, key, records, row, trained[row], served[row], is_form)
-        return sum(not isinstance(outcome, str) for outcome in trained)
+            if checks_scores:
+                answered = [row for row in good if not isinstance(served[row], str)]
+                _check_scores(
+                    ScoreCheck(loaded, scoring, requests, scorer, report), requests, records, answered
+                )
+        return len(good)
 
     for records, count in training.first_records(rows):
-        report.rows += compare_rows(records, count)
+        report.rows += compare_rows(records, count, checks_scores=True)
     if not report.rows:
         raise DataError(f"{training.job.files[0].path}: no good rows to compare. Check eval_input_path.")
-    compare_rows(MadeRows.of_cells(dict.fromkeys(training.job.plan.fields, b"")), 1)
+    empty = MadeRows.of_cells(dict.fromkeys(training.job.plan.fields, b""))
+    compare_rows(empty, 1, checks_scores=False)
     return report
 
 
-def _forms(schema: Schema, export: Path) -> dict[str, tuple[Requests, Requests]]:
-    """For each signature, its requests by the export's rules and by those of the config under test."""
+def _check_scores(check: ScoreCheck, requests: Requests, records: Records, chosen: Sequence[int]) -> None:
+    decoded = Decoder(requests.plan)(records)
+    bad_before = np.searchsorted([row.record for row in decoded.bad_rows], chosen)
+    check.run(decoded.block.take(np.array(chosen, np.int64) - bad_before), records, chosen)
+
+
+def _forms(schema: Schema, export: Path, manifest: Manifest) -> dict[str, tuple[Requests, Requests]]:
+    """For each scoring signature, its requests by the export's rules and by the config under test."""
     config = without_outside_needs(exported_config(export).config)
-    exported, options = Schema.of(config.data_config, config.feature_configs), config.export_config
+    exported = Schema.of(config.data_config, config.feature_configs)
+    options = config.export_config
     # Clients send lines as the files have them, so a new separator must reach the export.
     separator = (schema if schema.data.HasField("separator") else exported).data.separator
     return {
-        FEATURES_SIGNATURE: (
-            default_requests(exported, options, separator),
-            default_requests(schema, options, separator),
+        DEFAULT_SIGNATURE: (
+            default_requests(exported, options, manifest, separator),
+            default_requests(schema, options, manifest, separator),
         ),
-        EXAMPLE_FEATURES_SIGNATURE: (ExampleRequests(exported, options), ExampleRequests(schema, options)),
+        EXAMPLES_SIGNATURE: (
+            ExampleRequests(exported, options, manifest),
+            ExampleRequests(schema, options, manifest),
+        ),
     }
 
 
@@ -164,7 +224,7 @@ def _served(
     loaded: LoadedExport, signature: str, requests: Requests, records: Records, count: int
 ) -> list[Outcome]:
     def outcomes(block: Block) -> list[Outcome]:
-        answers = loaded.answers(requests, block, signature)
+        answers = loaded.answers(requests.of, block, signature)
         return [
             row for _, answer in answers for row in ([answer] if isinstance(answer, str) else _rows(answer))
         ]
@@ -180,34 +240,16 @@ def _by_record(decoded: Decoded, count: int, outcomes_of: Callable[[Block], list
 
 
 def _rows(columns: Mapping[str, Column]) -> list[Outcome]:
-    def listed(column: Column) -> list[Any]:
-        rows = column.values.tolist()
-        for splits in reversed(column.splits):
-            rows = [rows[start:stop] for start, stop in pairwise(splits.tolist())]
-        return rows
-
-    return [dict(zip(columns, row, strict=True)) for row in zip(*map(listed, columns.values()), strict=True)]
+    rows = zip(*map(listed, columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _differing(trained: Outcome, served: Outcome) -> list[str]:
-    """A row that training never sees cannot be served differently."""
-    if isinstance(trained, str):
-        return []
-    if isinstance(served, str):
+    if isinstance(trained, str) or isinstance(served, str):
         return [WHOLE_ROW]
-    return [key for key, value in trained.items() if key in served and not _same(value, served[key])]
+    return [key for key, value in trained.items() if key in served and not same(value, served[key])]
 
 
 def _part(outcome: Outcome, key: str) -> Any:
     """All refusals count as one outcome, since the two decoders word theirs differently."""
     return None if isinstance(outcome, str) else outcome.get(key, ())
-
-
-def _same(left: Any, right: Any) -> bool:
-    if left == right:
-        return True
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_same, left, right))
-    return (
-        isinstance(left, float) and isinstance(right, float) and math.isclose(left, right, rel_tol=_TOLERANCE)
-    )

@@ -17,6 +17,8 @@ Outcome = dict[str, Any] | str
 WHOLE_ROW = ""
 """Stands for the feature where the export refuses a row."""
 
+_SCORES = "\n"
+"""Stands for the feature where the fault is in the scores."""
 _MOST_SHOWN = 10
 _LONGEST_LIST = 12
 
@@ -37,11 +39,15 @@ class Difference:
 
 @dataclass
 class Report:
+    """The findings of a parity check. It holds if there are no `differences`."""
+
     rows: int = 0
     features: int = 0
     differences: dict[str, Difference] = field(default_factory=dict)
     losses: dict[str, Difference] = field(default_factory=dict)
     """Differences in rows that a request cannot carry whole. The export treats the rest as training would."""
+    refusal: str = ""
+    """The first row that neither the export nor the model itself can score."""
 
     def compare_names(self, kind: str, configured: Collection[str], exported: Collection[str]) -> None:
         self.features = len(configured)
@@ -66,7 +72,13 @@ class Report:
             found[key] = Difference(text, signature)
         found[key].rows += found[key].signature == signature
 
+    def add_score_fault(self, signature: str, text: str) -> None:
+        """Keeps the first, since both signatures mostly show the same one."""
+        self.differences.setdefault(_SCORES, Difference(text, signature))
+
     def warn_of_losses(self) -> None:
+        if self.refusal:
+            _log.warning("%s\n  The model itself refuses this row too.", self.refusal)
         for loss in list(self.losses.values())[:_MOST_SHOWN]:
             _log.warning(
                 "%s\n  Such a request cannot carry this row whole (docs/serving.md lists the limits).", loss

@@ -16,53 +16,64 @@ from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.stage import plan_for
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.examples import ParsedExamples
-from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, served_fields
+from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, renamed_inputs, served_fields
 
 Served = tuple[dict[str, tf.Tensor], Tensors]
 """The placeholders by key, and the features."""
 
 
-def field_placeholders(schema: Schema, export: ExportConfig, encoded: bool) -> Served:
-    ops, fields = GraphBackend(), served_fields(schema, export)
+def field_placeholders(
+    schema: Schema, export: ExportConfig, encoded: bool, ops: GraphBackend | None = None
+) -> Served:
+    ops = ops or GraphBackend()
+    fields = served_fields(schema, export)
     inputs = {
         field.name: tf.compat.v1.placeholder(field.dtype, field.shape, _tensor_name(field, export))
         for field in fields
     }
     even = _evenly_long({field.name: inputs[field.name] for field in fields if field.is_used})
     raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.is_used}
-    return inputs, _features(schema, encoded, ops, NamedSource(raws))
+    return inputs, features_of(schema, encoded, ops, NamedSource(raws))
 
 
-def line_placeholder(schema: Schema, export: ExportConfig, encoded: bool, separator: str) -> Served:
-    ops, lines = GraphBackend(), tf.compat.v1.placeholder(tf.string, [None], LINES)
+def line_placeholder(
+    schema: Schema, export: ExportConfig, encoded: bool, separator: str, ops: GraphBackend | None = None
+) -> Served:
+    ops = ops or GraphBackend()
+    lines = tf.compat.v1.placeholder(tf.string, [None], LINES)
     positions = {field.name: position for position, field in enumerate(served_fields(schema, export))}
     bare = tf.strings.regex_replace(lines, r"\r?\n$", "")
     source = LineSource(ops, bare, separator, schema.rules.trim_spaces, positions, len(positions))
-    return {LINES: lines}, _features(schema, encoded, ops, source)
+    return {LINES: lines}, features_of(schema, encoded, ops, source)
 
 
-def example_placeholder(schema: Schema, export: ExportConfig, encoded: bool) -> Served:
-    ops, examples = GraphBackend(), tf.compat.v1.placeholder(tf.string, [None], EXAMPLES)
+def example_placeholder(schema: Schema, export: ExportConfig, ops: GraphBackend) -> Served:
+    examples = tf.compat.v1.placeholder(tf.string, [None], EXAMPLES)
     source = ParsedExamples(
         ops, examples, [field for field in served_fields(schema, export) if field.is_used]
     )
-    return {EXAMPLES: examples}, _features(schema, encoded, ops, source)
+    return {EXAMPLES: examples}, features_of(schema, True, ops, source)
 
 
-def default_placeholders(schema: Schema, export: ExportConfig, encoded: bool, separator: str) -> Served:
-    if export.multi_placeholder:
-        return field_placeholders(schema, export, encoded)
-    return line_placeholder(schema, export, encoded, separator)
+def default_placeholders(
+    schema: Schema, export: ExportConfig, encoded: bool, separator: str, ops: GraphBackend | None = None
+) -> Served:
+    """Under the keys that a signature can have."""
+    if not export.multi_placeholder:
+        return line_placeholder(schema, export, encoded, separator, ops)
+    inputs, features = field_placeholders(schema, export, encoded, ops)
+    keys = renamed_inputs(inputs)
+    return {keys.get(name, name): tensor for name, tensor in inputs.items()}, features
 
 
-def _features(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
+def features_of(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
     return plan_for(schema, PREDICT, encoded, serving=True)[0].in_graph(ops, source)[0]
 
 
 def _tensor_name(field: ServedField, export: ExportConfig) -> str:
     if not export.placeholder_named_by_input:
         return f"input_{field.index}"
-    # TensorFlow allows few characters in a name. The signature's key is the field's name in any case.
+    # TensorFlow allows few characters in a name. The signature's key does not depend on it.
     name = re.sub(r"[^A-Za-z0-9_.\-/]", "_", field.name).rstrip("/")
     return name if re.match("[A-Za-z0-9.]", name) else f"input_{field.index}{name}"
 
@@ -87,15 +98,22 @@ def _raw(ops: GraphBackend, field: ServedField, values: tf.Tensor) -> Raw:
         return Raw(Column(values))
     if field.shape is None:
         values = tf.reshape(values, [tf.shape(values)[0], tf.reduce_prod(tf.shape(values)[1:])])
-    return Raw(_unpadded(ops, values))
+    return Raw(_unpadded(ops, values, field.width))
 
 
-def _unpadded(ops: GraphBackend, padded: tf.Tensor) -> Column:
-    """Only the padding at the end of a row goes, so an empty step inside it keeps its place."""
+def _unpadded(ops: GraphBackend, padded: tf.Tensor, width: int) -> Column:
+    """Drops the padding at the end of a row, and one at its start. An empty step inside keeps its place.
+
+    TensorFlow Serving's batcher pads a tensor with its first element, so a list must be able to start with
+    the padding value. In a vector that fits its `width`, that value is a missing number instead.
+    """
     if padded.dtype.is_floating:
         filled = ~tf.math.is_nan(padded)
     else:
         filled = tf.not_equal(padded, "" if padded.dtype == tf.string else -1)
     kept = tf.cumsum(tf.cast(filled, tf.int64), axis=1, reverse=True) > 0
+    is_longer = tf.reduce_any(kept[:, width : width + 1], axis=1, keepdims=True) if width else True
+    first = kept[:, :1] & (filled[:, :1] | tf.logical_not(is_longer))
+    kept = tf.concat([first, kept[:, 1:]], axis=1)
     splits = ops.splits_of(tf.reduce_sum(tf.cast(kept, tf.int64), axis=1))
     return Column(tf.gather_nd(padded, tf.where(kept)), (splits,))

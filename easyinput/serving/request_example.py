@@ -11,23 +11,10 @@ from easyinput.reading.decoder import Decoder, Plan
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.loaded import DEFAULT_SIGNATURE
 from easyinput.serving.made_rows import MadeRows
-from easyinput.serving.requests import Requests
+from easyinput.serving.requests import Request
 
 
-def request_example(schema: Schema, requests: Requests) -> str:
-    """In the columnar form, since the row form cannot return the parts of a list."""
-    block = Decoder(requests.plan)(_row_of_defaults(schema)).block
-    inputs = [
-        f"    {json.dumps(key)}: {json.dumps(_plain(rows))}" for key, rows in requests.of(block).items()
-    ]
-    return (
-        f'{{\n  "signature_name": "{DEFAULT_SIGNATURE}",\n  "inputs": {{\n'
-        + ",\n".join(inputs)
-        + "\n  }\n}\n"
-    )
-
-
-def _row_of_defaults(schema: Schema) -> MadeRows:
+def row_of_defaults(schema: Schema) -> MadeRows:
     """A field without a default gets a 1 where a feature refuses its 0, as a logarithm or a division does."""
     cells = {name: field.default_text for name, field in schema.rules.fields.items()}
 
@@ -38,7 +25,23 @@ def _row_of_defaults(schema: Schema) -> MadeRows:
         for feature in schema.features:
             if is_refused(Plan([feature], schema.rules, encoded=True)):
                 cells |= {name: cells[name] or b"1" for name in feature.inputs}
-    return MadeRows.of_cells(cells)
+    return MadeRows.of_cells(cells, "a row of defaults")
+
+
+def request_json(request: Request, list_keys: set[str]) -> str:
+    """In the columnar form, since the row form cannot return the parts of a list.
+
+    Only the inputs in `list_keys` show NaN, their padding. Any other missing number is shown as its 0.
+    """
+    inputs = []
+    for key, rows in request.items():
+        shown = rows if key in list_keys else np.nan_to_num(rows)
+        inputs.append(f"    {json.dumps(key)}: {json.dumps(_plain(shown))}")
+    return (
+        f'{{\n  "signature_name": "{DEFAULT_SIGNATURE}",\n  "inputs": {{\n'
+        + ",\n".join(inputs)
+        + "\n  }\n}\n"
+    )
 
 
 def _plain(values: Any) -> Any:
@@ -46,5 +49,5 @@ def _plain(values: Any) -> Any:
         return [_plain(value) for value in values]
     if isinstance(values, np.floating):
         # By its shortest spelling, so that the float32 0.1 does not show as 0.10000000149.
-        return float(str(np.nan_to_num(values)))
+        return float(str(values))
     return values.decode(errors="replace") if isinstance(values, bytes) else values.item()

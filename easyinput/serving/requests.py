@@ -12,7 +12,8 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Array, Block, Column, Text, dtype_name, splits_of
+from easyinput.columns import Array, Block, Column, Text, splits_of
+from easyinput.config.exported import Manifest
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
 from easyinput.decode.fields import FieldReader
@@ -34,9 +35,7 @@ def spelt(raw: Raw, separators: Sequence[str] = ()) -> Text:
     """Each row's value as one text: as the file has it, or else as a CSV file would."""
     values, splits = raw.column.values, raw.column.splits
     if not isinstance(values, Text):
-        absent = values != values if raw.missing is None else raw.missing | (values != values)
-        texts = values.astype(np.int64 if values.dtype == bool else values.dtype).astype("S").tolist()
-        values = Text.of([b"" if gone else text for text, gone in zip(texts, absent.tolist(), strict=True)])
+        values = _spelt_numbers(values, raw.missing)
     joiners = [separator for separator in separators if separator] or ["|"]
     for depth, level in reversed(list(enumerate(splits))):
         items, joiner = values.tolist(), joiners[min(depth, len(joiners) - 1)].encode()
@@ -44,15 +43,33 @@ def spelt(raw: Raw, separators: Sequence[str] = ()) -> Text:
     return values
 
 
-class _Field(Step):
-    """One field in the form of its placeholder."""
+def _spelt_numbers(numbers: np.ndarray, missing: np.ndarray | None) -> Text:
+    if numbers.dtype.kind == "f":
+        # The shortest spelling of a float32 would read back as another float64.
+        numbers = numbers.astype(np.float64)
+        texts = numbers.astype("S32")
+        # Training takes the id 3.0 as "3".
+        is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
+        texts[is_whole] = numbers[is_whole].astype(np.int64)
+        texts[np.isnan(numbers)] = b""
+    else:
+        texts = numbers.astype(np.int64).astype("S")
+    if missing is not None:
+        texts[missing] = b""
+    return Text.of(texts.tolist())
 
-    def __init__(self, field: ServedField, in_a_line: bool) -> None:
-        self.inputs, self._field, self._in_a_line = (field.name,), field, in_a_line
+
+class FieldValues(Step):
+    """One field in the form of its placeholder, or as joined text."""
+
+    def __init__(self, field: ServedField, as_text: bool) -> None:
+        self.inputs = (field.name,)
+        self._field = field
+        self._as_text = as_text
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         field = self._field
-        if self._in_a_line or (field.shape == (None,) and field.dtype == "string"):
+        if self._as_text or (field.shape == (None,) and field.dtype == "string"):
             return {field.name: Column(self._text(reader))}
         if field.lists:
             return {field.name: self._items(reader, field.lists)}
@@ -65,7 +82,7 @@ class _Field(Step):
         field, raw = self._field, reader.source.field(self._field.name)
         while raw.column.splits and field.lists is None:
             raw = reader.only_items(raw.column, field.name)
-        column, width = _widened(raw.column), field.lists.vector_width if field.lists else 0
+        column, width = raw.column, field.lists.vector_width if field.lists else 0
         if width and len(column.splits) == 1 and not isinstance(column.values, Text):
             column = ragged.chunks(reader.ops, column, width)
         return spelt(Raw(column, raw.missing), field.lists.separators if field.lists else ())
@@ -74,7 +91,7 @@ class _Field(Step):
         name, dtype = self._field.name, self._field.dtype
         stored = reader.source.field(name).column
         if has_structured_items(lists) and len(stored.splits) > isinstance(stored.values, Text):
-            return Column(spelt(Raw(_widened(stored).inner), lists.separators[1:]), stored.splits[:1])
+            return Column(spelt(Raw(stored.inner), lists.separators[1:]), stored.splits[:1])
         if lists.dtype == dtype:
             return lists.read(reader)
         if dtype in INTEGER_RANGES and lists.dtype not in FLOAT_LIMITS:
@@ -86,12 +103,6 @@ class _Field(Step):
             if dtype == "string" and isinstance(items.values, Text)
             else reader.items(items, name, dtype)
         )
-
-
-def _widened(column: Column) -> Column:
-    """The shortest spelling of a float32 would read back as another float64."""
-    is_narrow = dtype_name(column.values) == "float32"
-    return column.with_values(column.values.astype(np.float64)) if is_narrow else column
 
 
 def _keeping_gaps(reader: FieldReader, name: str) -> FieldReader:
@@ -107,17 +118,34 @@ class Requests:
 
     _in_lines = False
 
-    def __init__(self, schema: Schema, export: ExportConfig) -> None:
+    def __init__(self, schema: Schema, export: ExportConfig, manifest: Manifest) -> None:
+        self._manifest = manifest
         self._fields = served_fields(schema, export)
-        self._steps = {field: _Field(field, self._in_lines) for field in self._fields if field.is_used}
+        self._steps = {field: FieldValues(field, self._in_lines) for field in self._fields if field.is_used}
         self.plan = Plan(list(self._steps.values()), schema.rules, encoded=False)
 
     def of(self, block: Block) -> Request:
-        return {field.name: self._array(field, block) for field in self._fields}
+        request = {self._key(field): self._array(field, block) for field in self._fields}
+        for field in self._led_by_padding():
+            padding = np.full([block.rows, 1], _PADDING[field.dtype], request[self._key(field)].dtype)
+            request[self._key(field)] = np.hstack([padding, request[self._key(field)]])
+        return request
+
+    def list_keys(self) -> set[str]:
+        """The inputs whose rows start with the padding value."""
+        return {self._key(field) for field in self._led_by_padding()}
 
     def carried(self, block: Block) -> Source:
         """What is left of the rows in their request."""
         return NamedSource({field.name: self._carried(field, block) for field in self._steps})
+
+    def _key(self, field: ServedField) -> str:
+        return self._manifest.input_keys.get(field.name, field.name)
+
+    def _led_by_padding(self) -> list[ServedField]:
+        if self._in_lines or not self._manifest.drops_leading_padding:
+            return []
+        return [field for field in self._steps if field.shape != (None,) and not field.width]
 
     def _column(self, field: ServedField, block: Block) -> Column:
         return block.columns[self._steps[field], field.name]
@@ -138,19 +166,21 @@ class Requests:
             return np.full(shape, b"" if dtype is object else 0, dtype)
         column = self._column(field, block)
         if not column.splits:
-            return _objects(column.values)
-        filled = np.arange(column.lengths.max(initial=0)) < column.lengths[:, None]
+            return objects(column.values)
+        filled = np.arange(column.lengths.max(initial=field.width)) < column.lengths[:, None]
         padded = np.full(filled.shape, _PADDING[field.dtype], dtype)
         with np.errstate(over="ignore"):
-            padded[filled] = _objects(column.values)
+            padded[filled] = objects(column.values)
         return padded
 
 
 class LineRequests(Requests):
+    """For the one placeholder that takes lines."""
+
     _in_lines = True
 
-    def __init__(self, schema: Schema, export: ExportConfig, separator: str) -> None:
-        super().__init__(schema, export)
+    def __init__(self, schema: Schema, export: ExportConfig, manifest: Manifest, separator: str) -> None:
+        super().__init__(schema, export, manifest)
         self._separator = separator.encode()
 
     def of(self, block: Block) -> Request:
@@ -163,6 +193,8 @@ class LineRequests(Requests):
 
 
 class ExampleRequests(Requests):
+    """For the signatures that take serialized Examples."""
+
     def of(self, block: Block) -> Request:
         examples = [tf.train.Example() for _ in range(block.rows)]
         for field in self._steps:
@@ -185,10 +217,12 @@ class ExampleRequests(Requests):
         return Raw(Column(values[present], (splits_of(present),)), joined=True)
 
 
-def default_requests(schema: Schema, export: ExportConfig, separator: str) -> Requests:
+def default_requests(schema: Schema, export: ExportConfig, manifest: Manifest, separator: str) -> Requests:
     """For the default signature."""
-    return Requests(schema, export) if export.multi_placeholder else LineRequests(schema, export, separator)
+    if export.multi_placeholder:
+        return Requests(schema, export, manifest)
+    return LineRequests(schema, export, manifest, separator)
 
 
-def _objects(values: Array) -> np.ndarray:
+def objects(values: Array) -> np.ndarray:
     return np.array(values.tolist(), object) if isinstance(values, Text) else values

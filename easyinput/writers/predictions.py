@@ -3,40 +3,64 @@
 from __future__ import annotations
 
 import contextlib
-import csv
-import math
+import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TextIO, cast
+from typing import cast
 
 import numpy as np
+import pyarrow as pa
 
-from easyinput.columns import Column, Text
+from easyinput.columns import Block, Column, take_rows
 from easyinput.config.exported import without_outside_needs
 from easyinput.config.subsets import split_subset
-from easyinput.decode.source import BadRow, Raw, Records
+from easyinput.decode.source import BadRow, Records
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.inputs import Input
 from easyinput.pipeline import open_input
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.decoder import Decoded
+from easyinput.reading.decoder import Decoded, Plan
 from easyinput.reading.files import DataFile
 from easyinput.reading.job import Job
+from easyinput.reading.parallel import cores, in_order
 from easyinput.reading.tally import Counts, Policy, Tally
-from easyinput.schema import PREDICT
-from easyinput.serving.loaded import LoadedExport
-from easyinput.serving.requests import default_requests, spelt
+from easyinput.schema import PREDICT, Schema
+from easyinput.serving.checked_requests import CheckedRequests
+from easyinput.serving.inputs import served_fields
+from easyinput.serving.loaded import DEFAULT_SIGNATURE, SPLIT_LISTS, LoadedExport
+from easyinput.serving.outputs import has_rows, rows_not_finite
+from easyinput.serving.requests import default_requests
+from easyinput.serving.split_lists import SplitListRequests
 from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import shown
+from easyinput.writers import cells
 
 SKIPPED_COLUMN = "skipped"
 _ALL = "ALL_COLUMNS"
-_LIST_SEPARATORS = ("|", ";")
+_TEXT_FORMATS = ("CSV", "RTP")
 
-Scores = dict[str, Column]
+# These bound the memory: each thread holds the outputs of one batch, and their text.
+_MOST_THREADS = 4
+_VALUES_PER_BATCH = 1 << 19
+_MOST_ROWS_PER_BATCH = 4096
+_TRIAL_ROWS = 16
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Consecutive records of the input, on their way to lines of the output."""
+
+    records: range
+    block: Block
+    """The rows of those that were decoded."""
+    record_of_row: np.ndarray
+    copies: list[pa.Array]
+    """For each reserved column, a cell for each record."""
+    causes: Mapping[int, str]
+    """By record, why it could not be decoded."""
 
 
 class Predictor:
@@ -55,25 +79,21 @@ class Predictor:
             raise ConfigError(f"predict scores every row. Take {subset} off --input_path.")
         config = without_outside_needs(config)
         schema = _open(config, None)._schema
-        self._requests = default_requests(schema, trained.export_config, trained.data_config.separator)
         self._data = schema.data
-        declared = list(schema.rules.fields)
-        self._reserved = (
-            [n for n in declared if n not in schema.targets] if [*reserved] == [_ALL] else reserved
-        )
-        _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
-        reader, plan = _open(config, input_path), self._requests.plan
-        plan.fields = tuple(dict.fromkeys([*plan.fields, *self._reserved]))
-        self._job = Job(reader._schema, reader._files(PREDICT), reader._splitter, plan, PREDICT)
-        self._export = LoadedExport(export)
-        known = self._export.output_names()
-        self._outputs = known if not outputs or [*outputs] == [_ALL] else outputs
-        for name in self._outputs:
-            if name not in known:
-                raise ConfigError(
-                    f'--output_cols: the export has no output "{name}". {suggestion(name, known)}'
-                )
         self._skips = Policy.of(self._data).skips
+        declared = list(schema.rules.fields)
+        if [*reserved] == [_ALL]:
+            reserved = [name for name in declared if name not in schema.targets]
+        self._reserved = list(dict.fromkeys(reserved))
+        _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
+        reader = _open(config, input_path)
+        files = reader._files(PREDICT)
+        self._export = LoadedExport(export)
+        self._outputs = _chosen_outputs(outputs, self._export.output_names())
+        self._signature, self._requests = self._way_in(schema, trained)
+        plan = Plan([self._requests], schema.rules, encoded=False)
+        plan.fields = tuple(dict.fromkeys([*plan.fields, *self._reserved]))
+        self._job = Job(reader._schema, files, reader._splitter, plan, PREDICT)
 
     def write(self, path: str, separator: str = ",", progress: Callable[[int], object] = int) -> Counts:
         if any(_is_same(file, path) for file in self._job.files):
@@ -81,63 +101,164 @@ class Predictor:
         tally = Tally(self._data)
         with (
             output_path(path) as temporary,
-            # Bytes that are not UTF-8 pass through unchanged.
-            temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-            contextlib.closing(self._job.scan()) as pieces,
+            temporary.open("wb") as file,
+            contextlib.closing(self._job.scan()) as splits,
         ):
-            # With CRLF as its terminator the writer quotes both bytes; each line then ends in LF alone.
-            writer = csv.writer(_LineFeeds(file), delimiter=separator, lineterminator="\r\n")
-            writer.writerow([*self._reserved, *self._outputs, *[SKIPPED_COLUMN] * self._skips])
-            for decoded in pieces:
-                records = cast(Records, decoded.records)
-                parts, decoded = self._score(decoded)
-                tally.add(decoded)
-                writer.writerows(self._rows(records, decoded.bad_rows, parts))
-                progress(records.rows + len(records.malformed))
+            names = [cells.quoted(cells.text_cells([name]), separator) for name in self._header()]
+            file.write(cells.lines(names, separator))
+            for decoded in splits:
+                refused: list[BadRow] = []
+                with contextlib.closing(self._scored_batches(decoded, separator)) as batches:
+                    for records, text, bad_rows in batches:
+                        refused += bad_rows
+                        if not self._skips and (refused or _has_bad_row(decoded, records)):
+                            break
+                        file.write(text)
+                        progress(len(records))
+                tally.add(_with_bad_rows(decoded, refused))
             if not tally.counts.rows:
                 raise DataError(f"{self._job.files[0].path}: no rows to read. Check --input_path.")
         tally.close()
         return tally.counts
 
-    def _score(self, decoded: Decoded) -> tuple[list[Scores], Decoded]:
-        """The scores, and `decoded` with the rows that the export refuses among its bad ones."""
-        block, parts, refused = decoded.block, [], []
-        for row, answer in self._export.answers(self._requests, block):
-            if not isinstance(answer, str):
-                parts.append(answer)
-                continue
-            refused.append(BadRow(decoded.record_of(row), "bad value", answer))
-            if not self._skips:
-                break
-        bad_rows = sorted([*decoded.bad_rows, *refused], key=lambda row: row.record)
-        return parts, replace(
-            decoded, block=replace(block, rows=block.rows - len(refused)), bad_rows=bad_rows
-        )
+    def _way_in(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
+        """A signature and its requests. Lists go as a client sends them only from text to text."""
+        options = trained.export_config
+        takes_text = all(field.shape == (None,) for field in served_fields(schema, options))
+        if SPLIT_LISTS in self._export.signatures and not (takes_text and _is_text(schema.data)):
+            return SPLIT_LISTS, CheckedRequests(schema, SplitListRequests(schema))
+        requests = default_requests(schema, options, self._export.manifest, trained.data_config.separator)
+        return DEFAULT_SIGNATURE, CheckedRequests(schema, requests)
 
-    def _rows(
-        self, records: Records, bad_rows: Sequence[BadRow], parts: Sequence[Scores]
-    ) -> Iterator[list[str]]:
-        kept = [_strings(records.source.field(name)) for name in self._reserved]
-        scored = [
-            [text for part in parts for text in _strings(_as_lists(part[name]))] for name in self._outputs
+    def _header(self) -> list[str]:
+        """Distinct names. An output keeps its own, and a copied column of that name gets a prefix."""
+        results = list(self._outputs)
+        if self._skips:
+            results.append(_free_name(SKIPPED_COLUMN, "row_", results))
+        copies: list[str] = []
+        for name in self._reserved:
+            others = [other for other in self._reserved if other != name]
+            copies.append(_free_name(name, "input_", [*results, *others, *copies]))
+        return [*copies, *results]
+
+    def _scored_batches(
+        self, decoded: Decoded, separator: str
+    ) -> Generator[tuple[range, pa.Buffer, list[BadRow]], None, None]:
+        tasks = (
+            functools.partial(self._score, batch, separator) for batch in self._batches(decoded, separator)
+        )
+        threads = min(self._data.num_parallel_calls or cores(), _MOST_THREADS)
+        return in_order(tasks, threads, threads + 1)
+
+    def _batches(self, decoded: Decoded, separator: str) -> Iterator[_Batch]:
+        records = cast(Records, decoded.records)
+        every = range(records.rows + len(records.malformed))
+        is_well_formed = ~np.isin(every, [row.record for row in records.malformed])
+        copies = [
+            cells.spread(cells.quoted(cells.copied_cells(records.source, name), separator), is_well_formed)
+            for name in self._reserved
         ]
-        copies, scores = zip(*kept, strict=True), zip(*scored, strict=True)
-        malformed, causes = (
-            {row.record for row in records.malformed},
-            {row.record: row.cause for row in bad_rows},
+        causes = {row.record: row.cause for row in decoded.bad_rows}
+        record_of_row = np.setdiff1d(every, list(causes))
+        size = self._batch_size(decoded.block)
+        for start in every[::size]:
+            first, last = np.searchsorted(record_of_row, [start, start + size]).tolist()
+            yield _Batch(
+                every[start : start + size],
+                decoded.block.slice(first, last),
+                record_of_row[first:last],
+                [column[start : start + size] for column in copies],
+                causes,
+            )
+
+    def _batch_size(self, block: Block) -> int:
+        """By the width of the first rows' outputs."""
+        for rows, answer in self._export.answers(
+            self._requests.of, block.slice(0, _TRIAL_ROWS), self._signature
+        ):
+            if not isinstance(answer, str):
+                width = sum(column.values.size for column in answer.values()) // len(rows)
+                return min(_VALUES_PER_BATCH // (width + 1) + 1, _MOST_ROWS_PER_BATCH)
+        return _TRIAL_ROWS
+
+    def _score(self, batch: _Batch, separator: str) -> tuple[range, pa.Buffer, list[BadRow]]:
+        """The batch's records, their lines, and the rows that got no finite scores."""
+        refused = []
+        parts: list[list[pa.Array]] = [[cells.text_cells([])] for _ in self._outputs]
+        for rows, answer in self._export.answers(self._requests.of, batch.block, self._signature):
+            records = batch.record_of_row[rows.start : rows.stop]
+            if isinstance(answer, str):
+                refused.append(BadRow(int(records[0]), "bad value", answer))
+            else:
+                is_finite, bad_rows = _finite_rows(answer, records)
+                refused += bad_rows
+                for name, part in zip(self._outputs, parts, strict=True):
+                    part.append(_output_cells(name, answer[name], is_finite, separator))
+            if refused and not self._skips:
+                return batch.records, pa.py_buffer(b""), refused
+        causes = [batch.causes.get(record, "") for record in batch.records]
+        for row in refused:
+            causes[row.record - batch.records.start] = row.cause
+        is_scored = np.array([not cause for cause in causes])
+        columns = [*batch.copies, *(cells.spread(pa.concat_arrays(part), is_scored) for part in parts)]
+        if self._skips:
+            columns.append(cells.quoted(cells.text_cells(causes), separator))
+        return batch.records, cells.lines(columns, separator), refused
+
+
+def _finite_rows(outputs: Mapping[str, Column], records: np.ndarray) -> tuple[np.ndarray, list[BadRow]]:
+    """Marks the rows whose outputs are all finite, also those not asked for, and gives the others as bad."""
+    is_finite = np.ones(len(records), bool)
+    bad_rows = []
+    for name, output in outputs.items():
+        marked = rows_not_finite(output, len(records)) & is_finite
+        message = (
+            f'the output "{name}" is not finite. Look for a very large value or an empty list in the row.'
         )
-        for record in range(records.rows + len(malformed)):
-            copy = next(copies) if kept and record not in malformed else [""] * len(kept)
-            score = [""] * len(scored) if record in causes else next(scores)
-            yield [*copy, *score, *[causes.get(record, "")] * self._skips]
+        bad_rows += [BadRow(record, "score not finite", message) for record in records[marked].tolist()]
+        is_finite &= ~marked
+    return is_finite, bad_rows
 
 
-class _LineFeeds:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
+def _output_cells(name: str, output: Column, is_wanted: np.ndarray, separator: str) -> pa.Array:
+    if not has_rows(output, len(is_wanted)):
+        raise ConfigError(f'the output "{name}" has no value for each row. Leave it out with --output_cols.')
+    if not is_wanted.all():
+        output = take_rows(output, np.flatnonzero(is_wanted))
+    return cells.quoted(cells.output_cells(output), separator, are_numbers=output.values.dtype != object)
 
-    def write(self, line: str) -> None:
-        self._file.write(line[:-2] + "\n")
+
+def _has_bad_row(decoded: Decoded, records: range) -> bool:
+    return bool(decoded.bad_rows) and decoded.bad_rows[0].record in records
+
+
+def _with_bad_rows(decoded: Decoded, refused: Sequence[BadRow]) -> Decoded:
+    bad_rows = sorted([*decoded.bad_rows, *refused], key=lambda row: row.record)
+    block = replace(decoded.block, rows=decoded.block.rows - len(refused))
+    return replace(decoded, block=block, bad_rows=bad_rows)
+
+
+def _chosen_outputs(asked: Sequence[str], known: list[str]) -> list[str]:
+    if not asked or [*asked] == [_ALL]:
+        return known
+    chosen = []
+    for name in asked:
+        # EasyRec writes an output with its type, as "probs float".
+        bare = name if name in known else name.rsplit(None, 1)[0]
+        if bare not in known:
+            raise ConfigError(f'--output_cols: the export has no output "{name}". {suggestion(bare, known)}')
+        chosen.append(bare)
+    return list(dict.fromkeys(chosen))
+
+
+def _free_name(name: str, prefix: str, taken: Sequence[str]) -> str:
+    while name in taken:
+        name = prefix + name
+    return name
+
+
+def _is_text(data: DatasetConfig) -> bool:
+    return (data.input_class or DatasetConfig.InputType.Name(data.input_type)).startswith(_TEXT_FORMATS)
 
 
 def _is_same(file: DataFile, path: str) -> bool:
@@ -160,21 +281,9 @@ def _open(config: PipelineConfig, path: Sequence[str] | None) -> Input:
 
 def _declare(data: DatasetConfig, names: Sequence[str], declared: Sequence[str]) -> None:
     """Columns that are found by name can be copied though the config does not list them."""
-    by_position = (
-        DatasetConfig.InputType.Name(data.input_type).startswith(("CSV", "RTP")) and not data.with_header
-    )
+    kind = DatasetConfig.InputType.Name(data.input_type)
+    by_position = kind.startswith(_TEXT_FORMATS) and not data.with_header
     for name in names:
         if by_position:
             raise ConfigError(f'--reserved_cols: there is no field "{name}". {suggestion(name, declared)}')
         data.input_fields.add(input_name=name)
-
-
-def _as_lists(output: Column) -> Raw:
-    values, splits = output.values, output.splits
-    for axis in range(1, values.ndim):
-        splits += (np.arange(math.prod(values.shape[:axis]) + 1) * values.shape[axis],)
-    return Raw(Column(Text.of(values.ravel().tolist()) if values.dtype == object else values.ravel(), splits))
-
-
-def _strings(raw: Raw) -> list[str]:
-    return [cell.decode(errors="surrogateescape") for cell in spelt(raw, _LIST_SEPARATORS).tolist()]

@@ -131,7 +131,7 @@ def test_a_row_that_the_model_refuses_is_reported_in_one_line(pipe, tmp_path):
     ("option", "inputs"),
     [
         ("", {"city": ["porto"], "price": [0.1], "tags": ["1|2"], "n": [1]}),
-        ("auto_multi_value: true", {"city": ["porto"], "price": [0.1], "tags": [[1, 2]], "n": [1]}),
+        ("auto_multi_value: true", {"city": ["porto"], "price": [0.1], "tags": [[-1, 1, 2]], "n": [1]}),
         ("multi_placeholder: false", {"features": ["porto,0.1,1|2,1"]}),
     ],
 )
@@ -174,3 +174,27 @@ def test_a_missing_asset_leaves_nothing(tmp_path):
     with pytest.raises(ConfigError, match=r'pipeline.config:1: asset_files: there is no file "gone"'):
         pipe.export(tmp_path / "out" / "export")
     assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize("is_listed", [False, True], ids=["file", "list"])
+def test_a_large_vocabulary_lies_once_in_the_variables(tmp_path, is_listed):
+    words = ["a\tb", "", "nul\0", "é", *(f"word_{number}" for number in range(500))]
+    support.write_file(tmp_path / "words", "\n".join(words))
+    if is_listed:
+        words.append("two\nlines")
+    listed = json.dumps(words, ensure_ascii=False).replace("\\u0000", "\\000")
+    option = f"vocab_list: {listed}" if is_listed else 'vocab_file: "words"'
+    pipe = support.pipeline(tmp_path, "a:STRING b:STRING", [f"Id(a) {option}", f"Tag(b) {option}"])
+    pipe.export(tmp_path / "export")
+    assert b"word_499" not in (tmp_path / "export" / "saved_model.pb").read_bytes()
+    assert sum(path.read_bytes().count(b"word_499") for path in tmp_path.glob("export/variables/*")) == 1
+    signature = tf.saved_model.load(str(tmp_path / "export")).signatures["features"]
+    cells = tf.constant([*words, "nul", "word_"])
+    assert support.plain(signature(a=cells, b=cells)["a"]) == [*range(len(words)), len(words), len(words)]
+    assert answer(tmp_path / "export", {"a": ["é"], "b": ["word_1|no"]})["b"] == [5, len(words)]
+
+
+def test_an_export_of_a_later_format_is_refused(tmp_path):
+    support.write_file(tmp_path / "assets.extra" / "easyinput.json", '{"format_version": 3, "more": 1}')
+    with pytest.raises(DataError, match=r"has format version 3.* Upgrade easyinput"):
+        LoadedExport(tmp_path)

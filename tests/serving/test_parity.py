@@ -163,7 +163,8 @@ def test_an_export_goes_ahead_where_there_are_no_raw_rows(shop, caplog):
     caplog.set_level("INFO", "easyinput")
     config = load_config(shop / "pipeline.config")
     for path in (config.eval_input_path, None):
-        guard(_OwnDataset(config.data_config, config.feature_configs, path), shop / "export")
+        reader = _OwnDataset(config.data_config, config.feature_configs, path)
+        guard(reader, shop / "export", loaded_once(shop / "export"))
     assert "not checked: _OwnDataset builds its own dataset" in caplog.text
     assert "not checked: there is no eval_input_path" in caplog.text
 
@@ -182,3 +183,8 @@ def test_train_and_export_withhold_an_export_that_differs(tmp_path, capsys, monk
     (tmp_path / "rows.csv").unlink()
     assert main(export) == 0
     assert "warning: parity is not checked: " in capsys.readouterr().err
+
+
+def test_a_subnormal_number_is_no_difference(tmp_path, parity):
+    exported(tmp_path, "v:STRING x:FLOAT", ["Raw(v) raw_input_dim: 2", "Raw(x)"], "0.5|1e-40,-1e-42\n")
+    assert parity(tmp_path) == (0, "Parity holds for 2 features in 1 rows.\n")

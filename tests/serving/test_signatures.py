@@ -1,5 +1,6 @@
 """Every way in, for every kind of feature."""
 
+import csv
 import os
 import re
 
@@ -9,6 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from easyinput import Pipeline
+from easyinput.cli import main
 from easyinput.config.exported import exported_config
 from easyinput.pipeline import open_input
 from easyinput.serving import parity
@@ -104,6 +106,29 @@ def test_a_bad_example_fails_alone_and_names_the_field(small_export, example, me
     assert (outputs["n"].values.tolist(), outputs["m"].values.tolist()) == ([0, 2], [5, 0])
 
 
+def leaves(value):
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [value]
+
+
+def check_predictions(pipe, folder):
+    """`predict` takes the rows that training takes, and gives their numbers."""
+    paths = [
+        f"--saved_model_dir={folder}/export",
+        f"--input_path={folder}/rows",
+        f"--output_path={folder}/out",
+    ]
+    assert main(["predict", *paths]) == 0
+    with (folder / "out").open(newline="", errors="replace") as file:
+        rows = list(csv.DictReader(file))
+    assert not [row for row in rows if row["skipped"] == "list cannot be sent"]
+    scored = [row for row in rows if not row["skipped"]]
+    for key, trained in support.read(pipe, "predict", encoded=True).items():
+        assert len(scored) == len(trained)
+        if not any(isinstance(leaf, str) for leaf in leaves(trained)):
+            predicted = [float(item) for row in scored for item in re.findall("[^|;]+", row[key])]
+            np.testing.assert_allclose(predicted, leaves(trained), rtol=1e-6, atol=1e-37, err_msg=key)
+
+
 @pytest.mark.one_release
 @pytest.mark.parametrize("form", FORMS)
 def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
@@ -137,6 +162,7 @@ def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
         report = compared(pipe.config, folder / "export")
         assert not report.differences, str(report)
         assert report.rows > 50
+        check_predictions(pipe, folder)
         if input_type == "CSVInput" and form == "lines":
             assert all(loss.signature != "features" for loss in report.losses.values())
 

@@ -15,7 +15,7 @@ from easyinput.decode.graph import numbers as graph_numbers
 from easyinput.decode.graph import times
 from easyinput.decode.graph.branches import either
 from easyinput.decode.problems import VALUE_MARK, Problem
-from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary
+from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary, WordIndex
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,18 @@ def _splits_of_rows(rows: tf.Tensor, text: tf.Tensor) -> tf.Tensor:
     return tf.searchsorted(rows, tf.range(tf.size(text, tf.int64) + 1), out_type=tf.int64)
 
 
-class GraphBackend(Backend):
-    """Builds the ops for one block or request, and collects its `checks` for the caller to act on."""
+def _as_constants(vocabulary: Vocabulary) -> WordIndex:
+    return WordIndex(*map(tf.constant, vocabulary.index))
 
-    def __init__(self) -> None:
+
+class GraphBackend(Backend):
+    """Builds the ops for one block or request, and collects its `checks` for the caller to act on.
+
+    `index_of` brings a vocabulary into the graph.
+    """
+
+    def __init__(self, index_of: Callable[[Vocabulary], WordIndex] = _as_constants) -> None:
+        self._index_of = index_of
         self.checks: list[Check] = []
 
     def guarded(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
@@ -195,9 +203,10 @@ class GraphBackend(Backend):
         return tf.sparse.cross_hashed([part[:, None] for part in parts], size, CROSS_SEED).values
 
     def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
-        keys, positions = vocabulary.sorted_keys
+        index = self._index_of(vocabulary)
         flat = tf.reshape(text, [-1])
-        nearest = tf.searchsorted(keys, tf.strings.to_hash_bucket_fast(flat, KEY_SPACE))
-        ids = tf.gather(positions, tf.minimum(nearest, len(keys) - 1))
-        known = tf.equal(tf.gather(self.constant(vocabulary.words.tolist(), "string"), ids), flat)
-        return tf.reshape(tf.where(known, ids, np.int64(len(keys))), tf.shape(text))
+        hashes = tf.strings.to_hash_bucket_fast(flat, KEY_SPACE)
+        nearest = tf.minimum(tf.searchsorted(index.hashes, hashes), len(vocabulary) - 1)
+        ids, starts, lengths = tf.unstack(tf.gather(index.entries, nearest), 3, axis=1)
+        known = tf.equal(tf.strings.substr(index.text, starts, lengths), flat)
+        return tf.reshape(tf.where(known, ids, np.int64(len(vocabulary))), tf.shape(text))

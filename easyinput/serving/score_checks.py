@@ -1,0 +1,145 @@
+"""Whether an export's scoring signatures answer, with finite scores that equal the model's own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput.columns import Block, Column
+from easyinput.decode.source import Records
+from easyinput.serving.loaded import FEATURES_BEHIND, LoadedExport
+from easyinput.serving.models import Scorer
+from easyinput.serving.outputs import has_rows, reassembled, rows_not_finite
+from easyinput.serving.parity_report import Report
+from easyinput.serving.requests import Requests
+
+# As a share of an output's largest value. A server fuses ops, and so rounds otherwise than eager execution.
+_TOLERANCE = 1e-3
+_HALF_PRECISION_TOLERANCE = 5e-2
+
+Outputs = Mapping[str, Column]
+
+
+class ScoreCheck:
+    """Checks one scoring signature. Without a `scorer`, there are no scores to compare with."""
+
+    def __init__(
+        self, loaded: LoadedExport, signature: str, requests: Requests, scorer: Scorer | None, report: Report
+    ) -> None:
+        self._loaded = loaded
+        self._signature = signature
+        self._requests = requests
+        self._scorer = scorer
+        self._report = report
+
+    def run(self, block: Block, records: Records, record_of_row: Sequence[int]) -> None:
+        """`block` is decoded by the requests' plan, and the signature of the features takes all its rows."""
+        refusals = []
+        for rows, answer in self._loaded.answers(self._requests.of, block, self._signature):
+            request = self._requests.of(block.slice(rows.start, rows.stop))
+            features = self._loaded.run(request, FEATURES_BEHIND[self._signature])
+            if isinstance(answer, str):
+                place = records.place(record_of_row[rows.start])
+                text = (
+                    f'{place}: training takes the row, but signature "{self._signature}" cannot\n  {answer}'
+                )
+                refusals.append((text, self._is_refused_by_model(features)))
+            elif fault := _not_finite(answer, features, len(rows)) or self._unlike_model(answer, features):
+                row, text = fault
+                self._report.add_score_fault(
+                    self._signature, f"{records.place(record_of_row[rows[row]])}: {text}"
+                )
+        for text, is_by_model in refusals:
+            if is_by_model and len(refusals) < block.rows:
+                self._report.refusal = self._report.refusal or text
+            else:
+                self._report.add_score_fault(self._signature, text)
+
+    def _is_refused_by_model(self, features: Outputs) -> bool:
+        if self._scorer is None:
+            return False
+        try:
+            _own_outputs(self._scorer, features)
+        except tf.errors.InvalidArgumentError:
+            return True
+        return False
+
+    def _unlike_model(self, served: Outputs, features: Outputs) -> tuple[int, str] | None:
+        """The first row in which an output differs from the model's, and how."""
+        if self._scorer is None:
+            return None
+        tolerance = _HALF_PRECISION_TOLERANCE if self._scorer.has_half_precision else _TOLERANCE
+        own = _own_outputs(self._scorer, features)
+        for key, column in served.items():
+            if key not in own or own[key].values.shape != column.values.shape:
+                return (
+                    0,
+                    f'output "{key}" has another shape in signature "{self._signature}" than in the model',
+                )
+            differing = np.argwhere(_apart(own[key].values, column.values, tolerance))
+            # A model that draws random numbers does not even agree with itself.
+            if len(differing) and np.array_equal(
+                own[key].values, _own_outputs(self._scorer, features)[key].values
+            ):
+                at = tuple(differing[0])
+                rows = _count_rows(features)
+                return at[0] if has_rows(column, rows) and not column.splits else 0, (
+                    f'output "{key}" differs in signature "{self._signature}"\n'
+                    f"  model:  {own[key].values[at]!s}\n  export: {column.values[at]!s}"
+                )
+        return None
+
+
+def _own_outputs(scorer: Scorer, features: Outputs) -> dict[str, Column]:
+    tensors = {
+        key: tf.RaggedTensor.from_nested_row_splits(tf.constant(column.values), column.splits)
+        for key, column in features.items()
+    }
+    return reassembled({key: np.asarray(tensor) for key, tensor in scorer(tensors).items()})
+
+
+def _count_rows(features: Outputs) -> int:
+    column = next(iter(features.values()))
+    return len(column.lengths if column.splits else column.values)
+
+
+def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
+    if not tf.as_dtype(served.dtype).is_floating:
+        return np.asarray(own != served)
+    own = own.astype(np.float64)
+    served = served.astype(np.float64)
+    largest = np.abs(served).max(initial=0)
+    return ~np.isclose(own, served, rtol=0, atol=tolerance * max(largest, 0.01))
+
+
+def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> tuple[int, str] | None:
+    """The first row with a score that is not finite, and the likely reason."""
+    for key, column in outputs.items():
+        if (marked := rows_not_finite(column, rows)).any():
+            count = f" in {marked.sum():,} of {rows:,} rows" if marked.sum() > 1 else ""
+            return int(
+                marked.argmax()
+            ), f'output "{key}" is not finite{count}.{_likely_cause(features, marked)}'
+    return None
+
+
+def _likely_cause(features: Outputs, marked: np.ndarray) -> str:
+    """The feature whose length or value in the first marked row lies farthest outside those of the others."""
+    row = marked.argmax()
+    suspects = []
+    for key, column in features.items():
+        if column.splits:
+            numbers = column.lengths[:, None].astype(np.float64)
+        elif column.values.dtype.kind == "f":
+            numbers = column.values.reshape(len(marked), -1).astype(np.float64)
+        else:
+            continue
+        usual = np.zeros_like(numbers) if marked.all() else numbers[~marked]
+        outside = np.maximum(usual.min(axis=0) - numbers[row], numbers[row] - usual.max(axis=0))
+        distances = outside / (np.ptp(usual, axis=0) + 1)
+        value = numbers[row, distances.argmax()]
+        suspects.append((distances.max(), key, f"has {value:g} items" if column.splits else f"is {value:g}"))
+    distance, key, state = max(suspects, default=(0, "", ""))
+    return f' The likely cause is feature "{key}", which {state} there.' if distance > 0 else ""

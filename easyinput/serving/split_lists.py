@@ -1,0 +1,131 @@
+"""The way by which `predict` sends lists into an export: as items and row splits.
+
+A client's forms each lose something: joined text an item that holds the separator, and a padded list its
+last empty step or a float64's digits. This way is no signature, since a server could not batch it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import tensorflow as tf
+
+from easyinput.columns import Block, Column
+from easyinput.decode.fields import FieldReader
+from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.lists import read_lists, read_nested
+from easyinput.decode.source import NamedSource, Raw, Source
+from easyinput.features.base import Columns, ListInput, Step
+from easyinput.protos.export_pb2 import ExportConfig
+from easyinput.reading.decoder import Plan
+from easyinput.schema import Schema
+from easyinput.serving.inputs import served_fields
+from easyinput.serving.placeholders import Served, features_of
+from easyinput.serving.requests import FieldValues, Request, objects, spelt
+
+
+@dataclass(frozen=True)
+class _Input:
+    """One field's values, with `levels` of row splits around them."""
+
+    name: str
+    dtype: str
+    levels: int
+    step: Step
+
+    def key(self, level: int | None = None) -> str:
+        return f"values:{self.name}" if level is None else f"row_splits_{level}:{self.name}"
+
+
+class _Numbers(Step):
+    """A field's list of numbers, as its one feature reads it."""
+
+    def __init__(self, name: str, lists: ListInput, dtype: str) -> None:
+        self.inputs = (name,)
+        self._lists = lists
+        self._dtype = dtype
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        items = self._lists.read(reader)
+        return {self.inputs[0]: items.with_values(items.values.astype(self._dtype))}
+
+
+class _Texts(Step):
+    """A field's items as text. Empty ones stay, and the export puts in the default."""
+
+    def __init__(self, name: str, lists: ListInput, levels: int) -> None:
+        self.inputs = (name,)
+        self._separators = lists.separators
+        self._levels = levels
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        [name] = self.inputs
+        rules = replace(reader.rules, fields={name: replace(reader.rules.fields[name], default=None)})
+        reader = FieldReader(reader.ops, reader.source, rules)
+        if self._levels == 1:
+            items = read_lists(reader, name, self._separators[0], keep_empty=True)
+        else:
+            items = read_nested(reader, name, (self._separators[0], self._separators[1]), (True, True))
+        return {name: items.with_values(spelt(Raw(Column(items.values))))}
+
+
+def _inputs(schema: Schema) -> list[_Input]:
+    inputs = []
+    for field in served_fields(schema, ExportConfig()):
+        readers = [feature for feature in schema.features if field.name in feature.inputs]
+        uses = [feature.list_inputs().get(field.name) for feature in readers]
+        first = uses[0]
+        depths = {max([1, *(spec.shape.count(None) for spec in feature.specs())]) for feature in readers}
+        if field.lists is None:
+            inputs.append(_Input(field.name, field.dtype, 0, FieldValues(field, as_text=False)))
+        elif first and len(uses) == 1 and first.dtype != "string":
+            dtype = "float64" if first.dtype == "float32" else "int64"
+            inputs.append(_Input(field.name, dtype, 1, _Numbers(field.name, first, dtype)))
+        elif first and len(depths) == 1 and _are_split_alike(uses):
+            [levels] = depths
+            inputs.append(_Input(field.name, "string", levels, _Texts(field.name, first, levels)))
+        else:
+            # Its features read it in different ways, which only the joined text serves at once.
+            inputs.append(_Input(field.name, "string", 0, FieldValues(field, as_text=True)))
+    return inputs
+
+
+def _are_split_alike(uses: Sequence[ListInput | None]) -> bool:
+    separators = {use.separators[0] if use and not use.vector_width else None for use in uses}
+    return len(separators) == 1 and None not in separators
+
+
+def split_list_placeholders(schema: Schema, ops: GraphBackend) -> Served:
+    """The placeholders that `SplitListRequests` fills, and the encoded features."""
+    placeholders = {}
+    raws = {}
+    for each in _inputs(schema):
+        values = tf.compat.v1.placeholder(each.dtype, [None], "split_lists/values")
+        splits = [
+            tf.compat.v1.placeholder(tf.int64, [None], "split_lists/splits") for _ in range(each.levels)
+        ]
+        placeholders[each.key()] = values
+        placeholders |= {each.key(level): tensor for level, tensor in enumerate(splits)}
+        raws[each.name] = Raw(Column(values, tuple(splits)))
+    return placeholders, features_of(schema, True, ops, NamedSource(raws))
+
+
+class SplitListRequests:
+    """Decode rows with `plan`, and `of` makes a request of the block."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._inputs = _inputs(schema)
+        self.plan = Plan([each.step for each in self._inputs], schema.rules, encoded=False)
+
+    def of(self, block: Block) -> Request:
+        request = {}
+        for each in self._inputs:
+            column = block.columns[each.step, each.name]
+            request[each.key()] = objects(column.values)
+            request |= {each.key(level): splits for level, splits in enumerate(column.splits)}
+        return request
+
+    def carried(self, block: Block) -> Source:
+        """The rows as the export gets them."""
+        return NamedSource({each.name: Raw(block.columns[each.step, each.name]) for each in self._inputs})

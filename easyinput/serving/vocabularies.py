@@ -1,0 +1,41 @@
+"""An export's vocabularies. A large one lies in variables, since constants make a graph slow to load."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.vocabulary import Vocabulary, WordIndex
+
+# A variable takes longer to load than a few words do.
+_MOST_CONSTANT_WORDS = 100
+
+
+class Vocabularies:
+    """Puts each distinct vocabulary into the current graph once, whichever features and signatures use it."""
+
+    def __init__(self) -> None:
+        self._indexes: dict[bytes, WordIndex] = {}
+        self.initial_values: dict[tf.Tensor, Any] = {}
+        """To feed when the variables are initialized, which keeps the words out of the graph."""
+
+    def backend(self) -> GraphBackend:
+        return GraphBackend(self._index)
+
+    def _index(self, vocabulary: Vocabulary) -> WordIndex:
+        digest = hashlib.sha256(vocabulary.words.data.data)
+        digest.update(vocabulary.words.spans.tobytes())
+        key = digest.digest()
+        if key not in self._indexes:
+            hold = self._variable if len(vocabulary) > _MOST_CONSTANT_WORDS else tf.constant
+            self._indexes[key] = WordIndex(*map(hold, vocabulary.index))
+        return self._indexes[key]
+
+    def _variable(self, values: Any) -> tf.Tensor:
+        blank = tf.zeros(values.shape, tf.as_dtype(values.dtype))
+        self.initial_values[blank] = values
+        # A gather from the variable itself would make every later read of it a copy.
+        return tf.Variable(blank, trainable=False, name="vocabulary").read_value()
