@@ -63,9 +63,7 @@ def run(folder: Path, *arguments: str) -> tuple[str, float, int]:
 
 
 def vocabularies() -> None:
-    print(
-        "| words | export, s | export, MB | load and answer, s | load, MB |\n" + "| --- " * 5 + "|"
-    )
+    print("| words | export, s | export, MB | load and answer, s | load, MB |\n" + "| --- " * 5 + "|")
     for count in (10, 1_000_000, 5_000_000):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -74,9 +72,8 @@ def vocabularies() -> None:
                 file.writelines(f"item_{number * 7919:012d}\n" for number in range(count))
             _, export_seconds, export_memory = run(folder, "-c", EXPORT_FEATURES)
             printed, _, load_memory = run(folder, "-c", LOAD_AND_ANSWER)
-        print(
-            f"| {count:,} | {export_seconds:.0f} | {export_memory:,} | {float(printed):.1f} | {load_memory:,} |"
-        )
+        exporting = f"{export_seconds:.0f} | {export_memory:,}"
+        print(f"| {count:,} | {exporting} | {float(printed):.1f} | {load_memory:,} |")
 
 
 def predict() -> None:
