@@ -158,7 +158,8 @@ class BestExporter(Exporter):
                 f" cause: {fix}"
             ) from None
         write_json(self._record, self._best.results)
-        _log.info("On the eval rows, %s has %s %s", export, self._metric, self._best.results[self._metric])
+        if (value := self._best.results[self._metric]) is not None:
+            _log.info("On these eval rows, %s has %s %.4f", export, self._metric, value)
 
     def _recorded_checkpoint(self) -> Path | None:
         """A model_dir of version 1 has no copy, but may still hold the checkpoint that its record names."""

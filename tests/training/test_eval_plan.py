@@ -40,11 +40,12 @@ def tower(*names):
         multi_tower {{ towers {{ input: "g" dnn {{ hidden_units: 4 }} }} }}"""
 
 
-def create_task(folder, model, options, metrics, rows=ROWS, inputs=("u", "i", "genre")):
+def create_task(
+    folder, model, options, metrics, rows=ROWS, inputs=("u", "i", "genre"), ids="num_buckets: 40"
+):
     names = {"genre": "kind"}
     features = [
-        f'Id({name}) feature_name: "{names.get(name, name)}" num_buckets: 40 embedding_dim: 2'
-        for name in inputs
+        f'Id({name}) feature_name: "{names.get(name, name)}" {ids} embedding_dim: 2' for name in inputs
     ]
     text = "".join(",".join(map(str, row)) + "\n" for row in rows)
     top = f'model_config {{ {model} }} eval_config {{ {metrics} }} export_config {{ exporter_type: "best" }}'
@@ -87,9 +88,10 @@ def test_every_metric_works_with_every_sampler(tmp_path, monkeypatch, sampler, l
 
 
 def test_items_that_the_model_cannot_tell_apart_are_no_hits(tmp_path):
-    """Ids beyond num_buckets all get one embedding."""
+    """Items outside the vocabulary all get one embedding."""
     rows = [(1, user, 100 + user, 0, 0, 1) for user in range(32)]
-    assert evaluated(create_task(tmp_path, DSSM, "", HITS, rows))[0]["hr@2"] == 0
+    task = create_task(tmp_path, DSSM, "", HITS, rows, ids='vocab_list: ["0", "1"]')
+    assert evaluated(task)[0]["hr@2"] == 0
 
 
 def test_the_loss_is_the_weighted_mean(tmp_path):
