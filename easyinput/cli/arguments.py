@@ -155,17 +155,10 @@ def load_config(args: argparse.Namespace) -> LoadedConfig:
 
 
 def _version_of_run(args: argparse.Namespace, model_dir: str) -> int:
-    """A command that opens trained weights reads CONFIG as the release that began their run did."""
     from easyinput.config import migration
 
     stored = _stored_config(args, model_dir)
-    version = migration.first_version(stored) if stored else migration.FORMAT_VERSION
-    if version < migration.FORMAT_VERSION:
-        _log.info(
-            "This run began under format_version %d, so the config is read with that version's defaults.",
-            version,
-        )
-    return version
+    return migration.first_version(stored) if stored else migration.FORMAT_VERSION
 
 
 def _stored_config(args: argparse.Namespace, model_dir: str) -> str | None:
@@ -177,7 +170,8 @@ def _stored_config(args: argparse.Namespace, model_dir: str) -> str | None:
         args.saved_model_dir = str(find_export(args.saved_model_dir))
         return os.path.join(args.saved_model_dir, CONFIG_ASSET)
     if checkpoint := getattr(args, "checkpoint_path", None):
-        is_prefix = os.path.basename(shown(checkpoint)).startswith("model.ckpt-")
+        name = os.path.basename(shown(checkpoint))
+        is_prefix = ".ckpt-" in name if is_url(checkpoint) else not os.path.isdir(checkpoint)
         return joined(folder_of(checkpoint) if is_prefix else checkpoint, "pipeline.config")
     if model_dir and ("checkpoint_path" in args or getattr(args, "continue_train", False)):
         return joined(model_dir, "pipeline.config")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import copy
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,8 @@ MAX_BYTES = 16 * 2**20
 
 PATH_SPELLINGS = {"parquet_train_input": "train_input_path", "parquet_eval_input": "eval_input_path"}
 _LISTED_FEATURES = re.compile(r"feature_config\.features(?:\[([0-9]{1,9})\])?(?!\w)")
+
+_log = logging.getLogger("easyinput")
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def read_config(
 ) -> LoadedConfig:
     """As `load_config`, keeping each option's line and the list of options that were set aside.
 
-    A file that states no version gets the one that `version_of_run` gives for its model_dir.
+    `version_of_run` is for commands that open trained weights. From the config's model_dir, it tells the
+    version that began their run, which a file that states none is then read as.
     """
     overrides = overrides or {}
     source, path = os.fspath(path), shown(path)
@@ -85,12 +89,17 @@ def read_config(
     builder.fill(config, entries)
     _fold_path_spellings(config, builder)
     first_listed = _gather_features(config, builder)
-    if version is None and version_of_run:
-        version = version_of_run(str(overrides.get("model_dir") or config.model_dir))
-    config.format_version = version or migration.FORMAT_VERSION
+    run_version = migration.FORMAT_VERSION
+    if version_of_run and version != 1 and not config.migrated_from:
+        run_version = version_of_run(str(overrides.get("model_dir") or config.model_dir))
+    if version is None and run_version < migration.FORMAT_VERSION:
+        _log.info("%s is read as format_version %d, under which the run began.", path, run_version)
+    config.format_version = version or run_version
     migration.migrate(config)
     _apply_overrides(builder, config, overrides, path, first_listed)
     _gather_features(config, builder)
+    if version and run_version < version:
+        migration.join_run(config, run_version, path)
     _set_aside_temperature(config, builder, path)
     resolve_paths(config, folder_of(source if is_url(source) else os.path.abspath(source)))
 

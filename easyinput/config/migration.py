@@ -5,6 +5,8 @@ A config in memory always has today's meaning, and so holds no `format_version`.
 
 from __future__ import annotations
 
+import copy
+import difflib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -59,6 +61,21 @@ def migrate(config: PipelineConfig) -> None:
             step(config)
         config.migrated_from = 1
     config.ClearField("format_version")
+
+
+def join_run(config: PipelineConfig, version: int, path: str) -> None:
+    """Lets a config of today's version open a run that `version` began, if both read it alike."""
+    as_then = copy.deepcopy(config)
+    as_then.format_version = version
+    migrate(as_then)
+    config.migrated_from = version
+    if as_then != config:
+        changes = difflib.ndiff(str(config).splitlines(), str(as_then).splitlines())
+        first = next(line[1:].strip(" {") for line in changes if line.startswith(("-", "+")))
+        raise ConfigError(
+            f"{path}: the run began under format_version {version}, where this config means something else"
+            f" (see {first}). Remove its format_version, or use the run's own pipeline.config."
+        )
 
 
 def _refuse_later(version: int, place: str = "") -> None:

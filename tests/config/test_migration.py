@@ -66,7 +66,7 @@ def test_no_override_changes_the_version(write):
         ("eval shop.config", 1),
         ("eval shop.config --model_dir new --checkpoint_path old/model.ckpt-5", 1),
         ("export shop.config --export_dir x --model_dir new --checkpoint_path old", 1),
-        ("eval stated.config", 0),
+        ("eval stated.config", 1),
     ],
 )
 def test_your_own_config_is_read_as_the_run_that_a_command_opens(write, monkeypatch, command, migrated_from):
@@ -80,3 +80,10 @@ def test_your_own_config_is_read_as_the_run_that_a_command_opens(write, monkeypa
     )
     assert main(command.split()) == 0
     assert seen[0].migrated_from == migrated_from
+
+
+def test_a_config_of_version_2_is_refused_if_it_would_change_an_older_run(write, capsys):
+    write(name="old/pipeline.config", start=VERSION_1 + SHOP)
+    model = 'model_config { model_class: "DeepFM" deepfm { wide_regularization: 0.5 } }'
+    assert main(["eval", write(f'model_dir: "old" format_version: 2 {model}')]) == 2
+    assert "means something else (see wide_regularization: 0.5)" in capsys.readouterr().err
