@@ -32,7 +32,7 @@ def commands(page):
             yield from filter(None, (tuple(shlex.split(line, comments=True)) for line in lines))
 
 
-def run(program, *words):
+def run(program, *words, root=ROOT):
     """In this process, which has imported TensorFlow already."""
     if program == "easyinput":
         assert main(words) == 0, words
@@ -40,7 +40,7 @@ def run(program, *words):
         exec(words[1], {})  # noqa: S102
     elif program == "python":
         sys.argv[:] = words
-        runpy.run_path(str(ROOT / words[0]), run_name="__main__")
+        runpy.run_path(str(root / words[0]), run_name="__main__")
     else:
         # Installing is checked by tools/check_install, and the tools set up environments.
         assert program == "pip" or (ROOT / program).is_file(), program
