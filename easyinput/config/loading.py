@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import copy
-import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -29,8 +28,6 @@ MAX_BYTES = 16 * 2**20
 
 PATH_SPELLINGS = {"parquet_train_input": "train_input_path", "parquet_eval_input": "eval_input_path"}
 _LISTED_FEATURES = re.compile(r"feature_config\.features(?:\[([0-9]{1,9})\])?(?!\w)")
-
-_log = logging.getLogger("easyinput")
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,6 @@ def read_config(
     `version_of_run` is for commands that open trained weights. From the config's model_dir, it tells the
     version that began their run, which a file that states none is then read as.
     """
-    overrides = overrides or {}
     source, path = os.fspath(path), shown(path)
     text = _read_text(source, max_config_bytes)
     parse = parse_json if path.lower().endswith(".json") or text.lstrip().startswith("{") else parse_text
@@ -89,17 +85,12 @@ def read_config(
     builder.fill(config, entries)
     _fold_path_spellings(config, builder)
     first_listed = _gather_features(config, builder)
-    run_version = migration.FORMAT_VERSION
-    if version_of_run and version != 1 and not config.migrated_from:
-        run_version = version_of_run(str(overrides.get("model_dir") or config.model_dir))
-    if version is None and run_version < migration.FORMAT_VERSION:
-        _log.info("%s is read as format_version %d, under which the run began.", path, run_version)
-    config.format_version = version or run_version
+    config.format_version = version or migration.FORMAT_VERSION
     migration.migrate(config)
-    _apply_overrides(builder, config, overrides, path, first_listed)
+    _apply_overrides(builder, config, overrides or {}, path, first_listed)
     _gather_features(config, builder)
-    if version and run_version < version:
-        migration.join_run(config, run_version, path)
+    if version_of_run and not config.migrated_from:
+        migration.join_run(config, version, version_of_run(config.model_dir), path)
     _set_aside_temperature(config, builder, path)
     resolve_paths(config, folder_of(source if is_url(source) else os.path.abspath(source)))
 

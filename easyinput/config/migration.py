@@ -5,8 +5,8 @@ A config in memory always has today's meaning, and so holds no `format_version`.
 
 from __future__ import annotations
 
-import copy
 import difflib
+import logging
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -25,6 +25,8 @@ FORMAT_VERSION = 2
 # Version 1 had no format_version. It put this comment in every config that it wrote out in full.
 _VERSION_1_COMMENT = re.compile(r"^# easyinput config, format version 1\s*$", re.MULTILINE)
 _MIGRATED_FROM = re.compile(r"^migrated_from: ([0-9]{1,9})\s*$", re.MULTILINE)
+
+_log = logging.getLogger("easyinput")
 
 
 def stated_version(entries: Sequence[Entry], text: str) -> int | None:
@@ -63,19 +65,28 @@ def migrate(config: PipelineConfig) -> None:
     config.ClearField("format_version")
 
 
-def join_run(config: PipelineConfig, version: int, path: str) -> None:
-    """Lets a config of today's version open a run that `version` began, if both read it alike."""
-    as_then = copy.deepcopy(config)
-    as_then.format_version = version
-    migrate(as_then)
-    config.migrated_from = version
-    if as_then != config:
-        changes = difflib.ndiff(str(config).splitlines(), str(as_then).splitlines())
-        first = next(line[1:].strip(" {") for line in changes if line.startswith(("-", "+")))
-        raise ConfigError(
-            f"{path}: the run began under format_version {version}, where this config means something else"
-            f" (see {first}). Remove its format_version, or use the run's own pipeline.config."
-        )
+def join_run(config: PipelineConfig, stated: int | None, first: int, path: str) -> None:
+    """Makes a config, with its overrides, mean what it did to the version `first` that began its run.
+
+    One that has stated a later version is refused instead, unless both versions read it alike.
+    """
+    if first >= FORMAT_VERSION:
+        return
+    config.migrated_from = first
+    before = str(config)
+    config.format_version = first
+    migrate(config)
+    if str(config) == before:
+        return
+    if stated is None:
+        _log.info("%s is read as format_version %d, under which the run began.", path, first)
+        return
+    changes = difflib.ndiff(before.splitlines(), str(config).splitlines())
+    example = next(line[1:].strip(" {") for line in changes if line.startswith(("-", "+")))
+    raise ConfigError(
+        f"{path}: the run began under format_version {first}, where this config means something else"
+        f" (see {example}). Remove its format_version, or use the run's own pipeline.config."
+    )
 
 
 def _refuse_later(version: int, place: str = "") -> None:
@@ -143,6 +154,7 @@ def _rename(block: Any, old: str, new: str) -> None:
 
 
 # One step for each default or meaning that has changed. Its docstring says what version 1 did.
+# A step must change nothing when it runs again, and must leave alone a default that the config overrules.
 _STEPS_FROM_VERSION_1 = (
     _allow_unused_options,
     _remove_unread_model_options,

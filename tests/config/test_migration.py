@@ -2,7 +2,7 @@ import pytest
 
 from easyinput import ConfigError, load_config
 from easyinput.cli import arguments, main
-from easyinput.config import config_text
+from easyinput.config import config_text, read_config
 from easyinput.config.migration import first_version
 from tests.config.conftest import SHOP
 
@@ -87,3 +87,9 @@ def test_a_config_of_version_2_is_refused_if_it_would_change_an_older_run(write,
     model = 'model_config { model_class: "DeepFM" deepfm { wide_regularization: 0.5 } }'
     assert main(["eval", write(f'model_dir: "old" format_version: 2 {model}')]) == 2
     assert "means something else (see wide_regularization: 0.5)" in capsys.readouterr().err
+
+
+def test_the_overrides_of_an_older_run_keep_their_meaning_too(write):
+    overrides = {"model_config.deepfm.wide_regularization": 0.5}
+    config = read_config(write(), overrides, version_of_run=lambda model_dir: 1).config
+    assert config.model_config.deepfm.wide_l2 == 0.5
