@@ -147,6 +147,14 @@ def _keep_cut_histories(config: PipelineConfig) -> None:
         config.feature_configs[index].truncate = FeatureConfig.KEEP_FIRST
 
 
+def _keep_label_scale(config: PipelineConfig) -> None:
+    """A regression predicted what `user_define_fn` made of its label."""
+    model = config.model_config
+    has_function = any(field.user_define_fn for field in config.data_config.input_fields)
+    if model.loss_type == model.L2_LOSS and has_function and not model.inverse_label_fn:
+        model.inverse_label_fn = "none"
+
+
 def _rename(block: Any, old: str, new: str) -> None:
     if block.HasField(old) and not block.HasField(new):
         setattr(block, new, getattr(block, old))
@@ -163,4 +171,5 @@ _STEPS_FROM_VERSION_1 = (
     _keep_embedding_rate,
     _keep_temperature,
     _keep_cut_histories,
+    _keep_label_scale,
 )

@@ -75,10 +75,7 @@ def _regression(name: str, profile: Profile, numbers: Numbers, nulls: list[str])
     draft = Draft(name, role, "FLOAT", null_values=nulls)
     if numbers.usual_size > _LARGEST_PLAIN_LABEL:
         draft.field_options["user_define_fn"] = '"signed_log1p"'
-        draft.warning = (
-            "its values are large, so the model predicts log(1 + value), and the metrics are on that scale."
-            " For the plain value, delete user_define_fn."
-        )
+        draft.role += "; trained on its logarithm, and predicted in its own unit"
     metrics = ("mean_squared_error", "mean_absolute_error")
     return Target(draft, profile.rows - numbers.count, {"loss_type": "L2_LOSS"}, metrics)
 

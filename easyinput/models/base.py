@@ -13,6 +13,7 @@ from easyinput.config.sampler_checks import POINTWISE, sampled_fields
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureError
 from easyinput.models.heads import create_heads
+from easyinput.models.label_units import InLabelUnits, find_inverses
 from easyinput.models.layers import Regularised
 from easyinput.models.sampled_softmax import Contest
 from easyinput.models.seeds import Seeds
@@ -45,6 +46,7 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         self.specs = dict(specs)
         self.seeds = Seeds(config.data_config.seed)
         self.heads = create_heads(self.config, label_specs)
+        self.inverse_label_functions = find_inverses(config)
         self.num_logits = sum(head.width for head in self.heads)
         self.has_softmax = self.config.loss_type == self.config.SOFTMAX_CROSS_ENTROPY
         self.sampled_keys, self.item_id_keys = _sampled_keys(config)
@@ -75,6 +77,10 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         for head, head_logits in zip(self.heads, logits, strict=True):
             outputs.update(head.outputs(head_logits))
         return outputs
+
+    def for_export(self) -> tf.Module:
+        inverses = self.inverse_label_functions
+        return InLabelUnits(self, self.heads, inverses) if inverses else self
 
     def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
         """Each row's loss, summed over the heads and times its sample weight."""

@@ -14,6 +14,7 @@ from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.models import Model
 from easyinput.models.base import SINGLE_IDS
 from easyinput.models.fingerprints import combine, fingerprint_features, fingerprint_rows
+from easyinput.models.label_units import in_label_units
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.spec import MASK, MASK_CHANNEL, SAMPLE_WEIGHT
 from easyinput.training.evaluation import Evaluation, ListLayout
@@ -54,16 +55,18 @@ class EvalPlan:
             tensors["weights"] = features[SAMPLE_WEIGHT]
             unweighted[SAMPLE_WEIGHT] = tf.ones_like(features[SAMPLE_WEIGHT])
         tensors["losses"] = model.row_losses(outputs, unweighted, labels)
+        inverses = model.inverse_label_functions
+        served = in_label_units(outputs, model.heads, inverses)
         for head in model.heads:
-            predictions = outputs.get(head.prediction_key, outputs.get(head.score_key))
+            predictions = served.get(head.prediction_key, served.get(head.score_key))
             if predictions is None:
                 raise ConfigError(
                     f'{type(model).__name__} has no output "{head.prediction_key}" for the metrics. Add it.',
                     ("model_config", "model_class"),
                 )
             tensors[f"prediction/{head.label}"] = predictions
-            tensors[f"score/{head.label}"] = outputs.get(head.score_key, predictions)
-            tensors[f"label/{head.label}"] = labels[head.label]
+            tensors[f"score/{head.label}"] = served.get(head.score_key, predictions)
+            tensors[f"label/{head.label}"] = inverses.get(head.label, tf.identity)(labels[head.label])
         if self._lists and self._lists.in_batch:
             contest = model.contest(outputs, features)
             tensors["items"] = contest.items([features[key] for key in self._raw_item_ids if key in features])

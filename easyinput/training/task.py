@@ -81,7 +81,7 @@ class Task:
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
         model = self.create_model()
         checkpoint.restore(model_variables(model))
-        self._pipeline._export(directory, model, nests=False, checks_parity=True)
+        self._pipeline._export(directory, model.for_export(), nests=False, checks_parity=True)
 
     def _train_files(self) -> str:
         reader = self._pipeline._input(TRAIN)
