@@ -73,11 +73,13 @@ def _regression(name: str, profile: Profile, numbers: Numbers, nulls: list[str])
     if numbers.are_whole and profile.distinct.count <= 20:
         role += " (for classes, pass --task classification)"
     draft = Draft(name, role, "FLOAT", null_values=nulls)
+    options = {"loss_type": "L2_LOSS"}
     if numbers.usual_size > _LARGEST_PLAIN_LABEL:
         draft.field_options["user_define_fn"] = '"signed_log1p"'
         draft.role += "; trained on its logarithm, and predicted in its own unit"
+        options["output_offset"] = number(numbers.mean_signed_log1p, 3)
     metrics = ("mean_squared_error", "mean_absolute_error")
-    return Target(draft, profile.rows - numbers.count, {"loss_type": "L2_LOSS"}, metrics)
+    return Target(draft, profile.rows - numbers.count, options, metrics)
 
 
 def _classes(name: str, profile: Profile, commonest_first: list[str], are_numbers: bool) -> Target:

@@ -29,6 +29,7 @@ class Numbers:
         self.count = self.whole = self.odd_count = 0
         self.low, self.high = math.inf, -math.inf
         self._sum = self._absolute_sum = 0.0
+        self._log_sum = 0.0
         self.odd = Distinct(_MOST_ODD_SPELLINGS)
         """What is neither a number nor a spelling of null that the decoder knows."""
 
@@ -45,6 +46,7 @@ class Numbers:
             values = values.clip(-_LARGEST_SUMMED, _LARGEST_SUMMED)
             self._sum += float(values.sum())
             self._absolute_sum += float(np.abs(values).sum())
+            self._log_sum += float(np.sum(np.sign(values) * np.log1p(np.abs(values))))
 
     def _parse(self, text: Text, dtype: str, is_typed: bool) -> Parsed:
         return CompiledBackend().parse(text, dtype, NULL_WORDS if is_typed else self._flags)
@@ -56,6 +58,10 @@ class Numbers:
     @property
     def mean(self) -> float:
         return self._sum / self.count
+
+    @property
+    def mean_signed_log1p(self) -> float:
+        return self._log_sum / self.count
 
     @property
     def usual_size(self) -> float:

@@ -90,6 +90,12 @@ class MultiClassHead(Head):
 
 
 class RegressionHead(Head):
+    """Predicts a number, starting from `offset`."""
+
+    def __init__(self, label: OutputSpec, suffix: str, width: int, offset: float = 0.0) -> None:
+        super().__init__(label, suffix, width)
+        self._offset = offset
+
     @property
     def prediction_key(self) -> str:
         return f"y{self.suffix}"
@@ -99,7 +105,7 @@ class RegressionHead(Head):
         return self.prediction_key
 
     def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {self.prediction_key: self._squeezed(logits)}
+        return {self.prediction_key: self._squeezed(logits) + self._offset}
 
     def row_losses(self, outputs: Mapping[str, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
         errors = self._as_matrix(outputs[self.prediction_key]) - self._as_matrix(labels)
@@ -117,8 +123,14 @@ def create_heads(config: model_pb2.ModelConfig, label_specs: Mapping[str, Output
 def _create_head(config: model_pb2.ModelConfig, label: OutputSpec, suffix: str) -> Head:
     label_width = math.prod(size or 1 for size in label.shape)
     is_regression = config.loss_type == model_pb2.ModelConfig.L2_LOSS
+    if config.output_offset and not is_regression:
+        raise ConfigError(
+            "output_offset needs loss_type: L2_LOSS. Remove it.", ("model_config", "output_offset")
+        )
+    if config.num_class <= 1 and is_regression:
+        return RegressionHead(label, suffix, label_width, config.output_offset)
     if config.num_class <= 1:
-        return (RegressionHead if is_regression else BinaryHead)(label, suffix, label_width)
+        return BinaryHead(label, suffix, label_width)
     if is_regression or label_width > 1:
         other = "loss_type: L2_LOSS" if is_regression else f'the {label_width} values of label "{label.key}"'
         raise ConfigError(

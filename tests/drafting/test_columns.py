@@ -201,6 +201,11 @@ def test_the_label_decides_the_model(init, values, flags, labels, model):
     assert [option for option in ("num_class: 3", "L2_LOSS") if option in text] == [model] * bool(model)
 
 
+def test_a_large_label_starts_the_model_at_its_mean_logarithm(init):
+    outcome = init(table(y=cycle(99_999, 999, 9999), city=cycle(*"abcdefg")), "--label y")
+    assert outcome.config.model_config.output_offset == pytest.approx(math.log(1e4), abs=0.05)
+
+
 @pytest.mark.parametrize("label", [lambda row: f"row {row}", cycle("")], ids=["text", "empty"])
 def test_a_column_that_is_no_label_gets_a_question(init, label):
     outcome = init(table(ROWS, y=label, city=CITY))

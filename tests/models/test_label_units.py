@@ -81,6 +81,12 @@ def test_a_config_of_version_1_predicts_on_the_scale_of_training(tmp_path):
 
 
 @pytest.mark.one_release
+def test_an_untrained_model_predicts_about_its_offset(tmp_path):
+    model = Task(config(tmp_path, "tf.math.log", "output_offset: 12")).create_model().for_export()
+    assert model({"town": tf.constant([1], tf.int64)})["y"].numpy() == pytest.approx([np.exp(12)], rel=0.1)
+
+
+@pytest.mark.one_release
 def test_an_inverse_of_nothing_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="user_define_fn among the labels"):
         Task(config(tmp_path, "", 'inverse_label_fn: "times_thousand"'))
