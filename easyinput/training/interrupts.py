@@ -72,3 +72,12 @@ def orderly_ctrl_c(patience_seconds: float = 1.0) -> Iterator[None]:
         # Also covers an interrupt that a library turned into an error of its own.
         if interrupt:
             raise interrupt
+
+
+@contextlib.contextmanager
+def keeping_sigterm() -> Iterator[None]:
+    """TensorFlow's coordination service takes SIGTERM over as it starts, and then only takes note of it."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)

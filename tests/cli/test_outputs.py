@@ -1,5 +1,6 @@
 """What holds for every command that writes."""
 
+import gc
 import signal
 
 import pytest
@@ -9,6 +10,7 @@ from easyinput.training.interrupts import orderly_ctrl_c
 from easyinput.training.model_dir import ModelDir
 from easyinput.writers.parts import Parts
 from tests.limits import file_size_limit
+from tests.support import write_config
 from tests.training.shop import write_shop
 
 pytestmark = pytest.mark.one_release
@@ -121,3 +123,17 @@ def test_a_failed_write_to_standard_output_is_named(tmp_path, monkeypatch, capsy
         status = main(["--help"])
     assert status == 1
     assert "standard output: cannot be written: File too large" in capsys.readouterr().err
+
+
+def test_a_fit_that_fails_at_its_second_vocabulary_leaves_none(tmp_path, capsys):
+    rows = "".join(f"1,a{row % 300},b{row:040}\n" for row in range(2000))
+    features = ['Id(a) vocab_file: "a.txt"', "Id(b)"]
+    config = write_config(tmp_path, "y:INT64 a:STRING b:STRING", features, rows)
+    fit = ["fit", str(config), "--vocabulary=a,b", "--min_count=1", "-o"]
+    assert main([*fit, str(tmp_path / "first/fitted.config")]) == 0
+    with file_size_limit(20_000):
+        assert main([*fit, str(tmp_path / "second/fitted.config")]) == 1
+    assert "second/fitted.vocab/b-" in capsys.readouterr().err
+    assert not (tmp_path / "second").exists()
+    # The error's traceback holds the sketches, whose library would report them as leaks at exit.
+    gc.collect()

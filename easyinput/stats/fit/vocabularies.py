@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import hashlib
 import logging
 import os
@@ -66,9 +67,19 @@ class Vocabularies:
         return {"vocab_file": named}
 
     def write(self) -> None:
-        for path, content in self._files.items():
-            with output_path(path) as temporary:
-                temporary.write_bytes(content)
+        """If one fails, the new local files are taken back. One that was there may serve another config."""
+        new = [path for path in self._files if is_absent(path)]
+        try:
+            for path, content in self._files.items():
+                with output_path(path) as temporary:
+                    temporary.write_bytes(content)
+        except BaseException:
+            for path in new:
+                with contextlib.suppress(OSError):
+                    os.remove(path)
+            with contextlib.suppress(OSError):
+                os.rmdir(joined(self._folder, self._own_folder))
+            raise
 
 
 def _has_line_break(word: bytes) -> bool:

@@ -15,6 +15,7 @@ from easyinput.protos.train_pb2 import TrainConfig
 from easyinput.training.distributed.cluster import Cluster
 from easyinput.training.distributed.team import Note, Team, raise_failure
 from easyinput.training.distributed.watch import require_free_port
+from easyinput.training.interrupts import keeping_sigterm
 
 _AT = ("train_config", "num_gpus_per_worker")
 
@@ -88,7 +89,8 @@ def _on_workers(cluster: Cluster, gpus: int) -> tf.distribute.Strategy:
         tf.train.ClusterSpec(cluster.jobs()), task_type=role, task_id=index, num_accelerators={"GPU": gpus}
     )
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy(resolver)
+        with keeping_sigterm():
+            return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError as error:
         if "program startup" not in str(error):
             raise

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
@@ -16,8 +17,9 @@ from typing import NoReturn
 
 from easyinput.config.addresses import split_address
 from easyinput.errors import ConfigError, EasyInputError
+from easyinput.storage.urls import without_secrets
 from easyinput.training.distributed.cluster import Member
-from easyinput.training.interrupts import stop_if_interrupted
+from easyinput.training.interrupts import Terminated, stop_if_interrupted
 
 PROBE_SECONDS, SILENT_SECONDS = 0.5, 120
 _CONNECT_SECONDS, _REMINDER_SECONDS = 5.0, 30.0
@@ -116,13 +118,15 @@ def exiting_on_failure() -> Iterator[None]:
 
 
 def _exit_at_once(error: BaseException) -> NoReturn:
-    if isinstance(error, KeyboardInterrupt):
+    if isinstance(error, Terminated):
+        message, status = "Terminated.", 128 + signal.SIGTERM
+    elif isinstance(error, KeyboardInterrupt):
         message, status = "Interrupted.", _INTERRUPTED
     elif isinstance(error, EasyInputError):
         message, status = f"error: {error}", error.exit_status
     else:
         message, status = "".join(traceback.format_exception(error)), 1
-    sys.stderr.write(f"{message}\n")
+    sys.stderr.write(f"{without_secrets(message)}\n")
     sys.stderr.flush()
     os._exit(status)
 
