@@ -10,7 +10,6 @@ from easyinput.columns import Block, Text, dtype_name
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
-from easyinput.decode.source import Raw
 from easyinput.features.base import Feature, Step
 from easyinput.reading.decoder import by_step
 from easyinput.schema import Schema
@@ -25,7 +24,7 @@ _ADVICE = (
 
 
 class CheckedRequests(Step):
-    """The one step of a plan. Where a field changes form on its way, it reads the features of both forms."""
+    """The one step of a plan. Where a list changes form on its way, it reads the features of both forms."""
 
     def __init__(self, schema: Schema, requests: Requests | SplitListRequests) -> None:
         self.inputs = requests.plan.fields
@@ -36,10 +35,14 @@ class CheckedRequests(Step):
         columns = self._requests.plan.read(reader.ops, reader.source)
         some = next(iter(columns.values()))
         rows = len(some.lengths if some.splits else some.values)
-        sent = FieldReader(CompiledBackend(), self._requests.carried(Block(rows, columns)), reader.rules)
+        carried = self._requests.carried(Block(rows, columns))
+        sent = FieldReader(CompiledBackend(), carried, self._requests.rules_once_sent)
         for feature in self._features:
-            if changed := _changed_fields(feature, reader, sent):
+            if changed := [name for name in feature.list_inputs() if not _stays_text(name, reader, sent)]:
                 _reject_differing(feature, changed[0], reader, sent, rows)
+            elif any(_has_floats_for_text(name, reader) for name in feature.inputs):
+                # Training rejects the id 2.5, which the export would take as the text "2.5".
+                feature.read(reader, encoded=False)
         return columns
 
     def of(self, block: Block) -> Request:
@@ -47,23 +50,15 @@ class CheckedRequests(Step):
         return self._requests.of(Block(block.rows, columns))
 
 
-def _changed_fields(feature: Feature, stored: FieldReader, sent: FieldReader) -> list[str]:
-    """Those that are split or joined on their way, and floats that go as text."""
-    lists = feature.list_inputs()
-    changed = []
-    for name in feature.inputs:
-        if name in lists:
-            if not (_is_cell(stored.source.field(name)) and _is_cell(sent.source.field(name))):
-                changed.append(name)
-        elif stored.rules.fields[name].dtype == "string":
-            values = stored.source.field(name).column.values
-            if dtype_name(values).startswith("float"):
-                changed.append(name)
-    return changed
+def _stays_text(name: str, *readers: FieldReader) -> bool:
+    columns = (reader.source.field(name).column for reader in readers)
+    return all(isinstance(column.values, Text) and not column.splits for column in columns)
 
 
-def _is_cell(raw: Raw) -> bool:
-    return isinstance(raw.column.values, Text) and not raw.column.splits
+def _has_floats_for_text(name: str, reader: FieldReader) -> bool:
+    if reader.rules.fields[name].dtype != "string":
+        return False
+    return dtype_name(reader.source.field(name).column.values).startswith("float")
 
 
 def _reject_differing(feature: Feature, name: str, stored: FieldReader, sent: FieldReader, rows: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 import os
 import shutil
 import tempfile
@@ -45,6 +46,7 @@ from easyinput.storage.urls import is_url, shown
 REQUEST_ASSET = "assets/request.json"
 
 _v1 = tf.compat.v1
+_log = logging.getLogger("easyinput")
 
 
 def export(
@@ -91,6 +93,8 @@ def export(
         loaded = LoadedExport(folder)
         if verify:
             verify(folder, loaded, scorer)
+        if scorer:
+            _warn_if_unbatchable(signatures[DEFAULT_SIGNATURE])
         _add_requests(folder, config, schema, loaded)
         _add_asset_files(folder, config)
 
@@ -165,6 +169,19 @@ def _write(session: Any, folder: Path, signatures: Mapping[str, Any]) -> None:
         saver=_v1.train.Saver(variables, sharded=True, allow_empty=True),
     )
     builder.save()
+
+
+def _warn_if_unbatchable(signature: Any) -> None:
+    for key, info in sorted(signature.outputs.items()):
+        shape = tf.TensorShape(info.tensor_shape)
+        is_whole = shape.rank == 0 or (shape.rank and shape[0] is not None)
+        if is_whole or key.endswith("/row_splits"):
+            _log.warning(
+                'the output "%s" does not have one row for each row of a request, so a server cannot batch'
+                " this export. For that, return only dense tensors of the shape [rows, ...].",
+                key,
+            )
+            return
 
 
 def _add_config(folder: Path, config: PipelineConfig) -> None:

@@ -123,6 +123,7 @@ class Requests:
         self._fields = served_fields(schema, export)
         self._steps = {field: FieldValues(field, self._in_lines) for field in self._fields if field.is_used}
         self.plan = Plan(list(self._steps.values()), schema.rules, encoded=False)
+        self.rules_once_sent = schema.rules
 
     def of(self, block: Block) -> Request:
         request = {self._key(field): self._array(field, block) for field in self._fields}

@@ -12,15 +12,15 @@ from dataclasses import dataclass, replace
 import tensorflow as tf
 
 from easyinput.columns import Block, Column
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.graph.backend import GraphBackend
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.source import NamedSource, Raw, Source
-from easyinput.features.base import Columns, ListInput, Step
+from easyinput.features.base import Columns, Feature, ListInput, Step
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.decoder import Plan
 from easyinput.schema import Schema
-from easyinput.serving.inputs import served_fields
+from easyinput.serving.inputs import ServedField, served_fields
 from easyinput.serving.placeholders import Served, features_of
 from easyinput.serving.requests import FieldValues, Request, objects, spelt
 
@@ -38,8 +38,8 @@ class _Input:
         return f"values:{self.name}" if level is None else f"row_splits_{level}:{self.name}"
 
 
-class _Numbers(Step):
-    """A field's list of numbers, as its one feature reads it."""
+class _Items(Step):
+    """A field's flat list, as its one feature reads it."""
 
     def __init__(self, name: str, lists: ListInput, dtype: str) -> None:
         self.inputs = (name,)
@@ -48,11 +48,13 @@ class _Numbers(Step):
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         items = self._lists.read(reader)
-        return {self.inputs[0]: items.with_values(items.values.astype(self._dtype))}
+        if self._dtype != "string":
+            items = items.with_values(items.values.astype(self._dtype))
+        return {self.inputs[0]: items}
 
 
 class _Texts(Step):
-    """A field's items as text. Empty ones stay, and the export puts in the default."""
+    """A field's items as text, with the empty ones, which each feature keeps or drops for itself."""
 
     def __init__(self, name: str, lists: ListInput, levels: int) -> None:
         self.inputs = (name,)
@@ -61,8 +63,6 @@ class _Texts(Step):
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         [name] = self.inputs
-        rules = replace(reader.rules, fields={name: replace(reader.rules.fields[name], default=None)})
-        reader = FieldReader(reader.ops, reader.source, rules)
         if self._levels == 1:
             items = read_lists(reader, name, self._separators[0], keep_empty=True)
         else:
@@ -71,24 +71,33 @@ class _Texts(Step):
 
 
 def _inputs(schema: Schema) -> list[_Input]:
-    inputs = []
-    for field in served_fields(schema, ExportConfig()):
-        readers = [feature for feature in schema.features if field.name in feature.inputs]
-        uses = [feature.list_inputs().get(field.name) for feature in readers]
-        first = uses[0]
-        depths = {max([1, *(spec.shape.count(None) for spec in feature.specs())]) for feature in readers}
-        if field.lists is None:
-            inputs.append(_Input(field.name, field.dtype, 0, FieldValues(field, as_text=False)))
-        elif first and len(uses) == 1 and first.dtype != "string":
-            dtype = "float64" if first.dtype == "float32" else "int64"
-            inputs.append(_Input(field.name, dtype, 1, _Numbers(field.name, first, dtype)))
-        elif first and len(depths) == 1 and _are_split_alike(uses):
-            [levels] = depths
-            inputs.append(_Input(field.name, "string", levels, _Texts(field.name, first, levels)))
-        else:
-            # Its features read it in different ways, which only the joined text serves at once.
-            inputs.append(_Input(field.name, "string", 0, FieldValues(field, as_text=True)))
-    return inputs
+    readers: dict[str, list[Feature]] = {}
+    for feature in schema.features:
+        for name in feature.inputs:
+            readers.setdefault(name, []).append(feature)
+    return [_input(field, readers[field.name]) for field in served_fields(schema, ExportConfig())]
+
+
+def _input(field: ServedField, readers: Sequence[Feature]) -> _Input:
+    name = field.name
+    if field.lists is None:
+        return _Input(name, field.dtype, 0, FieldValues(field, as_text=False))
+    uses = [feature.list_inputs().get(name) for feature in readers]
+    depths = {max(spec.shape.count(None), 1) for feature in readers for spec in feature.specs()}
+    if len(uses) == 1 and depths == {1}:
+        dtype = "float64" if field.lists.dtype == "float32" else field.lists.dtype
+        return _Input(name, dtype, 1, _Items(name, field.lists, dtype))
+    if len(depths) == 1 and _are_split_alike(uses):
+        [levels] = depths
+        return _Input(name, "string", levels, _Texts(name, field.lists, levels))
+    # Only the joined text serves features that read the field in different ways.
+    return _Input(name, "string", 0, FieldValues(field, as_text=True))
+
+
+def _rules_once_sent(rules: FieldRules, inputs: Sequence[_Input]) -> FieldRules:
+    """A list has its default already. The export must not give it again to one that was left empty."""
+    bare = {each.name: replace(rules.fields[each.name], default=None) for each in inputs if each.levels}
+    return replace(rules, fields={**rules.fields, **bare})
 
 
 def _are_split_alike(uses: Sequence[ListInput | None]) -> bool:
@@ -100,7 +109,8 @@ def split_list_placeholders(schema: Schema, ops: GraphBackend) -> Served:
     """The placeholders that `SplitListRequests` fills, and the encoded features."""
     placeholders = {}
     raws = {}
-    for each in _inputs(schema):
+    inputs = _inputs(schema)
+    for each in inputs:
         values = tf.compat.v1.placeholder(each.dtype, [None], "split_lists/values")
         splits = [
             tf.compat.v1.placeholder(tf.int64, [None], "split_lists/splits") for _ in range(each.levels)
@@ -108,6 +118,7 @@ def split_list_placeholders(schema: Schema, ops: GraphBackend) -> Served:
         placeholders[each.key()] = values
         placeholders |= {each.key(level): tensor for level, tensor in enumerate(splits)}
         raws[each.name] = Raw(Column(values, tuple(splits)))
+    schema = replace(schema, rules=_rules_once_sent(schema.rules, inputs))
     return placeholders, features_of(schema, True, ops, NamedSource(raws))
 
 
@@ -117,6 +128,7 @@ class SplitListRequests:
     def __init__(self, schema: Schema) -> None:
         self._inputs = _inputs(schema)
         self.plan = Plan([each.step for each in self._inputs], schema.rules, encoded=False)
+        self.rules_once_sent = _rules_once_sent(schema.rules, self._inputs)
 
     def of(self, block: Block) -> Request:
         request = {}

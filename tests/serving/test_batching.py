@@ -114,8 +114,9 @@ def test_the_warm_up_calls_both_scoring_signatures_with_their_types(export, load
 
 
 @pytest.mark.one_release
-def test_a_request_that_would_stop_the_server_is_no_warm_up(tmp_path, caplog):
+def test_what_would_stop_a_server_is_warned_of(tmp_path, caplog):
     pipe = support.pipeline(tmp_path, "n:INT64=9", ["Id(n)"], "1\n")
-    pipe.export(tmp_path / "export", lambda features: tf.gather([0.5, 1.5], features["n"]))
+    pipe.export(tmp_path / "export", lambda features: tf.reduce_sum(tf.gather([0.5, 1.5], features["n"])))
     assert warmup_of(tmp_path / "export") == {}
     assert 'signature "serving_default" refuses a row of defaults' in caplog.text
+    assert '"output" does not have one row for each row' in caplog.text
