@@ -73,6 +73,13 @@ class Embeddings(Regularised):
         rows = _inside(ids, _table_rows(self._specs[key])) + self._first_rows[key]
         return tf.gather(self.tables[str(self._dims[key])], rows)
 
+    def table_rows(self) -> dict[str, tuple[tf.Variable, range]]:
+        """For each feature that has a table, the variable and the rows of it that make up that table."""
+        return {
+            key: (self.tables[str(self._dims[key])], range(first, first + _table_rows(self._specs[key])))
+            for key, first in self._first_rows.items()
+        }
+
     def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
         return [(table, self._l2) for table in self.tables.values()]
 

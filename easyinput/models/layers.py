@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
@@ -44,28 +46,80 @@ class Dense(Regularised):
 
 
 class BatchNorm(tf.Module):
-    _EPSILON = 1e-3
-    _AVERAGING_RATE = 0.05
+    """Normalises by the batch's statistics in training, and by their moving averages otherwise."""
 
-    def __init__(self, width: int) -> None:
+    _EPSILON = 1e-3
+    _AVERAGED_BATCHES = 20.0
+    _UNLIKE_VARIANCE = 25.0
+
+    def __init__(self, width: int, input_width: int = 0) -> None:
+        """`input_width` is that of the Dense layer in front of it, for `after`."""
         super().__init__()
         self.scale = tf.Variable(tf.ones([width]), name="scale")
         self.offset = tf.Variable(tf.zeros([width]), name="offset")
         self.mean = tf.Variable(tf.zeros([width]), trainable=False, name="mean")
         self.variance = tf.Variable(tf.ones([width]), trainable=False, name="variance")
         self.batches = tf.Variable(0.0, trainable=False, name="batches")
+        self.input_mean = tf.Variable(tf.zeros([input_width]), trainable=False, name="input_mean")
+        self.uses_averages = True
 
     def __call__(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
-        mean, variance = self.mean, self.variance
+        if not training and self.uses_averages:
+            return self._normalised(inputs, self.mean, self.variance)
+        mean, variance = tf.nn.moments(inputs, axes=_row_axes(inputs))
         if training:
-            mean, variance = tf.nn.moments(inputs, axes=list(range(inputs.shape.rank - 1)))
-            # A plain mean at first, so that a short run is not judged by the initial statistics.
-            rate = tf.maximum(1 / self.batches.assign_add(1.0), self._AVERAGING_RATE)
-            for average, value in ((self.mean, mean), (self.variance, variance)):
-                # With assign_add, workers that share a parameter server could make a variance negative.
-                before = average.read_value()
-                average.assign(before + rate * (value - before))
+            self._update_averages(variance, [(self.mean, mean)])
+        return self._normalised(inputs, mean, variance)
+
+    def after(self, layer: Dense, inputs: tf.Tensor, training: bool) -> tf.Tensor:
+        """Normalises `layer(inputs)`, with the mean averaged in front of the layer.
+
+        An average of the layer's outputs would trail its weights. For an input that lies far from 0, such as
+        a year or a constant, that lag is many times the spread.
+        """
+        if not training:
+            return self(layer(inputs - self.input_mean), training)
+        outputs = layer(inputs)
+        mean, variance = tf.nn.moments(outputs, axes=_row_axes(inputs))
+        input_mean = tf.reduce_mean(inputs, axis=_row_axes(inputs))
+        self._update_averages(variance, [(self.input_mean, input_mean), (self.mean, layer.bias.read_value())])
+        return self._normalised(outputs, mean, variance)
+
+    def _normalised(self, inputs: tf.Tensor, mean: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
         return (inputs - mean) * (self.scale * tf.math.rsqrt(variance + self._EPSILON)) + self.offset
+
+    def _update_averages(self, variance: tf.Tensor, means: Sequence[tuple[tf.Variable, tf.Tensor]]) -> None:
+        """Leaves out a batch whose variance is unlike the average: one outlier would rule it for long.
+
+        `batches` is a vote. Each batch that is alike adds one, and each that is not takes one away. At 0 the
+        averages start anew, so they follow a lasting change, and recover from an outlier in the first batch.
+        """
+        votes = tf.minimum(self.batches.read_value(), self._AVERAGED_BATCHES)
+        batch_level = tf.reduce_mean(variance) + self._EPSILON
+        ratio = batch_level / (tf.reduce_mean(self.variance) + self._EPSILON)
+        is_alike = (ratio < self._UNLIKE_VARIANCE) & (ratio > 1 / self._UNLIKE_VARIANCE)
+        starts_anew = (votes < 1) & tf.math.is_finite(batch_level)
+        self.batches.assign(tf.where(is_alike | starts_anew, votes + 1, tf.maximum(votes - 1, 0.0)))
+        # A plain mean at first, so that a short run is not judged by its first batch.
+        rate = 1 / tf.minimum(votes + 1, self._AVERAGED_BATCHES)
+        for average, value in (*means, (self.variance, variance)):
+            # With assign_add, workers that share a parameter server could make a variance negative.
+            before = average.read_value()
+            blended = tf.where(is_alike, before + rate * (value - before), before)
+            average.assign(tf.where(starts_anew, value, blended))
+
+
+@contextlib.contextmanager
+def batch_statistics(model: tf.Module) -> Iterator[None]:
+    """Has a model normalise as in training, without dropping out units or changing a variable."""
+    norms = [module for module in model.submodules if isinstance(module, BatchNorm)]
+    try:
+        for norm in norms:
+            norm.uses_averages = False
+        yield
+    finally:
+        for norm in norms:
+            norm.uses_averages = True
 
 
 class DNN(tf.Module):
@@ -77,7 +131,7 @@ class DNN(tf.Module):
         widths = [input_width, *config.hidden_units]
         self.width = widths[-1]
         self.layers = [Dense(widths[i], widths[i + 1], seeds, l2) for i in range(len(config.hidden_units))]
-        self.norms = [BatchNorm(width) for width in config.hidden_units if config.use_bn]
+        self.norms = [BatchNorm(widths[i + 1], widths[i]) for i in range(len(self.layers)) if config.use_bn]
         self._activation = _ACTIVATIONS[_activation_name(config)]
         self._dropout_rates = list(config.dropout_ratio)
         self._dropout_streams = [seeds.new_stream() for _ in self.layers]
@@ -86,14 +140,16 @@ class DNN(tf.Module):
     def __call__(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         hidden = inputs
         for index, layer in enumerate(self.layers):
-            hidden = layer(hidden)
-            if self.norms:
-                hidden = self.norms[index](hidden, training)
+            hidden = self.norms[index].after(layer, hidden, training) if self.norms else layer(hidden)
             hidden = self._activation(hidden)
             if training and self._dropout_rates:
                 seed = self._seeds.for_step(self._dropout_streams[index])
                 hidden = tf.nn.experimental.stateless_dropout(hidden, self._dropout_rates[index], seed)
         return hidden
+
+
+def _row_axes(inputs: tf.Tensor) -> list[int]:
+    return list(range(inputs.shape.rank - 1))
 
 
 def _activation_name(config: model_pb2.DNN) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ import tensorflow as tf
 from easyinput.errors import ConfigError
 from easyinput.pipeline import CURSOR
 from easyinput.protos import train_pb2
-from easyinput.training import checkpoints, positions, remote_dir
+from easyinput.training import checkpoints, positions
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult, T
 from easyinput.training.steps import Tensors, Trainer
@@ -46,30 +47,27 @@ class EstimatorEngine(Engine):
         def model_fn(features: Tensors, labels: Tensors, mode: str) -> Any:
             trainer = Trainer(self.task.create_model(), optimizer, tf.compat.v1.train.get_global_step())
             if start:
-                start.check_fits(trainer.variables)
+                start.check_shapes(trainer.variables)
             with tf.control_dependencies(list(labels.values())):
                 arrival = tf.timestamp()
             # Without a batch nothing may run, not even the count of steps.
             with tf.control_dependencies([arrival]):
                 values = tf.function(trainer.train_step, autograph=False)(features, labels)
-            saver, ready = tf.compat.v1.train.Saver(trainer.variables), tf.constant([], tf.string)
+            write = _writer(trainer.variables, self.task)
             fetches = values, arrival, features[CURSOR]
-            hook = self._hook(listener, TrainGraph(fetches, trainer.variables, saver, state))
+            hook = self._hook(listener, TrainGraph(fetches, trainer.variables, write, state))
             return tf.estimator.EstimatorSpec(
                 mode,
                 # The listener checks the loss. Estimator's own check would come first, and explain nothing.
                 loss=tf.constant(0.0),
                 train_op=tf.group(values["step"]),
-                # Workers wait for the chief in their hook. Estimator's own wait looks once in 30 seconds.
-                scaffold=tf.compat.v1.train.Scaffold(
-                    saver=saver, ready_op=ready, ready_for_local_init_op=ready
-                ),
+                scaffold=_scaffold(trainer.variables, start),
                 training_hooks=[hook],
             )
 
-        _estimator(model_fn, remote_dir.local_folder(self.task.config.model_dir), self._tf_config).train(
-            input_fn
-        )
+        # In the real model_dir, Estimator would restore what the list names, even if it is damaged.
+        with tempfile.TemporaryDirectory(prefix="easyinput-") as empty:
+            _estimator(model_fn, Path(empty), self._tf_config).train(input_fn)
         return feeds[-1].skipped_rows()
 
     def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
@@ -80,12 +78,12 @@ class EstimatorEngine(Engine):
         def model_fn(features: Tensors, mode: str) -> Any:
             model = self.task.create_model()
             variables = checkpoints.model_variables(model)
-            checkpoint.check_fits(variables)
+            checkpoint.check_shapes(variables)
             variables[checkpoints.STEP_KEY] = tf.compat.v1.train.get_global_step()
             return tf.estimator.EstimatorSpec(
                 mode,
                 predictions=self.task.eval_plan.step(model, *features["batch"]),
-                scaffold=tf.compat.v1.train.Scaffold(saver=tf.compat.v1.train.Saver(variables)),
+                scaffold=_scaffold(variables, checkpoint),
             )
 
         yield from _estimator(model_fn, checkpoint.prefix.parent, {}).predict(
@@ -106,7 +104,8 @@ class TrainGraph:
     fetches: tuple[Tensors, tf.Tensor, tf.Tensor]
     """The step's values, the time at which its batch arrived, and the cursor after that batch."""
     variables: checkpoints.Variables
-    saver: Any
+    write: Callable[[Any, Path], None]
+    """Takes the session and a checkpoint's prefix."""
     first_state: Any
 
 
@@ -135,7 +134,43 @@ class ListenerHook(tf.compat.v1.train.SessionRunHook):
         self._listener.after_last_step(self._write)
 
     def _write(self, prefix: Path) -> None:
-        self._graph.saver.save(self._session, str(prefix), write_meta_graph=False, write_state=False)
+        self._graph.write(self._session, prefix)
+
+
+def _scaffold(variables: checkpoints.Variables, start: Checkpoint | None) -> Any:
+    """Restores the variables from `start`, or else initialises them."""
+    held = start.held(variables) if start else variables
+    newer = [variable.initializer for name, variable in variables.items() if name not in held]
+    saver = tf.compat.v1.train.Saver(held)
+    ready = tf.constant([], tf.string)
+
+    def restore(_: Any, session: Any) -> None:
+        if start:
+            saver.restore(session, str(start.prefix))
+
+    return tf.compat.v1.train.Scaffold(
+        saver=saver,
+        init_op=tf.no_op() if start else None,
+        init_fn=restore,
+        local_init_op=tf.group(tf.compat.v1.train.Scaffold.default_local_init_op(), *newer),
+        # Workers wait for the chief in their hook. Estimator's own wait looks once in 30 seconds.
+        ready_op=ready,
+        ready_for_local_init_op=ready,
+    )
+
+
+def _writer(variables: checkpoints.Variables, task: Task) -> Callable[[Any, Path], None]:
+    """The record is fed, since a graph that held large vocabularies would be slow to build and to send."""
+    prefix_input = tf.compat.v1.placeholder(tf.string, [])
+    inputs = {name: tf.compat.v1.placeholder(tf.uint8, [None]) for name in task.record_tensors}
+    save = checkpoints.save(prefix_input, variables, inputs)
+
+    def write(session: Any, prefix: Path) -> None:
+        record = {inputs[name]: content for name, content in task.record_tensors.items()}
+        session.run(save, {prefix_input: str(prefix), **record})
+        checkpoints.check_written(prefix)
+
+    return write
 
 
 def _estimator(model_fn: Callable[..., Any], model_dir: Path, tf_config: Mapping[str, Any]) -> Any:

@@ -8,7 +8,8 @@ import math
 from pathlib import Path
 
 from easyinput.errors import DataError
-from easyinput.training.checkpoints import Checkpoint
+from easyinput.training import positions
+from easyinput.training.checkpoints import Checkpoint, NotFiniteError
 from easyinput.training.engine import Engine, StepResult, WriteCheckpoint
 from easyinput.training.evaluation import Results
 from easyinput.training.interrupts import stop_if_interrupted
@@ -33,9 +34,8 @@ class Follower:
         stop_if_interrupted()
         self._task.check_labels(result.labels)
         if not math.isfinite(result.loss):
-            raise DataError(
+            raise NotFiniteError(
                 f"the loss is {result.loss} at step {result.step}, so training stopped without saving it."
-                " Lower the learning rate, or scale large numbers with min_val and max_val or normalizer_fn."
             )
         self._step = int(result.step)
         self._record(result, write)
@@ -55,7 +55,7 @@ class Follower:
         skipped = {}
         with contextlib.closing(self._progress):
             if not self._reached_num_steps():
-                skipped = dict(self._engine.train(chosen_optimizer(self._options), self._checkpoint, self))
+                skipped = self._run_engine()
         if summary := self._progress.summary():
             _log.info("%s", summary)
         elif self._task.shard[1] > 1 and not self._reached_num_steps():
@@ -64,6 +64,14 @@ class Follower:
             _log.info("There was nothing left to train on: raise num_steps or num_epochs to go further.")
         for cause, count in skipped.items():
             _log.warning("skipped %s bad rows: %s", f"{count:,}", cause)
+
+    def _run_engine(self) -> dict[str, int]:
+        try:
+            return dict(self._engine.train(chosen_optimizer(self._options), self._checkpoint, self))
+        except NotFiniteError as error:
+            state = positions.resumed_state(self._task, self._checkpoint)
+            unsaved_steps = self._step + 1 - (self._checkpoint.step if self._checkpoint else 0)
+            raise DataError(f"{error} {self._task.likely_cause(unsaved_steps, state)}") from None
 
     def _reached_num_steps(self) -> bool:
         return 0 < self._options.num_steps <= self._step

@@ -8,10 +8,11 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from easyinput.errors import ConfigError, suggestion
+from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.bridge import user_errors
-from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, DamagedCheckpointError, NotFiniteError
+from easyinput.training.compatibility import check_compatible
 from easyinput.training.distributed.board import Board, serve
 from easyinput.training.distributed.cluster import EVALUATOR, PS, Cluster, wants_mirrors
 from easyinput.training.distributed.evaluator import evaluate_until_done
@@ -60,12 +61,16 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
         if cluster.is_chief:
             stack.enter_context(sole_writer(config.model_dir))
         stack.enter_context(user_errors())
-        prefix = model_dir.starting_point(continue_train)
-        start = Checkpoint(prefix) if prefix else None
+        start = _newest_good(model_dir) if model_dir.starting_point(continue_train) else None
         task = Task(config, cluster.shard)
+        if start:
+            check_compatible(task, start, evaluating=cluster.is_chief)
         if team and cluster.is_spread:
             team.agree_on(
-                {"the checkpoint to start from": prefix.name if prefix else "none", **task.shared_facts()}
+                {
+                    "the checkpoint to start from": start.prefix.name if start else "none",
+                    **task.shared_facts(),
+                }
             )
         if not cluster.is_chief:
             return Follower(create_engine(task), start).run()
@@ -73,17 +78,47 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
         if config.eval_input_path:
             # A wrong path should show now, not at the first checkpoint.
             task.eval_feed()
+        # The record describes the files as they are when training starts.
+        _ = task.record_tensors
         _announce(config, start)
         return supervisor.run()
 
 
 def evaluate(config: PipelineConfig, checkpoint: Path, engine: str = "loop") -> Results:
     with user_errors():
-        return evaluate_checkpoint(_engine_class(engine)(Task(config)), Checkpoint(checkpoint))
+        evaluator = _engine_class(engine)(Task(config))
+        opened = Checkpoint(checkpoint)
+        check_compatible(evaluator.task, opened, evaluating=True)
+        try:
+            opened.verify(MODEL_PREFIX)
+        except NotFiniteError as error:
+            raise DataError(f"{error} {evaluator.task.likely_cause(opened.step)}") from None
+        return evaluate_checkpoint(evaluator, opened)
 
 
 def export(config: PipelineConfig, checkpoint: Path, directory: str | Path) -> None:
-    Task(config).export(Checkpoint(checkpoint), directory)
+    task = Task(config)
+    opened = Checkpoint(checkpoint)
+    check_compatible(task, opened, evaluating=False)
+    task.export(opened, directory)
+
+
+def _newest_good(model_dir: ModelDir) -> Checkpoint:
+    """The newest checkpoint that is whole and finite."""
+    for prefix in reversed(model_dir.checkpoints()):
+        try:
+            checkpoint = Checkpoint(prefix)
+            checkpoint.verify()
+            return checkpoint
+        except DamagedCheckpointError as error:
+            _log.warning("%s. It is passed over.", error.problem)
+        except NotFiniteError as error:
+            _log.warning("%s It is passed over.", error)
+        model_dir.pass_over(prefix)
+    raise DataError(
+        f"{model_dir.path} has no good checkpoint to continue from, so it was left alone."
+        " Restore one, or choose another --model_dir."
+    )
 
 
 def _engine_class(name: str) -> type[Engine]:

@@ -34,7 +34,7 @@ class LoopEngine(Engine):
         train_step = _traced(trainer.train_step, feed.dataset)
 
         def write(prefix: Path) -> None:
-            checkpoints.write_eagerly(prefix, trainer.variables)
+            checkpoints.write_eagerly(prefix, trainer.variables, self.task.record_tensors)
 
         began = time.perf_counter()
         for batch in feed.dataset:

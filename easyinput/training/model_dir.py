@@ -8,11 +8,11 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from easyinput.atomic import atomic_path
-from easyinput.config import config_text
+from easyinput.config import config_text, notices
 from easyinput.errors import ConfigError, DataError
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.training import remote_dir
@@ -20,15 +20,19 @@ from easyinput.training import remote_dir
 EVAL_RESULT = "eval_result.txt"
 _CONFIG_HEADER = "# Written by easyinput train, with all flags and overrides applied.\n"
 _LISTED_CHECKPOINT = re.compile(r'^all_model_checkpoint_paths: "(.*)"$', re.MULTILINE)
+_INDEX_FILE = re.compile(r"model\.ckpt-([0-9]+)\.index")
 
 _log = logging.getLogger(__name__)
 
 
 class ModelDir:
+    """A run's folder, or the local stand-in of one in a store."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.done_marker = path / "ESTIMATOR_TRAIN_DONE"
         self._checkpoint_list = path / "checkpoint"
+        self._passed_over: set[Path] = set()
 
     @classmethod
     def of(cls, config: PipelineConfig) -> ModelDir:
@@ -39,44 +43,55 @@ class ModelDir:
         return cls(remote_dir.local_folder(config.model_dir))
 
     def checkpoints(self) -> list[Path]:
-        """The prefixes of the complete checkpoints, oldest first."""
-        if not self._checkpoint_list.exists():
-            return []
-        names = _LISTED_CHECKPOINT.findall(self._checkpoint_list.read_text(errors="replace"))
-        if not names:
-            raise DataError(
-                f"{self._checkpoint_list} lists no checkpoint. Restore it, or use a new model_dir."
-            )
-        return [self.path / Path(name).name for name in names]
+        """The prefixes of the complete checkpoints, oldest first.
 
-    def starting_point(self, continue_train: bool) -> Path | None:
-        """The checkpoint that training goes on from, or None for a new run."""
+        If their list is lost, torn or names a newest one that is gone, the files themselves say which exist.
+        """
+        listed, is_sound = self._read_list()
+        prefixes = listed if is_sound else self._on_disk() or listed
+        return [prefix for prefix in prefixes if prefix not in self._passed_over]
+
+    def newest_checkpoint(self) -> Path | None:
         checkpoints = self.checkpoints()
-        if checkpoints and not continue_train:
-            raise ConfigError(
-                f"{self.path} already holds a run ({checkpoints[-1].name}), so it was left alone."
-                " Pass --continue_train to go on with it, or choose another --model_dir."
+        if checkpoints and not self._read_list()[1]:
+            notices.warn_once(
+                f"{self._checkpoint_list} is lost or torn, or names a checkpoint that is gone."
+                f" By the files, the newest is {checkpoints[-1].name}."
             )
         return checkpoints[-1] if checkpoints else None
 
+    def pass_over(self, prefix: Path) -> None:
+        """Keeps a damaged checkpoint off the next list, where it would take the place of a good one."""
+        self._passed_over.add(prefix)
+
+    def starting_point(self, continue_train: bool) -> Path | None:
+        """The checkpoint that training goes on from, or None for a new run."""
+        newest = self.newest_checkpoint()
+        if newest and not continue_train:
+            raise ConfigError(
+                f"{self.path} already holds a run ({newest.name}), so it was left alone."
+                " Pass --continue_train to go on with it, or choose another --model_dir."
+            )
+        return newest
+
     def add_checkpoint(self, step: int, write: Callable[[Path], object], keep: int) -> Path:
         """Has `write` make a checkpoint's files at a prefix, and only then lists it and removes old ones."""
-        prefix, staging = self.path / f"model.ckpt-{step}", self.path / ".checkpoint-in-progress"
+        prefix = self.path / f"model.ckpt-{step}"
+        staging = self.path / ".checkpoint-in-progress"
+        everything = [*self.checkpoints(), prefix]
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
         try:
             write(staging / prefix.name)
-            for file in list(staging.iterdir()):
+            # The index goes last, so that a checkpoint that has one is whole.
+            for file in sorted(staging.iterdir(), key=lambda file: file.suffix == ".index"):
                 _flush_to_disk(file)
                 file.replace(self.path / file.name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        everything = [*self.checkpoints(), prefix]
+        self._passed_over.discard(prefix)
         kept = everything[-keep:] if keep else everything
-        # TensorFlow's own format, with relative names so that the folder can be moved.
-        lines = [f'model_checkpoint_path: "{prefix.name}"\n']
-        lines += [f'all_model_checkpoint_paths: "{checkpoint.name}"\n' for checkpoint in kept]
-        _write_text(self._checkpoint_list, "".join(lines))
+        _write_text(self._checkpoint_list, _list_text(kept))
         for old in everything[: -len(kept)]:
             for file in self.path.glob(f"{glob.escape(old.name)}.*"):
                 file.unlink()
@@ -90,6 +105,17 @@ class ModelDir:
             _log.warning("%s is replaced by this run's full config. Yours is kept as %s.", path, backup.name)
         _write_text(path, _CONFIG_HEADER + config_text(config))
 
+    def _read_list(self) -> tuple[list[Path], bool]:
+        """The listed prefixes, and whether the list is whole and its newest checkpoint is there."""
+        text = self._checkpoint_list.read_text(errors="replace") if self._checkpoint_list.exists() else ""
+        listed = [self.path / Path(name).name for name in _LISTED_CHECKPOINT.findall(text)]
+        return listed, bool(listed) and text == _list_text(listed) and os.path.exists(f"{listed[-1]}.index")
+
+    def _on_disk(self) -> list[Path]:
+        matches = [_INDEX_FILE.fullmatch(file.name) for file in self.path.glob("model.ckpt-*.index")]
+        steps = sorted(int(match[1]) for match in matches if match)
+        return [self.path / f"model.ckpt-{step}" for step in steps]
+
 
 def find_checkpoint(config: PipelineConfig, requested: str | None) -> Path:
     """The prefix that the user named, or else the newest in the folder that they named or in model_dir."""
@@ -100,13 +126,20 @@ def find_checkpoint(config: PipelineConfig, requested: str | None) -> Path:
             raise DataError(f"no checkpoint at {requested}. Give a prefix such as DIR/model.ckpt-500.")
         return Path(prefix)
     model_dir = ModelDir(local) if local else ModelDir.of(config)
-    if checkpoints := model_dir.checkpoints():
-        return checkpoints[-1]
+    if newest := model_dir.newest_checkpoint():
+        return newest
     raise DataError(f"{model_dir.path} holds no checkpoint. Train first, or pass the run's --model_dir.")
 
 
 def write_json(path: Path, values: Mapping[str, object]) -> None:
     _write_text(path, json.dumps(values) + "\n")
+
+
+def _list_text(prefixes: Sequence[Path]) -> str:
+    """TensorFlow's own format, with relative names so that the folder can be moved."""
+    lines = [f'model_checkpoint_path: "{prefixes[-1].name}"\n']
+    lines += [f'all_model_checkpoint_paths: "{prefix.name}"\n' for prefix in prefixes]
+    return "".join(lines)
 
 
 def _write_text(path: Path, text: str) -> None:

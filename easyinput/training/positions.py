@@ -29,13 +29,20 @@ def joined(cursors: Sequence[str]) -> str:
     return json.dumps({"version": _VERSION, "workers": [json.loads(each or "null") for each in cursors]})
 
 
-def resumed_state(task: Task, start: Checkpoint | None) -> Any:
-    saved = start.input_state() if start else None
-    if start is None or saved is None:
-        return None
+def saved_states(checkpoint: Checkpoint) -> list[Any]:
+    """Each worker's input state, or nothing if the input has no cursor."""
+    saved = checkpoint.input_state()
+    if saved is None:
+        return []
     if "workers" in saved and saved["version"] != _VERSION:
-        raise DataError(f"{start.prefix} holds input positions of a later format. Upgrade easyinput.")
-    states, (index, count) = saved.get("workers", [saved]), task.shard
+        raise DataError(f"{checkpoint.prefix} holds input positions of a later format. Upgrade easyinput.")
+    return saved.get("workers", [saved])
+
+
+def resumed_state(task: Task, start: Checkpoint | None) -> Any:
+    if start is None or not (states := saved_states(start)):
+        return None
+    index, count = task.shard
     if len(states) == count:
         return states[index]
     # Shards are cut anew, so a position inside an epoch means nothing any more.

@@ -36,7 +36,6 @@ class Trainer:
         }
         self._optimizer = Optimizer(optimizer, trainable, model.l2_penalties())
         self.variables = {
-            checkpoints.VERSION_KEY: tf.Variable(checkpoints.FORMAT_VERSION, dtype=tf.int64, trainable=False),
             checkpoints.STEP_KEY: self._step,
             checkpoints.CURSOR_KEY: self._cursor,
             **checkpoints.model_variables(model),

@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import itertools
+import logging
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from easyinput.errors import ConfigError, DataError
+from easyinput.config import notices
+from easyinput.errors import ConfigError, DataError, EasyInputError
+from easyinput.features.ids import _IdsFeature, has_vocabulary
 from easyinput.models import Model
 from easyinput.models.base import find_model_class
-from easyinput.pipeline import Feed, Pipeline, training_feed
+from easyinput.pipeline import Feed, Pipeline, open_input, training_feed
 from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.reading.bridge import user_errors
 from easyinput.reading.cursor import Position, identity_of
-from easyinput.schema import TRAIN
-from easyinput.training.checkpoints import Checkpoint, model_variables
+from easyinput.schema import EVAL, TRAIN
+from easyinput.spec import OutputSpec
+from easyinput.training import health, hold_out
+from easyinput.training.checkpoints import (
+    MODEL_PREFIX,
+    Checkpoint,
+    NotFiniteError,
+    model_variables,
+    record_tensors,
+)
 from easyinput.training.eval_plan import EvalPlan
+from easyinput.training.record import PackedVocabulary, feature_name, record_of
+from easyinput.training.shared_tables import check_shared_tables
+
+_MOST_SEARCHED_BATCHES = 5000
+
+_log = logging.getLogger(__name__)
 
 
 class Task:
+    """One checked config: its input, a blueprint of its model, and the record that its checkpoints get."""
+
     def __init__(self, config: PipelineConfig, shard: tuple[int, int] = (0, 1)) -> None:
         self.shard, self._shared_files = shard, ""
         self._model_class = find_model_class(config)
@@ -39,7 +63,19 @@ class Task:
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
         with tf.Graph().as_default():
             self.blueprint = self.create_model()
+        schema = self._pipeline._schema
+        self.feature_configs = [feature for _, feature in schema.feature_configs]
+        self.vocabularies = self._pack_vocabularies()
+        self.record = record_of(schema.data, self.feature_configs, self.vocabularies, self.blueprint)
+        check_shared_tables(self.record)
         self.eval_plan = EvalPlan(self.config, self.blueprint, self._pipeline._schema.rules.fields)
+
+    @cached_property
+    def record_tensors(self) -> dict[str, np.ndarray]:
+        """What each checkpoint holds beside its variables. It describes the files at first use."""
+        record = dataclasses.replace(self.record, hold_out=hold_out.describe(self.config))
+        used = [vocabulary for name, vocabulary in self.vocabularies.items() if name in record.features]
+        return record_tensors(record, used)
 
     def create_model(self) -> Model:
         return self._model_class(self.config, self._specs, self._pipeline.label_specs)
@@ -58,13 +94,19 @@ class Task:
         self._shared_files, variables = self._train_files(), self.blueprint.named_variables().values()
         return {
             "their training files": self._shared_files,
-            "the checksum of their input options": identity_of(self._pipeline._schema, [], TRAIN, self.shard)[
-                "config"
-            ],
+            "the checksum of their input options": self.input_digest(),
             "num_steps": self.config.train_config.num_steps,
             "num_epochs": self.config.data_config.num_epochs,
             "the number of weights": sum(variable.shape.num_elements() for variable in variables),
         }
+
+    def input_digest(self) -> str:
+        """Of the input options and vocabularies, as a cursor has it."""
+        return identity_of(self._pipeline._schema, [], TRAIN, self.shard)["config"]
+
+    def files_digest(self, path: str, shard: tuple[int, int]) -> str:
+        """Of a shard of the files at `path`, as a cursor would have it after training on them."""
+        return open_input(self.config, path, shard)._job(TRAIN, encoded=True).state_of(Position())["files"]
 
     def state_at_epoch(self, epoch: int, batches: int) -> dict[str, Any]:
         job = self._pipeline._input(TRAIN, self.shard)._job(TRAIN, encoded=True)
@@ -79,9 +121,57 @@ class Task:
         return training_feed(self._pipeline, "eval", keep_fields=self.eval_plan.kept_fields())
 
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
+        """Withholds a model that is not finite, has collapsed, or scores otherwise than in training."""
+        try:
+            checkpoint.verify(MODEL_PREFIX)
+        except NotFiniteError as error:
+            raise DataError(f"the export is withheld: {error} {self.likely_cause(checkpoint.step)}") from None
         model = self.create_model()
         checkpoint.restore(model_variables(model))
+        keys = [spec.key for spec in self._used_specs()]
+        is_shuffled = self.config.data_config.shuffle
+        if problem := health.scoring_problem(model, self._sample, keys, checkpoint.step, is_shuffled):
+            cause = self.likely_cause(checkpoint.step)
+            raise DataError(f"the export of {checkpoint.prefix} is withheld: {problem}. {cause}")
         self._pipeline._export(directory, model.for_export(), nests=False, checks_parity=True)
+
+    def likely_cause(self, steps: int, state: Any = None) -> str:
+        """Advice for a model that went wrong within this many training steps from `state`."""
+        batches = self._readable_batches(TRAIN, state, self.shard)
+        with notices.silenced(), contextlib.closing(batches):
+            searched = itertools.islice(batches, min(steps, _MOST_SEARCHED_BATCHES))
+            return health.likely_cause(searched, self._used_specs())
+
+    @cached_property
+    def _sample(self) -> list[health.Batch]:
+        for mode in (TRAIN, EVAL):
+            with notices.silenced(), contextlib.closing(self._readable_batches(mode)) as batches:
+                if sample := health.sample(batches):
+                    return sample
+        _log.warning("the model's scores are not checked, since neither input can be read.")
+        return []
+
+    def _readable_batches(
+        self, mode: str, state: Any = None, shard: tuple[int, int] = (0, 1)
+    ) -> Generator[health.Batch, None, None]:
+        """Ends at the first error, since a model is often exported where its data is not."""
+        with contextlib.suppress(EasyInputError), user_errors():
+            yield from training_feed(self._pipeline, mode, state, shard).dataset
+
+    def _used_specs(self) -> list[OutputSpec]:
+        used = self.record.features
+        return [spec for key, spec in self._specs.items() if feature_name(key, used) in used]
+
+    def _pack_vocabularies(self) -> dict[str, PackedVocabulary]:
+        """By feature, from the words that reading itself uses. Equal ones are held once."""
+        by_feature = {}
+        by_digest: dict[str, PackedVocabulary] = {}
+        for feature in self._pipeline._schema.features:
+            if has_vocabulary(feature.config) and isinstance(feature, _IdsFeature):
+                words = feature.vocabulary.words.packed()
+                packed = PackedVocabulary.of(words.lengths, words.data.tobytes())
+                by_feature[feature.key] = by_digest.setdefault(packed.digest, packed)
+        return by_feature
 
     def _train_files(self) -> str:
         reader = self._pipeline._input(TRAIN)

@@ -126,6 +126,22 @@ def test_batch_norm_serves_with_the_statistics_of_even_a_short_run():
     assert norm(tf.constant([[14.0]]), training=False).numpy()[0, 0] == pytest.approx(2, abs=1e-3)
 
 
+@pytest.mark.parametrize("outlier", [999999999.0, 1e20])
+@pytest.mark.parametrize("position", [0, 1, 15, 29])
+def test_one_outlier_leaves_the_averages_of_batch_norm_as_they_were(outlier, position):
+    norm = BatchNorm(1)
+    for step in range(30):
+        norm(tf.constant([[8.0], [outlier if step == position else 12.0]]), training=True)
+    assert (norm.mean.numpy()[0], norm.variance.numpy()[0]) == (10, 4)
+
+
+def test_the_averages_of_batch_norm_follow_a_lasting_change_of_scale():
+    norm = BatchNorm(1)
+    for value in [1.0] * 100 + [1000.0] * 21:
+        norm(tf.constant([[-value], [value]]), training=True)
+    assert norm.variance.numpy()[0] == 1e6
+
+
 def test_batch_norm_keeps_a_valid_variance_when_another_worker_writes_first(monkeypatch):
     norm = BatchNorm(1)
     assign = norm.variance.assign

@@ -72,6 +72,24 @@ def test_a_run_in_a_store_that_went_down_resumes_to_the_same_weights_and_is_eval
     assert not os.path.exists("s3:")
 
 
+def test_a_run_in_a_store_survives_a_lost_list_and_a_cut_checkpoint(s3, tmp_path, capsys, new_process):
+    options = ["--train_config.save_checkpoints_steps=10", "--eval_input_path="]
+    train = ["train", str(write_shop(tmp_path)), "--model_dir", RUN, *options]
+    assert main(train) == 0
+    newest = "run/model.ckpt-30.data-00000-of-00001"
+    whole = s3.get(newest)
+    s3.put(newest, whole[:1000])
+    s3.remove("run/checkpoint")
+    s3.requests.clear()
+    new_process()
+    assert main([*train, "--continue_train"]) == 0
+    assert f"Continuing from {RUN}/model.ckpt-20" in capsys.readouterr().err
+    changed = {request.path for request in s3.requests if request.method in ("PUT", "DELETE")}
+    assert {path.split(".")[1] for path in changed if "ckpt" in path} == {"ckpt-30"}
+    assert s3.get(newest) == whole
+    assert s3.get("run/checkpoint").count(b"all_model_checkpoint_paths") == 3
+
+
 def test_a_lack_of_rights_shows_before_training(s3, new_process):
     s3.fault = lambda request: "403" if request.method == "PUT" else None
     with pytest.raises(DataError, match=f"^{RUN}/.*: cannot be written: .* Check the credentials"):

@@ -6,10 +6,12 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from easyinput.config import load_config
 from easyinput.training import remote_dir
-from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, DamagedCheckpointError, NotFiniteError
+from easyinput.training.compatibility import check_compatible
 from easyinput.training.distributed.cluster import Cluster
 from easyinput.training.distributed.watch import LostTaskError, Peer
 from easyinput.training.engine import Engine
@@ -35,7 +37,14 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
     engine.task.eval_feed()
     reviewer = Reviewer(engine, model_dir)
     earlier_end = _end_time(model_dir) if _extends_run(engine, model_dir) else None
-    evaluated, results, newest_at_start = None, Results(), model_dir.checkpoints()[-1:]
+    evaluated = None
+    results = Results()
+    newest_at_start = model_dir.checkpoints()[-1:]
+    is_compatible = False
+    # The chief goes back to an earlier checkpoint, and ends the run anew.
+    damaged = newest_at_start if chiefs and newest_at_start and not _is_good(newest_at_start[0]) else []
+    if damaged:
+        earlier_end = _end_time(model_dir)
     _log.info("Waiting for checkpoints in %s.", model_dir.path)
     while True:
         stop_if_interrupted()
@@ -43,12 +52,20 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
         lost = [chief.member for chief in chiefs if chief.is_gone()]
         remote_dir.fetch(model_dir.path)
         done, newest = _end_time(model_dir) not in (None, earlier_end), model_dir.checkpoints()[-1:]
-        if newest != newest_at_start:
+        if damaged and not done and newest == damaged and not _is_good(damaged[0]):
+            newest = []
+        elif newest != newest_at_start or damaged:
             # The earlier marker went before that save. In a store its time would not show a new one.
             earlier_end = None
+            damaged = []
         if newest and newest[0] != evaluated:
             try:
-                evaluated, results = newest[0], reviewer.evaluate(Checkpoint(newest[0]))
+                checkpoint = Checkpoint(newest[0])
+                if not is_compatible:
+                    check_compatible(engine.task, checkpoint, evaluating=True)
+                    is_compatible = True
+                results = reviewer.evaluate(checkpoint)
+                evaluated = newest[0]
             except Exception:
                 # The chief may have removed it meanwhile, to make room for later ones.
                 if newest[0] in model_dir.checkpoints():
@@ -60,6 +77,14 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
             raise LostTaskError(lost[0])
         else:
             time.sleep(_LOOK_SECONDS)
+
+
+def _is_good(prefix: Path) -> bool:
+    try:
+        Checkpoint(prefix).verify(MODEL_PREFIX)
+    except (DamagedCheckpointError, NotFiniteError):
+        return False
+    return True
 
 
 def _end_time(model_dir: ModelDir) -> int | None:

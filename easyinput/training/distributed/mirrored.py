@@ -45,7 +45,7 @@ class MirroredEngine(LoopEngine):
 
         def write(prefix: Path) -> None:
             cursor.assign(positions.joined(cursors))
-            checkpoints.write_eagerly(prefix, trainer.variables)
+            checkpoints.write_eagerly(prefix, trainer.variables, self.task.record_tensors)
 
         while True:
             began = time.perf_counter()

@@ -24,7 +24,7 @@ class ReplicaTrainer(Trainer):
         sparse = {name: each for name, each in gradients.items() if isinstance(each, tf.IndexedSlices)}
         dense = {name: each for name, each in gradients.items() if name not in sparse}
         norms = [module for module in self.model.submodules if isinstance(module, BatchNorm)]
-        statistics = [each for norm in norms for each in (norm.mean, norm.variance, norm.batches)]
+        statistics = [each for norm in norms for each in norm.non_trainable_variables]
 
         (loss, dense, means), all_rows = _mean_by_rows(
             (loss, dense, [each.read_value() for each in statistics]), rows

@@ -1,0 +1,84 @@
+"""A `#random=` hold-out goes by each row's file and place, so it is right only on unchanged files."""
+
+from __future__ import annotations
+
+import logging
+import os
+import zlib
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from easyinput.config import split_paths
+from easyinput.config.subsets import Subset, split_subset
+from easyinput.errors import DataError
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.reading.files import DataFile, find_files
+
+_SAMPLE_BYTES = 64 << 10
+_FILES_AT_ONCE = 16
+
+_log = logging.getLogger(__name__)
+
+
+def describe(config: PipelineConfig) -> dict[str, Any] | None:
+    """The `#random=` range that training reads, and fingerprints of the files on which it parts the rows."""
+    trained = split_subset(config.train_input_path)[1]
+    if trained is None:
+        return None
+    train_files = _files_of(config.train_input_path)
+    paths = {file.path for file in train_files}
+    eval_files = _files_of(config.eval_input_path) if is_held_out(config.eval_input_path, trained) else []
+    return {
+        "trained": [trained.low, trained.high],
+        "train_files": _fingerprints(train_files),
+        "eval_only_files": _fingerprints([file for file in eval_files if file.path not in paths]),
+    }
+
+
+def check(described: Mapping[str, Any], eval_input_path: str) -> None:
+    """Refuses a hold-out over files that training, as `describe` saw it, did not know."""
+    trained = Subset(*described["trained"])
+    subset = split_subset(eval_input_path)[1]
+    if subset is None or trained.low <= subset.low < subset.high <= trained.high:
+        return
+    if not is_held_out(eval_input_path, trained):
+        _log.warning("training read %s, so %s of the same files is not held out.", trained, subset)
+        return
+    known = {*described["train_files"], *described["eval_only_files"]}
+    files = _files_of(eval_input_path)
+    for file, fingerprint in zip(files, _fingerprints(files), strict=True):
+        if fingerprint not in known:
+            raise refusal(f"{file.path} is new, renamed or changed since the checkpoint", eval_input_path)
+
+
+def is_held_out(eval_input_path: str, trained: Subset) -> bool:
+    subset = split_subset(eval_input_path)[1]
+    return subset is not None and (subset.low >= trained.high or subset.high <= trained.low)
+
+
+def _files_of(input_path: str) -> list[DataFile]:
+    return find_files(split_paths(split_subset(input_path)[0]))
+
+
+def refusal(change: str, eval_input_path: str) -> DataError:
+    return DataError(
+        f"{change}. {split_subset(eval_input_path)[1]} picks rows by their file's name and their place in it,"
+        " so it may pick rows that were trained on. Put the files back as they were, or pass"
+        " --eval_input_path with separate files that training never read, without #random=."
+    )
+
+
+def _fingerprints(files: Sequence[DataFile]) -> list[str]:
+    # In a store, each read is a request.
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        return list(pool.map(_fingerprint, files))
+
+
+def _fingerprint(file: DataFile) -> str:
+    """Of the base name, the size, and samples from the start, the middle and the end."""
+    checksum = zlib.crc32(os.fsencode(os.path.basename(file.path)))
+    last_start = max(file.size - _SAMPLE_BYTES, 0)
+    for start in sorted({0, last_start // 2, last_start}):
+        checksum = zlib.crc32(file.read(start, start + _SAMPLE_BYTES).data, checksum)
+    return f"{file.size}:{checksum:08x}"
