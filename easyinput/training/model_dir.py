@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import copy
 import glob
 import json
 import logging
@@ -13,13 +15,17 @@ from pathlib import Path
 
 from easyinput.atomic import atomic_path
 from easyinput.config import config_text, notices
+from easyinput.config.secrets import mask_secrets
 from easyinput.errors import ConfigError, DataError
 from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.storage.urls import masked
 from easyinput.training import remote_dir
 
 EVAL_RESULT = "eval_result.txt"
 _CONFIG_HEADER = "# Written by easyinput train, with all flags and overrides applied.\n"
 _LISTED_CHECKPOINT = re.compile(r'^all_model_checkpoint_paths: "(.*)"$', re.MULTILINE)
+# To the end of its string, or outside one to the next space.
+_URL_IN_CONFIG = re.compile(r"""(?<=")\w+://[^"\n]*|(?<=')\w+://[^'\n]*|\w+://[^\s"']*""")
 _INDEX_FILE = re.compile(r"model\.ckpt-([0-9]+)\.index")
 
 _log = logging.getLogger(__name__)
@@ -98,12 +104,13 @@ class ModelDir:
         return prefix
 
     def write_config(self, config: PipelineConfig) -> None:
+        """Without the secrets of its URLs, since a model_dir is shared and archived."""
         path = self.path / "pipeline.config"
         if path.exists() and not path.read_bytes().startswith(_CONFIG_HEADER.encode()):
-            backup = path.with_name(f"pipeline.config.{path.stat().st_mtime_ns}.bak")
-            shutil.copy2(path, backup)
-            _log.warning("%s is replaced by this run's full config. Yours is kept as %s.", path, backup.name)
-        _write_text(path, _CONFIG_HEADER + config_text(config))
+            _back_up(path)
+        public = copy.deepcopy(config)
+        mask_secrets(public)
+        _write_text(path, _CONFIG_HEADER + config_text(public))
 
     def _read_list(self) -> tuple[list[Path], bool]:
         """The listed prefixes, and whether the list is whole and its newest checkpoint is there."""
@@ -133,6 +140,25 @@ def find_checkpoint(config: PipelineConfig, requested: str | None) -> Path:
 
 def write_json(path: Path, values: Mapping[str, object]) -> None:
     _write_text(path, json.dumps(values) + "\n")
+
+
+def _back_up(path: Path) -> None:
+    """Keeps the user's own config, comments and all, but for the secrets of its URLs."""
+    content = path.read_bytes()
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    text = content.decode(encoding, "replace")
+    public = _URL_IN_CONFIG.sub(lambda match: _masked_url(match[0]), text)
+    backup = path.with_name(f"pipeline.config.{path.stat().st_mtime_ns}.bak")
+    with atomic_path(backup) as temporary:
+        temporary.write_bytes(content if public == text else public.encode(encoding))
+        shutil.copymode(path, temporary)
+    masks = "" if public == text else ", with *** for the passwords and queries of its URLs"
+    _log.warning("%s is replaced by this run's full config. Yours is kept as %s%s.", path, backup.name, masks)
+
+
+def _masked_url(url: str) -> str:
+    files, mark, subset = url.partition("#random=")
+    return masked(files) + mark + subset
 
 
 def _list_text(prefixes: Sequence[Path]) -> str:

@@ -34,6 +34,8 @@ _FREE_MODEL_OPTIONS = (
     "l2_regularization",
     "dense_regularization",
     "wide_regularization",
+    "wide_l2",
+    "inverse_label_fn",
     "dropout_ratio",
     "id",
 )

@@ -8,6 +8,7 @@ import pytest
 from easyinput.cli import main
 from easyinput.errors import DataError
 from easyinput.training import remote_dir
+from tests.storage.stand_ins import Web
 from tests.support import write_file
 from tests.training.shop import newest_checkpoint, write_shop
 
@@ -88,6 +89,36 @@ def test_a_run_in_a_store_survives_a_lost_list_and_a_cut_checkpoint(s3, tmp_path
     assert {path.split(".")[1] for path in changed if "ckpt" in path} == {"ckpt-30"}
     assert s3.get(newest) == whole
     assert s3.get("run/checkpoint").count(b"all_model_checkpoint_paths") == 3
+
+
+def test_a_run_from_signed_links_keeps_no_secret_and_goes_on_with_fresh_ones(
+    tmp_path, capsys, monkeypatch, request
+):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    config = str(write_shop(tmp_path))
+    server = Web()
+    request.addfinalizer(server.stop)
+    server.put("rows.csv", (tmp_path / "rows.csv").read_bytes())
+    server.put("users.txt", b"u1\nu2\n")
+
+    def links(secret):
+        rows = f"{server.root}/rows.csv"
+        return [
+            f"--train_input_path={rows}?Signature={secret}#random=0-80%",
+            f"--eval_input_path={rows.replace('://', f'://reader:{secret}@')}#random=80-100%",
+            f"--feature_configs[0].vocab_file={server.root}/users.txt?sig={secret}",
+        ]
+
+    stored = str(tmp_path / "model/pipeline.config")
+    options = ["--feature_configs[0].hash_bucket_size=0", "--export_config.exporter_type=final"]
+    assert main(["train", config, *options, *links("hush1")]) == 0
+    assert main(["train", stored, "--continue_train", "--train_config.num_steps=31", *links("hush2")]) == 0
+    assert newest_checkpoint(tmp_path / "model")["global_step"] == 31
+    assert "hush" not in capsys.readouterr().err
+    files = [path for path in (tmp_path / "model").rglob("*") if path.is_file()]
+    assert [path for path in files if b"hush" in path.read_bytes()] == []
+    assert main(["eval", stored, links("hush3")[2]]) == 2
+    assert "has *** in place of this URL's password or query" in capsys.readouterr().err
 
 
 def test_a_lack_of_rights_shows_before_training(s3, new_process):

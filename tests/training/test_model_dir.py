@@ -68,6 +68,16 @@ def test_a_users_own_pipeline_config_is_kept_as_a_copy(tmp_path):
     assert [file.read_text() for file in tmp_path.glob("*.bak")] == ["# my notes"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_that_copy_keeps_all_but_the_secrets(tmp_path, encoding):
+    text = """# From https://me:{}@host/notes today
+        train_input_path: "https://host/a.csv?{}#random=0-90%" eval_input_path: 'b.csv,s3://key:{}@shop/c.csv'"""
+    (tmp_path / "pipeline.config").write_text(text.format("one", "sig=two,it's", "three"), encoding)
+    ModelDir(tmp_path).write_config(PipelineConfig())
+    (backup,) = tmp_path.glob("*.bak")
+    assert backup.read_text(encoding) == text.format("***", "***", "***").replace("me:", "")
+
+
 def test_a_checkpoint_is_found_by_folder_prefix_or_file(tmp_path):
     config = PipelineConfig(model_dir=str(tmp_path))
     with pytest.raises(DataError, match="holds no checkpoint"):

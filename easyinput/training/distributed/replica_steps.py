@@ -24,7 +24,9 @@ class ReplicaTrainer(Trainer):
         sparse = {name: each for name, each in gradients.items() if isinstance(each, tf.IndexedSlices)}
         dense = {name: each for name, each in gradients.items() if name not in sparse}
         norms = [module for module in self.model.submodules if isinstance(module, BatchNorm)]
-        statistics = [each for norm in norms for each in norm.non_trainable_variables]
+        statistics = [
+            each for norm in norms for each in (norm.input_mean, norm.mean, norm.variance, norm.batches)
+        ]
 
         (loss, dense, means), all_rows = _mean_by_rows(
             (loss, dense, [each.read_value() for each in statistics]), rows
