@@ -5,15 +5,18 @@ from __future__ import annotations
 import logging
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from easyinput.config import split_paths
 from easyinput.config.subsets import Subset, split_subset
 from easyinput.errors import DataError
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.files import DataFile, find_files
+from easyinput.reading.files import DataFile
+from easyinput.schema import EVAL, TRAIN
+
+FilesOf = Callable[[str], Sequence[DataFile]]
+"""Gives the input files of a mode."""
 
 _SAMPLE_BYTES = 64 << 10
 _FILES_AT_ONCE = 16
@@ -21,14 +24,14 @@ _FILES_AT_ONCE = 16
 _log = logging.getLogger(__name__)
 
 
-def describe(config: PipelineConfig) -> dict[str, Any] | None:
+def describe(config: PipelineConfig, files_of: FilesOf) -> dict[str, Any] | None:
     """The `#random=` range that training reads, and fingerprints of the files on which it parts the rows."""
     trained = split_subset(config.train_input_path)[1]
     if trained is None:
         return None
-    train_files = _files_of(config.train_input_path)
+    train_files = files_of(TRAIN)
     paths = {file.path for file in train_files}
-    eval_files = _files_of(config.eval_input_path) if is_held_out(config.eval_input_path, trained) else []
+    eval_files = files_of(EVAL) if is_held_out(config.eval_input_path, trained) else []
     return {
         "trained": [trained.low, trained.high],
         "train_files": _fingerprints(train_files),
@@ -36,7 +39,7 @@ def describe(config: PipelineConfig) -> dict[str, Any] | None:
     }
 
 
-def check(described: Mapping[str, Any], eval_input_path: str) -> None:
+def check(described: Mapping[str, Any], eval_input_path: str, files_of: FilesOf) -> None:
     """Refuses a hold-out over files that training, as `describe` saw it, did not know."""
     trained = Subset(*described["trained"])
     subset = split_subset(eval_input_path)[1]
@@ -46,7 +49,7 @@ def check(described: Mapping[str, Any], eval_input_path: str) -> None:
         _log.warning("training read %s, so %s of the same files is not held out.", trained, subset)
         return
     known = {*described["train_files"], *described["eval_only_files"]}
-    files = _files_of(eval_input_path)
+    files = files_of(EVAL)
     for file, fingerprint in zip(files, _fingerprints(files), strict=True):
         if fingerprint not in known:
             raise refusal(f"{file.path} is new, renamed or changed since the checkpoint", eval_input_path)
@@ -55,10 +58,6 @@ def check(described: Mapping[str, Any], eval_input_path: str) -> None:
 def is_held_out(eval_input_path: str, trained: Subset) -> bool:
     subset = split_subset(eval_input_path)[1]
     return subset is not None and (subset.low >= trained.high or subset.high <= trained.low)
-
-
-def _files_of(input_path: str) -> list[DataFile]:
-    return find_files(split_paths(split_subset(input_path)[0]))
 
 
 def refusal(change: str, eval_input_path: str) -> DataError:

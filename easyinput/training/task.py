@@ -25,6 +25,7 @@ from easyinput.pipeline import Feed, Pipeline, open_input, training_feed
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.bridge import user_errors
 from easyinput.reading.cursor import Position, identity_of
+from easyinput.reading.files import DataFile
 from easyinput.schema import EVAL, TRAIN
 from easyinput.spec import OutputSpec
 from easyinput.training import health, hold_out
@@ -73,7 +74,7 @@ class Task:
     @cached_property
     def record_tensors(self) -> dict[str, np.ndarray]:
         """What each checkpoint holds beside its variables. It describes the files at first use."""
-        record = dataclasses.replace(self.record, hold_out=hold_out.describe(self.config))
+        record = dataclasses.replace(self.record, hold_out=hold_out.describe(self.config, self.files))
         used = [vocabulary for name, vocabulary in self.vocabularies.items() if name in record.features]
         return record_tensors(record, used)
 
@@ -99,6 +100,9 @@ class Task:
             "num_epochs": self.config.data_config.num_epochs,
             "the number of weights": sum(variable.shape.num_elements() for variable in variables),
         }
+
+    def files(self, mode: str) -> list[DataFile]:
+        return self._pipeline._input(mode)._files(mode)
 
     def input_digest(self) -> str:
         """Of the input options and vocabularies, as a cursor has it."""
