@@ -154,9 +154,9 @@ class Pipeline:
             if checks_parity:
                 rows = self._input(EVAL) if config.eval_input_path else reader
                 verify = functools.partial(parity.guard, rows)
-            pad = (
-                dict if padded is None or padded is False else padding.Padding(schema, PREDICT, True, padded)
-            )
+            pad: Arrange = dict
+            if padded is not None and padding.pads(padded):
+                pad = padding.Padding(schema, PREDICT, True, padded)
             export.export(directory, config, schema, None if model is None else scorer_for, pad, verify)
 
     def _training_forms(self) -> list[padding.Padded]:

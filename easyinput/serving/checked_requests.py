@@ -40,8 +40,8 @@ class CheckedRequests(Step):
         for feature in self._features:
             if changed := [name for name in feature.list_inputs() if not _stays_text(name, reader, sent)]:
                 _reject_differing(feature, changed[0], reader, sent, rows)
-            elif any(_has_floats_for_text(name, reader) for name in feature.inputs):
-                # Training rejects the id 2.5, which the export would take as the text "2.5".
+            elif any(_is_more_than_text(name, reader) for name in feature.inputs):
+                # Training rejects a list or 2.5 as an id, which the export would take once it is text.
                 feature.read(reader, encoded=False)
         return columns
 
@@ -55,10 +55,12 @@ def _stays_text(name: str, *readers: FieldReader) -> bool:
     return all(isinstance(column.values, Text) and not column.splits for column in columns)
 
 
-def _has_floats_for_text(name: str, reader: FieldReader) -> bool:
+def _is_more_than_text(name: str, reader: FieldReader) -> bool:
+    """Whether the file holds lists or floats for a field that is declared as text."""
     if reader.rules.fields[name].dtype != "string":
         return False
-    return dtype_name(reader.source.field(name).column.values).startswith("float")
+    column = reader.source.field(name).column
+    return bool(column.splits) or dtype_name(column.values).startswith("float")
 
 
 def _reject_differing(feature: Feature, name: str, stored: FieldReader, sent: FieldReader, rows: int) -> None:

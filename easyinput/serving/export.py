@@ -16,7 +16,7 @@ import tensorflow as tf
 
 from easyinput.config import config_text
 from easyinput.config.exported import CONFIG_ASSET, EXPORT_VERSION, SAVED_MODEL, Manifest
-from easyinput.config.paths import change_paths
+from easyinput.config.secrets import mask_secrets
 from easyinput.errors import ConfigError, DataError, system_reason
 from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -189,9 +189,7 @@ def _add_config(folder: Path, config: PipelineConfig) -> None:
     # An export is handed to others, who have no need of the passwords and signatures in its URLs.
     public = PipelineConfig()
     public.CopyFrom(config)
-    change_paths(public, shown)
-    if config.model_dir:
-        public.model_dir = shown(config.model_dir)
+    mask_secrets(public)
     (folder / CONFIG_ASSET).write_text(config_text(public), encoding="utf-8")
 
 

@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from easyinput.columns import Block, Column
 from easyinput.config.exported import Manifest, exported_config, without_outside_needs
 from easyinput.decode.graph import wire
@@ -95,9 +93,7 @@ def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scor
     for records in (row_of_defaults(schema), ones):
         report = Report()
         if not isinstance(_served(loaded, FEATURES_SIGNATURE, requests, records, 1)[0], str):
-            _check_scores(
-                ScoreCheck(loaded, DEFAULT_SIGNATURE, requests, scorer, report), requests, records, [0]
-            )
+            ScoreCheck(loaded, DEFAULT_SIGNATURE, requests, scorer, report).run(records, [0])
         if not report.differences:
             return
     _refuse_differences(report)
@@ -144,9 +140,7 @@ def compare(
                         report.add(signature, key, records, row, trained[row], served[row], is_form)
             if checks_scores:
                 answered = [row for row in good if not isinstance(served[row], str)]
-                _check_scores(
-                    ScoreCheck(loaded, scoring, requests, scorer, report), requests, records, answered
-                )
+                ScoreCheck(loaded, scoring, requests, scorer, report).run(records, answered)
         return len(good)
 
     for records, count in training.first_records(rows):
@@ -156,12 +150,6 @@ def compare(
     empty = MadeRows.of_cells(dict.fromkeys(training.job.plan.fields, b""))
     compare_rows(empty, 1, checks_scores=False)
     return report
-
-
-def _check_scores(check: ScoreCheck, requests: Requests, records: Records, chosen: Sequence[int]) -> None:
-    decoded = Decoder(requests.plan)(records)
-    bad_before = np.searchsorted([row.record for row in decoded.bad_rows], chosen)
-    check.run(decoded.block.take(np.array(chosen, np.int64) - bad_before), records, chosen)
 
 
 def _forms(schema: Schema, export: Path, manifest: Manifest) -> dict[str, tuple[Requests, Requests]]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Block, Column
+from easyinput.columns import Column
 from easyinput.decode.source import Records
+from easyinput.reading.decoder import Decoder
 from easyinput.serving.loaded import FEATURES_BEHIND, LoadedExport
 from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import has_rows, reassembled, rows_not_finite
@@ -20,6 +22,13 @@ _TOLERANCE = 1e-3
 _HALF_PRECISION_TOLERANCE = 5e-2
 
 Outputs = Mapping[str, Column]
+
+
+class _Fault(NamedTuple):
+    """The first row of a request whose scores are wrong, and how."""
+
+    row: int
+    text: str
 
 
 class ScoreCheck:
@@ -34,23 +43,26 @@ class ScoreCheck:
         self._scorer = scorer
         self._report = report
 
-    def run(self, block: Block, records: Records, record_of_row: Sequence[int]) -> None:
-        """`block` is decoded by the requests' plan, and the signature of the features takes all its rows."""
+    def run(self, records: Records, chosen: Sequence[int]) -> None:
+        """On the `chosen` records, which the signature of the features takes."""
+        decoded = Decoder(self._requests.plan)(records)
+        bad_before = np.searchsorted([row.record for row in decoded.bad_rows], chosen)
+        block = decoded.block.take(np.array(chosen, np.int64) - bad_before)
         refusals = []
         for rows, answer in self._loaded.answers(self._requests.of, block, self._signature):
             request = self._requests.of(block.slice(rows.start, rows.stop))
             features = self._loaded.run(request, FEATURES_BEHIND[self._signature])
             if isinstance(answer, str):
-                place = records.place(record_of_row[rows.start])
-                text = (
-                    f'{place}: training takes the row, but signature "{self._signature}" cannot\n  {answer}'
-                )
-                refusals.append((text, self._is_refused_by_model(features)))
-            elif fault := _not_finite(answer, features, len(rows)) or self._unlike_model(answer, features):
-                row, text = fault
-                self._report.add_score_fault(
-                    self._signature, f"{records.place(record_of_row[rows[row]])}: {text}"
-                )
+                place = records.place(chosen[rows.start])
+                text = f'{place}: training takes the row, but signature "{self._signature}" cannot'
+                refusals.append((f"{text}\n  {answer}", self._is_refused_by_model(features)))
+                continue
+            fault = _not_finite(answer, features, len(rows)) or self._unlike_model(
+                answer, features, len(rows)
+            )
+            if fault:
+                place = records.place(chosen[rows[fault.row]])
+                self._report.add_score_fault(self._signature, f"{place}: {fault.text}")
         for text, is_by_model in refusals:
             if is_by_model and len(refusals) < block.rows:
                 self._report.refusal = self._report.refusal or text
@@ -66,29 +78,24 @@ class ScoreCheck:
             return True
         return False
 
-    def _unlike_model(self, served: Outputs, features: Outputs) -> tuple[int, str] | None:
-        """The first row in which an output differs from the model's, and how."""
+    def _unlike_model(self, served: Outputs, features: Outputs, rows: int) -> _Fault | None:
         if self._scorer is None:
             return None
         tolerance = _HALF_PRECISION_TOLERANCE if self._scorer.has_half_precision else _TOLERANCE
         own = _own_outputs(self._scorer, features)
         for key, column in served.items():
+            heading = f'output "{key}" differs in signature "{self._signature}"'
             if key not in own or own[key].values.shape != column.values.shape:
-                return (
-                    0,
-                    f'output "{key}" has another shape in signature "{self._signature}" than in the model',
-                )
-            differing = np.argwhere(_apart(own[key].values, column.values, tolerance))
+                return _Fault(0, f"{heading}: the model itself gives no output of that name and shape.")
+            expected = own[key].values
+            differing = np.argwhere(_apart(expected, column.values, tolerance))
+            if not len(differing):
+                continue
             # A model that draws random numbers does not even agree with itself.
-            if len(differing) and np.array_equal(
-                own[key].values, _own_outputs(self._scorer, features)[key].values
-            ):
+            if np.array_equal(expected, _own_outputs(self._scorer, features)[key].values):
                 at = tuple(differing[0])
-                rows = _count_rows(features)
-                return at[0] if has_rows(column, rows) and not column.splits else 0, (
-                    f'output "{key}" differs in signature "{self._signature}"\n'
-                    f"  model:  {own[key].values[at]!s}\n  export: {column.values[at]!s}"
-                )
+                row = at[0] if has_rows(column, rows) and not column.splits else 0
+                return _Fault(row, f"{heading}\n  model:  {expected[at]!s}\n  export: {column.values[at]!s}")
         return None
 
 
@@ -100,11 +107,6 @@ def _own_outputs(scorer: Scorer, features: Outputs) -> dict[str, Column]:
     return reassembled({key: np.asarray(tensor) for key, tensor in scorer(tensors).items()})
 
 
-def _count_rows(features: Outputs) -> int:
-    column = next(iter(features.values()))
-    return len(column.lengths if column.splits else column.values)
-
-
 def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
     if not tf.as_dtype(served.dtype).is_floating:
         return np.asarray(own != served)
@@ -114,14 +116,12 @@ def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
     return ~np.isclose(own, served, rtol=0, atol=tolerance * max(largest, 0.01))
 
 
-def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> tuple[int, str] | None:
-    """The first row with a score that is not finite, and the likely reason."""
+def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> _Fault | None:
     for key, column in outputs.items():
         if (marked := rows_not_finite(column, rows)).any():
             count = f" in {marked.sum():,} of {rows:,} rows" if marked.sum() > 1 else ""
-            return int(
-                marked.argmax()
-            ), f'output "{key}" is not finite{count}.{_likely_cause(features, marked)}'
+            cause = _likely_cause(features, marked)
+            return _Fault(int(marked.argmax()), f'output "{key}" is not finite{count}.{cause}')
     return None
 
 

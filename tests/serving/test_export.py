@@ -194,6 +194,17 @@ def test_a_large_vocabulary_lies_once_in_the_variables(tmp_path, is_listed):
     assert answer(tmp_path / "export", {"a": ["é"], "b": ["word_1|no"]})["b"] == [5, len(words)]
 
 
+@pytest.mark.one_release
+def test_an_export_keeps_no_part_of_a_signed_link(tmp_path):
+    pipe = support.pipeline(
+        tmp_path, FIELDS, FEATURES[1:2], path="https://localhost/rows?scope=a,b&sig=SECRET"
+    )
+    pipe.export(tmp_path / "export")
+    text = (tmp_path / "export" / "assets" / "pipeline.config").read_text()
+    assert "https://localhost/rows" in text
+    assert "SECRET" not in text
+
+
 def test_an_export_of_a_later_format_is_refused(tmp_path):
     support.write_file(tmp_path / "assets.extra" / "easyinput.json", '{"format_version": 3, "more": 1}')
     with pytest.raises(DataError, match=r"has format version 3.* Upgrade easyinput"):

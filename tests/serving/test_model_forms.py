@@ -50,6 +50,7 @@ class Subclassed(keras.Model):
         return mean_id(features) + (100 if training else 0)
 
 
+@pytest.mark.one_release
 def test_a_padded_export_pads_and_masks_as_the_dataset_does(pipe, tmp_path):
     pipe.export(tmp_path / "export", padded={"tags": 3})
     loaded = LoadedExport(tmp_path / "export")
@@ -107,6 +108,7 @@ def test_a_function_gets_the_form_that_is_stated_or_was_read(pipe, scores, read,
     assert scores(mean_id, padded=stated) == expected
 
 
+@pytest.mark.one_release
 def test_a_doubt_about_the_form_is_refused_only_where_it_matters(pipe, scores):
     pipe.batches("train", padded=4)
     pipe.batches("train")
@@ -115,6 +117,7 @@ def test_a_doubt_about_the_form_is_refused_only_where_it_matters(pipe, scores):
     assert scores(lambda features: features["x"]) == [1, 2]
 
 
+@pytest.mark.one_release
 def test_a_model_that_misses_its_masks_is_told_of_padded(scores):
     with pytest.raises(ConfigError, match=r"KeyError: .*seen_MASK.*were ragged. Give export the `padded`"):
         scores(lambda features: features["seen_MASK"])
@@ -147,6 +150,7 @@ def test_without_rows_a_model_must_fail_on_both_made_up_ones(scores, tmp_path):
     assert main(["parity", *flags, f"--eval_input_path={bad}"]) == 1
 
 
+@pytest.mark.one_release
 def test_an_export_that_scores_otherwise_than_its_model_is_withheld(scores):
     def two_faced(features):
         return features["x"] * (1 if tf.executing_eagerly() else 2)
