@@ -47,14 +47,16 @@ class Vocabulary:
         farmhash.build_table(self.words.data, self.words.spans, slots)
         return slots
 
-    @cached_property
     def index(self) -> WordIndex:
+        """Made anew for each graph, which keeps its own copy."""
         keys = hash_buckets(self.words.data, self.words.grid, (KEY_SPACE,), np.empty(len(self), np.int64))
         distinct, positions = np.unique(keys, return_index=True)
         if len(distinct) < len(keys):
             word = self.words[np.setdiff1d(np.arange(len(keys)), positions)[:1]].tolist()[0]
             raise ConfigError(f"the vocabulary word {word!r} has the 63-bit hash of another. Remove it.")
-        words = self.words[positions]
-        entries = np.stack([positions, words.starts, words.lengths], axis=1)
+        entries = np.empty((len(self), 3), np.int64)
+        entries[:, 0] = positions
+        entries[:, 1] = self.words.starts[positions]
+        entries[:, 2] = self.words.lengths[positions]
         # As an object, since NumPy's own bytes type drops trailing zeros.
-        return WordIndex(distinct, entries, np.array(words.data.tobytes(), object))
+        return WordIndex(distinct, entries, np.array(self.words.data.tobytes(), object))

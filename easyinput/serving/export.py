@@ -86,7 +86,7 @@ def export(
             score = functools.partial(scorer.in_graph, tf.saved_model.load(scratch)) if scorer else pad
             signatures = _signatures(ways_in, score)
             manifest = _manifest(config, schema, signatures.pop(SPLIT_LISTS, None))
-            session.run(_v1.global_variables_initializer(), vocabularies.initial_values)
+            session.run(_v1.global_variables_initializer(), vocabularies.take_initial_values())
             _write(session, folder, signatures)
         manifest.write(folder)
         _add_config(folder, config)

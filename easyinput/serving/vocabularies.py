@@ -19,23 +19,31 @@ class Vocabularies:
 
     def __init__(self) -> None:
         self._indexes: dict[bytes, WordIndex] = {}
-        self.initial_values: dict[tf.Tensor, Any] = {}
-        """To feed when the variables are initialized, which keeps the words out of the graph."""
+        self._initial_values: dict[tf.Tensor, Any] = {}
 
     def backend(self) -> GraphBackend:
         return GraphBackend(self._index)
 
+    def take_initial_values(self) -> dict[tf.Tensor, Any]:
+        """To feed when the variables are initialized, which keeps the words out of the graph.
+
+        They are large, so they are given once and not kept.
+        """
+        values = self._initial_values
+        self._initial_values = {}
+        return values
+
     def _index(self, vocabulary: Vocabulary) -> WordIndex:
         digest = hashlib.sha256(vocabulary.words.data.data)
-        digest.update(vocabulary.words.spans.tobytes())
+        digest.update(vocabulary.words.flat.data)
         key = digest.digest()
         if key not in self._indexes:
             hold = self._variable if len(vocabulary) > _MOST_CONSTANT_WORDS else tf.constant
-            self._indexes[key] = WordIndex(*map(hold, vocabulary.index))
+            self._indexes[key] = WordIndex(*map(hold, vocabulary.index()))
         return self._indexes[key]
 
     def _variable(self, values: Any) -> tf.Tensor:
         blank = tf.zeros(values.shape, tf.as_dtype(values.dtype))
-        self.initial_values[blank] = values
+        self._initial_values[blank] = values
         # A gather from the variable itself would make every later read of it a copy.
         return tf.Variable(blank, trainable=False, name="vocabulary").read_value()

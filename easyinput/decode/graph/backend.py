@@ -68,7 +68,7 @@ def _splits_of_rows(rows: tf.Tensor, text: tf.Tensor) -> tf.Tensor:
 
 
 def _as_constants(vocabulary: Vocabulary) -> WordIndex:
-    return WordIndex(*map(tf.constant, vocabulary.index))
+    return WordIndex(*map(tf.constant, vocabulary.index()))
 
 
 class GraphBackend(Backend):
