@@ -166,14 +166,14 @@ def test_a_full_disk_leaves_nothing(pipe, tmp_path, rows):
             pipe.export(tmp_path / "out" / "export", model)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not list((tmp_path / "out").iterdir())
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_a_missing_asset_leaves_nothing(tmp_path):
     pipe = support.pipeline(tmp_path, FIELDS, FEATURES[1:2], top='export_config { asset_files: "gone" }')
     with pytest.raises(ConfigError, match=r'pipeline.config:1: asset_files: there is no file "gone"'):
         pipe.export(tmp_path / "out" / "export")
-    assert not list((tmp_path / "out").iterdir())
+    assert not list(tmp_path.glob("out/*"))
 
 
 @pytest.mark.parametrize("is_listed", [False, True], ids=["file", "list"])
