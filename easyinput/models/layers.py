@@ -50,7 +50,9 @@ class BatchNorm(tf.Module):
 
     _EPSILON = 1e-3
     _AVERAGED_BATCHES = 20.0
-    _UNLIKE_VARIANCE = 25.0
+    # Both are multiples of the average variance.
+    _LARGE_VARIANCE = 10.0
+    _UNLIKE_VARIANCE = 1000.0
 
     def __init__(self, width: int, input_width: int = 0) -> None:
         """`input_width` is that of the Dense layer in front of it, for `after`."""
@@ -102,6 +104,8 @@ class BatchNorm(tf.Module):
         self.batches.assign(tf.where(is_alike | starts_anew, votes + 1, tf.maximum(votes - 1, 0.0)))
         # A plain mean at first, so that a short run is not judged by its first batch.
         rate = 1 / tf.minimum(votes + 1, self._AVERAGED_BATCHES)
+        # A large variance counts for less, so it moves the average far only if it keeps coming.
+        rate *= tf.minimum(self._LARGE_VARIANCE / ratio, 1.0)
         for average, value in (*means, (self.variance, variance)):
             # With assign_add, workers that share a parameter server could make a variance negative.
             before = average.read_value()

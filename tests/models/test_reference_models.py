@@ -135,6 +135,15 @@ def test_one_outlier_leaves_the_averages_of_batch_norm_as_they_were(outlier, pos
     assert (norm.mean.numpy()[0], norm.variance.numpy()[0]) == (10, 4)
 
 
+def test_a_large_variance_rules_the_averages_of_batch_norm_only_if_it_keeps_coming():
+    once, often = BatchNorm(1), BatchNorm(1)
+    for step in range(1, 121):
+        once(tf.constant([[-1.0], [1.0]]) * (20 if step == 120 else 1), training=True)
+        often(tf.constant([[-1.0], [1.0]]) * (20 if step % 4 == 0 else 1), training=True)
+    assert once.variance.numpy()[0] == pytest.approx(1.5, abs=0.01)
+    assert often.variance.numpy()[0] == pytest.approx((400 + 3) / 4, rel=0.1)
+
+
 def test_the_averages_of_batch_norm_follow_a_lasting_change_of_scale():
     norm = BatchNorm(1)
     for value in [1.0] * 100 + [1000.0] * 21:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from easyinput.config import load_config
 from easyinput.training import remote_dir
-from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, DamagedCheckpointError, NotFiniteError
+from easyinput.training.checkpoints import Checkpoint, DamagedCheckpointError, NotFiniteError
 from easyinput.training.compatibility import check_compatible
 from easyinput.training.distributed.cluster import Cluster
 from easyinput.training.distributed.watch import LostTaskError, Peer
@@ -81,7 +81,7 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
 
 def _is_good(prefix: Path) -> bool:
     try:
-        Checkpoint(prefix).verify(MODEL_PREFIX)
+        Checkpoint(prefix).verify()
     except (DamagedCheckpointError, NotFiniteError):
         return False
     return True
