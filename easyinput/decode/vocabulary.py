@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from easyinput.columns import Array, Text
+from easyinput.columns import Array, Text, byte_array
 from easyinput.errors import ConfigError
 from easyinput.kernels import farmhash
 from easyinput.kernels.hash_buckets import hash_buckets
+from easyinput.kernels.spans import LENGTH_BITS
 
 KEY_SPACE = 2**63 - 1
+
+_by_digest: weakref.WeakValueDictionary[bytes, Vocabulary] = weakref.WeakValueDictionary()
 
 
 class WordIndex(NamedTuple):
@@ -37,6 +42,18 @@ class Vocabulary:
     words: Text
     """Distinct, and at least one."""
 
+    @classmethod
+    def of_lines(cls, content: bytes) -> Vocabulary:
+        """A word for each line. All who read the same lines share one, since it may hold millions."""
+        digest = hashlib.sha256(content).digest()
+        if (known := _by_digest.get(digest)) is not None:
+            return known
+        data = byte_array(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        ends = np.append(np.flatnonzero(data == ord("\n")), len(data))
+        starts = np.append(0, ends[:-1] + 1)
+        vocabulary = _by_digest[digest] = cls(Text(data, starts << LENGTH_BITS | (ends - starts)))
+        return vocabulary
+
     def __len__(self) -> int:
         return len(self.words)
 
@@ -46,6 +63,14 @@ class Vocabulary:
         slots = np.full(2 << len(self).bit_length(), -1, np.int64)
         farmhash.build_table(self.words.data, self.words.spans, slots)
         return slots
+
+    @cached_property
+    def first_repeat(self) -> int | None:
+        """The position of the first word that came before, for checking that there is none."""
+        ids = np.empty(len(self), np.int64)
+        farmhash.look_up(self.words.data, self.words.flat, self.words.data, self.words.spans, self.slots, ids)
+        repeats = np.flatnonzero(ids != np.arange(len(self)))
+        return int(repeats[0]) if len(repeats) else None
 
     def index(self) -> WordIndex:
         """Made anew for each graph, which keeps its own copy."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -39,15 +38,17 @@ class _IdsFeature(Feature):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        listed = [word.encode() for word in self.config.vocab_list]
-        return Vocabulary(Text.of(listed or _read_words(self.config.vocab_file)))
+        if self.config.vocab_list:
+            return Vocabulary(Text.of([word.encode() for word in self.config.vocab_list]))
+        return _read_vocabulary(self.config.vocab_file)
 
     def prepare(self) -> None:
         if has_vocabulary(self.config):
             _ = self.vocabulary
 
     def checksum(self) -> int:
-        return zlib.crc32(b"\n".join(self.vocabulary.words.tolist())) if self.config.vocab_file else 0
+        # The buffer of a file's words holds them with one line feed between each two.
+        return zlib.crc32(self.vocabulary.words.data.data) if self.config.vocab_file else 0
 
     def encode(self, ops: Backend, parsed: Column, encoded: bool) -> Column:
         if not encoded:
@@ -111,7 +112,7 @@ def _outside_buckets(value: str) -> str:
     return f"the id {value} is outside [0, num_buckets) and becomes 0. Raise num_buckets, or hash the ids."
 
 
-def _read_words(path: str) -> list[bytes]:
+def _read_vocabulary(path: str) -> Vocabulary:
     def refuse(problem: str) -> ConfigError:
         return ConfigError(f'vocab_file "{without_secrets(path)}" {problem}', ("vocab_file",))
 
@@ -124,11 +125,11 @@ def _read_words(path: str) -> list[bytes]:
             content = content.decode("utf-16").encode()
         except UnicodeDecodeError:
             raise refuse("is broken UTF-16. Save it as UTF-8.") from None
-    words = content.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n").splitlines()
-    if not words:
+    content = content.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
+    if not content:
         raise refuse("is empty. Write one word on each line.")
-    [(word, count)] = Counter(words).most_common(1)
-    if count > 1:
-        line = words.index(word, words.index(word) + 1) + 1
-        raise refuse(f'repeats "{shown(word)}" on line {line}. Keep one.')
-    return words
+    vocabulary = Vocabulary.of_lines(content)
+    if (at := vocabulary.first_repeat) is not None:
+        [word] = vocabulary.words[at : at + 1].tolist()
+        raise refuse(f'repeats "{shown(word)}" on line {at + 1}. Keep one.')
+    return vocabulary

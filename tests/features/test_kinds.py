@@ -1,5 +1,7 @@
 """What each kind of feature makes of its fields."""
 
+import zlib
+
 import pytest
 import tensorflow as tf
 
@@ -238,3 +240,13 @@ def test_an_id_outside_its_fields_cardinality_passes_with_a_warning(tmp_path, ca
     pipe.config.data_config.input_fields[0].cardinality = 3
     assert read(pipe)["n"] == [2, 3]
     assert 'data:2: field "n": the id 3 is outside' in caplog.text
+
+
+def test_features_share_the_words_of_one_file_whatever_ends_its_lines(tmp_path):
+    (tmp_path / "words").write_bytes(b"a\r\n\rb c\nd\r\n")
+    features = [f'Id({name}) vocab_file: "words"' for name in "pq"]
+    first, second = pipeline(tmp_path, "p:STRING q:STRING", features)._schema.features
+    assert first.vocabulary is second.vocabulary
+    assert first.vocabulary.words.tolist() == [b"a", b"", b"b c", b"d"]
+    # Saved cursors hold this number.
+    assert first.checksum() == zlib.crc32(b"a\n\nb c\nd")
