@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 
 from easyinput.config import read_config
-from easyinput.config.spec_expansion import expand_feature_spec
+from easyinput.config.loading import tidied
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
 from easyinput.inputs import Input
@@ -34,11 +34,7 @@ class Pipeline:
     """Modes are "train", "eval" and "predict"; the last two read `eval_input_path`."""
 
     def __init__(self, config: PipelineConfig) -> None:
-        self.config = PipelineConfig()
-        self.config.CopyFrom(config)
-        self.config.feature_configs.extend(self.config.feature_config.features)
-        self.config.ClearField("feature_config")
-        expand_feature_spec(self.config)
+        self.config = tidied(config)
         self._locating: Callable[[], AbstractContextManager[Any]] = contextlib.nullcontext
         # By mode, each `padded` that the encoded form was read with. An export gives its model the same.
         self._forms_read: dict[str, dict[str, padding.Padded]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
+from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.subsets import Subset
 from easyinput.drafting.column import Draft, Options, texts
 from easyinput.drafting.outline import Outline
@@ -52,6 +53,7 @@ def _opening(outline: Outline, paths: Mapping[str, str]) -> Iterator[str]:
     yield f"# Written by easyinput init from {outline.rows:,} rows. After a change, run easyinput check."
     for warning in outline.warnings:
         yield from _comment(warning)
+    yield f"format_version: {FORMAT_VERSION}"
     if held_out := outline.held_out:
         yield f"# A fixed, random {held_out.high - held_out.low:g}% of the rows is held out for evaluation."
     for option, path in paths.items():

@@ -23,7 +23,7 @@ VERSION = 1
 # Changing these leaves the batches so far as they were.
 _FREE_OPTIONS = (
     "num_epochs", "prefetch_size", "num_parallel_calls", "decoder", "cache", "ignore_error", "bad_rows",
-    "max_row_bytes", "eval_batch_size", "embedding_dim", "embedding_name", "service",
+    "max_row_bytes", "eval_batch_size", "embedding_dim", "embedding_name", "service", "ignore_unused_options",
 )  # fmt: skip
 _CHECKED_BYTES, _SAMPLES_PER_FILE, _LEAST_SAMPLE = 64 << 20, 8, 1024
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from easyinput.decode.source import BadRow, Records
 from easyinput.errors import ConfigError, DataError
-from easyinput.storage.urls import is_url, shown
 
 VERSION = 1
 _OPTION = ("data_config", "bad_rows", "quarantine_path")
@@ -19,12 +18,6 @@ class Quarantine:
     """Only ever appends. Training, each evaluation and a resumed run share the file, and list a row once."""
 
     def __init__(self, path: str) -> None:
-        if is_url(path):
-            raise ConfigError(
-                f'quarantine_path "{shown(path)}" is a URL, and an object cannot be appended to.'
-                " Name a local file.",
-                _OPTION,
-            )
         self.path = Path(path)
         self._listed: set[int] = set()
         if self.path.exists():

@@ -94,6 +94,7 @@ class Task:
         """What must be the same on all workers. Most of it decides which rows each of them takes."""
         self._shared_files, variables = self._train_files(), self.blueprint.named_variables().values()
         return {
+            "the number of workers in TF_CONFIG": self.shard[1],
             "their training files": self._shared_files,
             "the checksum of their input options": self.input_digest(),
             "num_steps": self.config.train_config.num_steps,

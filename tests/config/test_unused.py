@@ -9,7 +9,6 @@ import easyinput
 from easyinput import ConfigError, load_config
 from easyinput.cli import main
 from easyinput.config import checked, read_config
-from easyinput.config.loading import tidied
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.training.options import surprising_options, unhonoured_options
 from tests.config.conftest import SHOP
@@ -86,15 +85,15 @@ def test_an_input_refuses_it_in_a_proto(text, option):
         easyinput.Input.create_class("CSVInput")(config.data_config, config.feature_configs, None)
 
 
-def test_a_proto_is_tidied_as_a_file_is():
-    assert tidied(proto("parquet_train_input: 'a'")).train_input_path == "a"
+def test_a_pipeline_reads_a_proto_as_it_does_a_file():
+    assert easyinput.Pipeline(proto("parquet_train_input: 'a'")).config.train_input_path == "a"
     for text, option in [
         *IN_PIPELINE,
         ("parquet_train_input: 'a' train_input_path: 'b'", "parquet_train_input"),
         ("format_version: 3", "format_version"),
     ]:
         with pytest.raises(ConfigError, match=option):
-            tidied(proto(text))
+            easyinput.Pipeline(proto(text))
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,15 @@ def test_a_state_resumes_with_the_remaining_rows(enter, name):
 
 @pytest.mark.parametrize(
     ("name", "config"),
-    [("plain", STORED), ("plain", OWN), ("estimator", STORED), ("sampler", STORED), ("layout", STORED)],
+    [
+        ("plain", STORED),
+        ("plain", OWN),
+        ("estimator", STORED),
+        ("sampler", STORED),
+        ("layout", STORED),
+        ("unused_options", STORED),
+        ("unused_options", OWN),
+    ],
 )
 def test_a_run_goes_on_with_the_remaining_rows(enter, run, finish, name, config):
     enter(f"runs/{name}")

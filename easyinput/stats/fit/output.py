@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from google.protobuf import json_format
 
 from easyinput.config import LoadedConfig, config_text, moving, rewriting
+from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.rewriting import MarkedFeature
 from easyinput.config.secrets import mask_secrets, warn_of_masks
 from easyinput.config.source import Source
@@ -39,6 +40,7 @@ def fitted_text(
     if source.has_comments:
         _log.warning("the new config is written out afresh, without the comments of %s.", loaded.path)
     if wants_json:
+        config.format_version = FORMAT_VERSION
         del config.feature_configs[:]
         config.feature_configs.extend(feature.config for group in groups for feature in group)
         return json_format.MessageToJson(config, preserving_proto_field_name=True, ensure_ascii=False) + "\n"
