@@ -44,6 +44,7 @@ setup(
         "protobuf>=4.25",
         "pyarrow>=15",
         "pyyaml",
+        "scipy",
         "six",
         "tensorflow>=2.15",
         "tqdm",

@@ -26,7 +26,7 @@ import pyarrow.parquet
 import tensorflow as tf
 
 import easyinput
-from easyinput.reading.job import Job
+from easyinput.formats.csv.splitter import CsvSplitter
 
 MB = 1 << 20
 MOST_SECONDS, FILE_MEGABYTES, SHARING_WORKERS, DISTINCT_ROWS, BLOCK = 60, 100, 4, 4096, 512
@@ -145,11 +145,12 @@ def show_time(folder: Path, files: int, workers: int) -> bool:
     batches.close()
 
     started, busy, before = time.perf_counter(), time.process_time(), read_so_far()
-    whole = pipe._input("train")._job("train", encoded=True)
-    splits = sum(
-        len(Job(whole.schema, whole.files, whole.format, whole.plan, "train", (index, workers)).runs())
-        for index in range(workers)
-    )
+    whole = pipe.reader("train")
+    splits = 0
+    for index in range(workers):
+        splitter = CsvSplitter(whole.schema, whole.plan.rows.fields, predicting=False)
+        ranges = whole.files.ranges([whole.files.segment_of((index, workers))], workers)
+        splits += sum(len(list(splitter(each))) for each in ranges)
     seconds, read = time.perf_counter() - started, (read_so_far() - before)[0]
     busy = time.process_time() - busy
     print(f"{files:,} files of {FILE_MEGABYTES} MB, {workers:,} workers")

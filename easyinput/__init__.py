@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from easyinput import collector
+from easyinput import gc_pause
 from easyinput.errors import ConfigError, DataError, EasyInputError
+from easyinput.version import __version__
 
 if TYPE_CHECKING:
     from easyinput.config import load_config
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from easyinput.models import Model
     from easyinput.pipeline import Pipeline
 
-__version__ = "0.1.0"
 __all__ = [
     "ConfigError",
     "DataError",
@@ -24,6 +24,7 @@ __all__ = [
     "Input",
     "Model",
     "Pipeline",
+    "__version__",
     "dataset_fn",
     "load_config",
     "register_function",
@@ -43,7 +44,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'easyinput' has no attribute {name!r}")
-    with collector.paused():
+    with gc_pause.paused():
         return getattr(importlib.import_module(f"easyinput.{_HOMES[name]}"), name)
 
 

@@ -37,6 +37,9 @@ class RegistryMeta(ABCMeta):
             )
         return cls._registered[name]
 
+    def is_registered(cls, name: str) -> bool:
+        return name in cls._registered
+
     def registered_classes(cls) -> list[Any]:
         return list(dict.fromkeys(cls._registered.values()))
 

@@ -12,7 +12,7 @@ from easyinput.columns import Block
 from easyinput.config import checked, default_value
 from easyinput.config.feature_checks import class_name
 from easyinput.config.sampler_checks import sampled_fields
-from easyinput.decode.fields import Field, FieldRules
+from easyinput.decode.fields import Field, FieldRules, Origin
 from easyinput.errors import ConfigError, suggestion
 from easyinput.features import Feature, Step
 from easyinput.features.targets import ClassLabel, KeptField, Label, SampleWeight
@@ -41,6 +41,8 @@ def mode_named(name: str) -> str:
 
 @dataclass(frozen=True)
 class Schema:
+    """The fields, features and labels of a config, with its names expanded and its options checked."""
+
     data: DatasetConfig
     rules: FieldRules
     feature_configs: Sequence[tuple[int, FeatureConfig]]
@@ -54,6 +56,7 @@ class Schema:
         data, configs = checked(data_config, feature_configs)
         # Histories count their ids from 1, since 0 pads them.
         padding = data.HasField("history_split")
+        sampled = sampled_fields(data)
         fields = {
             field.input_name: Field(
                 field.input_name,
@@ -62,6 +65,7 @@ class Schema:
                 field.input_dim,
                 field.cardinality and field.cardinality + padding,
                 field.iso_time,
+                Origin.CANDIDATE if field.input_name in sampled else Origin.ROW,
             )
             for field in data.input_fields
         }
@@ -74,7 +78,7 @@ class Schema:
             else Label(fields[name], width, separator, functions[name])
             for name, width, separator in zip(data.label_fields, data.label_dim, data.label_sep, strict=True)
         ]
-        features = _fused(configs, rules, sampled_fields(data))
+        features = _fused(configs, rules)
         return cls(data, rules, configs, features, labels)
 
     def prepare(self) -> None:
@@ -134,6 +138,30 @@ class Schema:
         return {spec.key: spec for label in self.labels for spec in label.specs()}
 
 
+class SharedFeatureConfigs(list[FeatureConfig]):
+    """A config's features, with the schemas that were made of them, so that several `Input`s share one.
+
+    A subclass of `Input` passes on only the arguments that it knows, so the schemas travel with this one.
+    """
+
+    def __init__(self, configs: Iterable[FeatureConfig], schemas: dict[Hashable, Schema]) -> None:
+        super().__init__(configs)
+        self.schemas = schemas
+
+
+def prepared_schema(data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
+    """A schema whose vocabularies have been read and whose functions have been found."""
+    schemas = feature_configs.schemas if isinstance(feature_configs, SharedFeatureConfigs) else {}
+    configs = list(feature_configs)
+    # By content, since a subclass may change the options before it passes them on.
+    key = tuple(message.SerializeToString() for message in (data_config, *configs))
+    if key not in schemas:
+        schema = Schema.of(data_config, configs)
+        schema.prepare()
+        schemas[key] = schema
+    return schemas[key]
+
+
 def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:
     """Integers that are used as they come are ids, where their field declares how many there are."""
     return (
@@ -141,16 +169,15 @@ def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:
     )
 
 
-def _fused(
-    configs: Sequence[tuple[int, FeatureConfig]], rules: FieldRules, sampled: Sequence[str]
-) -> list[Feature]:
-    """A sampler replaces or lengthens whole matrices, so its fields share none with the others."""
-    groups: dict[tuple[type[Feature], Hashable, bool], list[FeatureConfig]] = {}
+def _fused(configs: Sequence[tuple[int, FeatureConfig]], rules: FieldRules) -> list[Feature]:
+    """A sampler replaces or lengthens whole matrices, so fields of different origins share none."""
+    groups: dict[tuple[type[Feature], Hashable, Origin], list[FeatureConfig]] = {}
     for index, config in configs:
         try:
             kind = Feature.create_class(class_name(config))
         except ConfigError as error:
             raise ConfigError(str(error), ("feature_configs", index, "feature_class")) from None
         fusion = kind.fusion(config, rules) or config.feature_name
-        groups.setdefault((kind, fusion, config.input_names[0] in sampled), []).append(config)
+        origin = rules.fields[config.input_names[0]].origin
+        groups.setdefault((kind, fusion, origin), []).append(config)
     return [kind(members, rules) for (kind, _, _), members in groups.items()]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 SAMPLE_WEIGHT = "SAMPLE_WEIGHT"
+CURSOR = "_cursor"
 MASK, MASK_CHANNEL = "mask", "mask_ch"
 SAMPLING_PROBABILITY, HARD_NEG_INDICES = "sampling_probability", "hard_neg_indices"
 

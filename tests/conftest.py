@@ -50,10 +50,10 @@ def shared_data() -> Path:
 def small_splits(monkeypatch):
     """Splits of a few hundred bytes, so that small files show what happens at their edges."""
     # A module that is first imported under the patch would keep the small size for every later test.
-    for module in ("inputs._parquet_file", "drafting.encodings"):
+    for module in ("formats.parquet.file", "infer.encodings"):
         importlib.import_module(f"easyinput.{module}")
-    for module in ("reading.shares", "inputs.text_file", "inputs.tfrecord_file"):
+    for module in ("reading.splits", "formats.text.file", "formats.tfrecord.file"):
         monkeypatch.setattr(f"easyinput.{module}.SPLIT_BYTES", 256)
-    monkeypatch.setattr("easyinput.inputs.text_file.HEAD_BYTES", 512)
-    monkeypatch.setattr("easyinput.inputs.tfrecord_file._SLACK_BYTES", 32)
-    monkeypatch.setattr("easyinput.inputs._parquet_file._VALUES_PER_PIECE", 40)
+    monkeypatch.setattr("easyinput.formats.text.file.HEAD_BYTES", 512)
+    monkeypatch.setattr("easyinput.formats.tfrecord.file._SLACK_BYTES", 32)
+    monkeypatch.setattr("easyinput.formats.parquet.file._VALUES_PER_SPLIT", 40)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gzip
-import itertools
 import re
 import tempfile
 
@@ -15,7 +14,6 @@ from easyinput.config import config_text
 from easyinput.config.expression import parse_expression
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.decoder import Decoder
 from tests import support
 from tests.features import every_kind
 
@@ -45,7 +43,6 @@ _FORMULA_PIECES = re.findall(
     r"\S+", "a b 1 2.5 1e9 ( ) , + - * / % ** < == != & | ! and not min( log( where( . é"
 )
 _CONFIG = support.config_text(every_kind.FIELDS, every_kind.FEATURES, "auto_expand_input_fields: true")
-_decoders = {}
 
 
 def _damaged(draw, whole, pieces):
@@ -62,23 +59,16 @@ def _damaged(draw, whole, pieces):
 
 
 @functools.cache
-def _reader(input_type, options):
-    """One for all rounds, since building its graphs takes far longer than a round."""
+def _pipeline(input_type, options):
+    """One for all rounds, since checking its config takes far longer than a round."""
     with tempfile.TemporaryDirectory() as folder:
         options = f"input_type: {input_type} {options}"
-        config = support.write_config(folder, every_kind.FIELDS, every_kind.FEATURES, options=options)
-        reader, _ = support.open_input(config, input_type)
-    return reader
+        return support.pipeline(folder, every_kind.FIELDS, every_kind.FEATURES, options=options)
 
 
 def _decode(input_type, options, path):
-    reader = _reader(input_type, options)
-    reader._input_path = str(path)
-    job = reader._job("eval", encoded=True)
-    decoder = _decoders.setdefault(reader, Decoder(job.plan))
-    for piece in itertools.chain(*job.runs()):
-        records = piece()
-        decoded = decoder(records)
+    for decoded in _pipeline(input_type, options).reader("eval", path=str(path)).scan():
+        records = decoded.records
         assert decoded.block.rows + len(decoded.bad_rows) == records.rows + len(records.malformed)
         for row in decoded.bad_rows:
             assert records.place(row.record) + records.hint(row.record)

@@ -2,8 +2,8 @@
 
 Each command is the module of its name in this package, with a line in COMMANDS. The module's docstring is
 its help text. It has an `EXAMPLE` command line, `add_arguments(parser)`, and `run(args)`, which may return
-an exit status. It imports TensorFlow only inside `run`, after `console.import_tensorflow()`, so that help
-and mistakes in a config are answered at once.
+an exit status. It imports the reading core and TensorFlow only inside `run`, so that help and mistakes in a
+config are answered at once.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-from easyinput import __version__
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError, EasyInputError, suggestion
 from easyinput.storage.urls import without_secrets
 from easyinput.training.interrupts import Terminated, orderly_ctrl_c
+from easyinput.version import __version__
 
 COMMANDS = {
     "init": "write a first config from a data file",
@@ -34,7 +34,6 @@ COMMANDS = {
     "bench": "time the input, and say what would make it faster",
     "parity": "check that a SavedModel computes the features that training does",
     "convert": "write the input as TFRecord, Parquet, prebatched or packed files",
-    "service": "start a dispatcher or a worker of the tf.data service",
 }
 # As a shell reports SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED = 130
@@ -46,7 +45,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     console.escape_what_cannot_be_printed()
     try:
-        with orderly_ctrl_c(), console.logging_to_stderr(), contextlib.redirect_stdout(console.NamedStdout()):
+        with (
+            orderly_ctrl_c(),
+            console.logging_to_stderr(),
+            console.quiet_tensorflow(),
+            contextlib.redirect_stdout(console.NamedStdout()),
+        ):
             status = _dispatch(list(sys.argv[1:] if argv is None else argv))
             sys.stdout.flush()
         return status

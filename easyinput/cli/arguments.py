@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from easyinput.cli import console
 from easyinput.errors import ConfigError, nearest_name
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.schemes import store_of
@@ -244,7 +243,6 @@ def _import_plugin(plugin: str) -> None:
         folder, name = Path(plugin).resolve().parent, Path(plugin).stem
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
-    console.import_tensorflow()
     try:
         importlib.import_module(name)
     except ModuleNotFoundError as error:

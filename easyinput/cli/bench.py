@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.errors import ConfigError
 from easyinput.training.interrupts import stop_if_interrupted
 
@@ -24,7 +24,6 @@ def run(args: argparse.Namespace) -> None:
     if args.sample_mb < 1 or not args.seconds > 0:
         raise ConfigError("--sample_mb and --seconds must be above 0.")
     loaded = arguments.load_config(args)
-    console.import_tensorflow()
     from easyinput.stats.speed import measure
 
     with loaded.locating():

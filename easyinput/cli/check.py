@@ -11,7 +11,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import copy
-import functools
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -22,11 +22,11 @@ from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import shown, without_secrets
 
 if TYPE_CHECKING:
+    from easyinput.adapters.own_dataset import OwnDataset
     from easyinput.config import LoadedConfig
-    from easyinput.inputs import Input
+    from easyinput.pipeline import Pipeline
+    from easyinput.reading.batching import BatchPlan
     from easyinput.reading.checking import Report
-    from easyinput.reading.decoder import Plan
-    from easyinput.reading.stage import Stage
     from easyinput.stats.report.profile import Profile
 
 _Progress = Callable[[int], object]
@@ -65,18 +65,20 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, Report, Any]]:
     """By mode, the path, what is wrong, and with `measures` a Profile."""
-    config, data = loaded.config, loaded.config.data_config
-    paths = {"train": config.train_input_path, "eval": config.eval_input_path}
-    policy = copy.deepcopy(data.bad_rows)
-    # One strict pass in this process that keeps no rows and writes no quarantine file.
-    data.num_epochs, data.cache, data.ignore_error = 1, False, False
-    data.ClearField("bad_rows")
-    data.ClearField("service")
-    console.import_tensorflow()
-    from easyinput.pipeline import open_input
-    from easyinput.reading.stage import plan_for
+    from easyinput.pipeline import Pipeline
+    from easyinput.planning import batch_plan
     from easyinput.stats.report.profile import Profile
 
+    config = loaded.config
+    data = config.data_config
+    paths = {"train": config.train_input_path, "eval": config.eval_input_path}
+    policy = copy.deepcopy(data.bad_rows)
+    # One strict pass that keeps no rows and writes no quarantine file.
+    data.num_epochs = 1
+    data.cache = False
+    data.ignore_error = False
+    data.ClearField("bad_rows")
+    pipe = Pipeline(config)
     checked = {}
     for mode in filter(paths.get, paths):
         with (
@@ -84,13 +86,12 @@ def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, 
             _collected_warnings() as warnings,
             console.progress(title=mode) as progress,
         ):
-            reader = open_input(config, paths[mode])
-            plan, stages = plan_for(reader._schema, mode, encoded=True)
-            profile = Profile(reader._schema, plan, stages) if measures else None
-            if reader._builds_itself:
-                report = _read_through(reader, mode, progress, profile)
+            plan = batch_plan(pipe.schema, mode, encoded=True)
+            profile = Profile(pipe.schema, plan) if measures else None
+            if own := pipe.own_dataset(mode, plan=plan):
+                report = _read_through(own, progress, profile)
             else:
-                report = _check(reader, mode, plan, stages, progress, profile)
+                report = _check(pipe, mode, plan, progress, profile)
         report.warnings += warnings
         report.expect_unlabelled(policy)
         print(f"{mode}: {report}", flush=True)
@@ -99,47 +100,47 @@ def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, 
 
 
 def _check(
-    reader: Input, mode: str, plan: Plan, stages: list[Stage], progress: _Progress, profile: Profile | None
+    pipe: Pipeline, mode: str, plan: BatchPlan, progress: _Progress, profile: Profile | None
 ) -> Report:
     from easyinput.config import notices
-    from easyinput.reading.checking import Report, check_files
-    from easyinput.reading.cursor import Position
+    from easyinput.reading.checking import Report, check_input
 
-    report, observe = Report(), profile.observe if profile else None
+    report = Report()
     try:
-        files = reader._files(mode)
-        report = check_files(reader._data_config, files, reader._splitter, plan, mode, progress, observe)
-        if options := " and ".join(stage.option for stage in stages if stage.option):
-            # Making the job loads the samplers' tables. Other faults show only as batches form.
-            job = reader._job(mode, encoded=True)
+        reader = pipe.reader(mode, plan=plan)
+        report = check_input(reader, progress, profile.observe if profile else None)
+        if options := " and ".join(plan.row_options):
+            # This loads the samplers' tables. Other faults show only as batches form.
+            batches = reader.batches()
             if report.has_problems:
                 report.warnings.append(f"the batches of {options} can be checked once the rows are mended.")
             else:
                 with notices.silenced():  # Its warnings have all been seen in the first pass.
-                    for _ in job.batches(Position()):
+                    for _ in batches:
                         progress(0)
     except DataError as error:
         report.add_fault(error)
     return report
 
 
-def _read_through(reader: Input, mode: str, progress: _Progress, profile: Profile | None) -> Report:
+def _read_through(own: OwnDataset, progress: _Progress, profile: Profile | None) -> Report:
     """A user's own dataset ends at its first error, and knows no files or lines."""
-    from easyinput.inputs.subclassing import rows_in_one_pass
     from easyinput.reading.checking import Report
 
-    report, batches, name = Report(), 0, type(reader).__name__
-    build = functools.partial(reader._dataset, mode, encoded=True)
+    report = Report()
+    batch_count = 0
     try:
-        for rows in rows_in_one_pass(build, reader._data_config, name):
-            report.rows, batches = report.rows + rows, batches + 1
+        for rows in own.batch_sizes():
+            report.rows += rows
+            batch_count += 1
             progress(rows)
     except DataError as error:
         report.add_fault(error)
     if not report.rows and not report.faults:
-        report.add_fault(f"{name} gave no rows. Check the path.")
-    if profile and batches:
-        profile.add_dataset(build().take(batches))
+        report.add_fault(f"{own.name} gave no rows. Check the path.")
+    if profile:
+        for _, features, labels in itertools.islice(own.scan(), batch_count):
+            profile.add_batch(features, labels)
     return report
 
 

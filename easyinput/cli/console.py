@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
+import importlib.abc
 import io
 import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 from tqdm import tqdm
@@ -21,13 +23,35 @@ from easyinput.training.interrupts import stop_if_interrupted
 _STDERR_DESCRIPTOR = 2
 
 
-def import_tensorflow() -> None:
-    """Imports TensorFlow in silence, unless the user has chosen a lower TF_CPP_MIN_LOG_LEVEL."""
-    if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
-        return
-    # Some lines are written while the libraries load, before that level is read.
-    with _stderr_discarded():
-        importlib.import_module("tensorflow").get_logger().setLevel(logging.ERROR)
+@contextlib.contextmanager
+def quiet_tensorflow() -> Iterator[None]:
+    """Silences TensorFlow if anything imports it, unless the user has chosen a lower TF_CPP_MIN_LOG_LEVEL."""
+    finder = _QuietImport()
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _QuietImport(importlib.abc.MetaPathFinder):
+    """Wraps the import of TensorFlow, which any plugin or command may be the first to ask for."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != "tensorflow" or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+            return None
+        if spec := PathFinder.find_spec(name):
+            spec.loader = _QuietLoader(name, str(spec.origin))
+        return spec
+
+
+class _QuietLoader(SourceFileLoader):
+    """Discards the lines that TensorFlow's libraries write as they load, before they read the log level."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        with _stderr_discarded():
+            super().exec_module(module)
+        sys.modules[self.name].get_logger().setLevel(logging.ERROR)
 
 
 @contextlib.contextmanager

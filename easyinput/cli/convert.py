@@ -35,7 +35,6 @@ def run(args: argparse.Namespace) -> None:
     if not 0 < args.part_mb < math.inf:
         raise ConfigError(f"--part_mb must be a size above 0, not {args.part_mb:g}.")
     loaded = arguments.load_config(args)
-    console.import_tensorflow()
     from easyinput.writers.conversion import CONFIG_NAME, Conversion
 
     unit = "blocks" if args.to == "packed" else "rows"

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import json
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.errors import ConfigError
 from easyinput.storage.outputs import output_path
 from easyinput.storage.ranges import read_bytes
@@ -40,7 +40,6 @@ def run(args: argparse.Namespace) -> None:
         target = joined(str(checkpoint.parent), args.eval_result_path)
         if not args.force:
             _refuse_to_replace(target)
-        console.import_tensorflow()
         from easyinput.training.jobs import evaluate
 
         metrics = evaluate(loaded.config, checkpoint, engine=args.engine)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.storage.urls import shown
 from easyinput.training.model_dir import find_checkpoint
 
@@ -26,7 +26,6 @@ def run(args: argparse.Namespace) -> None:
         loaded.config.export_config.asset_files.extend(args.asset_files.split(","))
     with loaded.locating():
         checkpoint = find_checkpoint(loaded.config, args.checkpoint_path)
-        console.import_tensorflow()
         from easyinput.training.jobs import export
 
         export(loaded.config, checkpoint, args.export_dir)

@@ -11,9 +11,7 @@ Hashed ids, and values that you wrote yourself, change only if a flag or such a 
 from __future__ import annotations
 
 import argparse
-import importlib
 import logging
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +21,7 @@ from easyinput.cli import arguments, console
 from easyinput.config.fit_marks import LEAST_SETTINGS, QUANTILES, RANGE, VOCABULARY
 from easyinput.config.source import Source
 from easyinput.errors import ConfigError
-from easyinput.stats.fit.wishes import DEFAULTS, Flags, Wishes
+from easyinput.stats.fit.fit_requests import DEFAULTS, FitRequests, Flags
 from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import shown
 
@@ -61,23 +59,22 @@ def run(args: argparse.Namespace) -> None:
     loaded = arguments.load_config(args)
     with loaded.locating():
         source = Source(loaded)
-        plan = Wishes(loaded.config, source.marks, flags)
-        wishes = list(plan)
+        plan = FitRequests(loaded.config, source.marks, flags)
+        requests = list(plan)
     for name in flags.settings:
-        if not any(name in LEAST_SETTINGS[wish.mark.kind] for wish in wishes):
+        if not any(name in LEAST_SETTINGS[request.mark.kind] for request in requests):
             kind = next(kind for kind, names in LEAST_SETTINGS.items() if name in names)
             _log.warning(
                 f"--{name} has no effect, since no feature gets {_KINDS[kind]}. Name some with --{kind}."
             )
-    _import_libraries_alone()
     from easyinput.stats.fit import measuring, output, results, vocabularies
 
     words = vocabularies.Vocabularies(args.output, loaded.config.data_config.HasField("history_split"))
     rows, found = 0, []
-    if wishes:
+    if requests:
         with loaded.locating(), console.progress() as progress:
-            rows, summaries = measuring.measure(loaded.config, plan.features, wishes, progress)
-            found = results.results_of(wishes, summaries, words)
+            rows, summaries = measuring.measure(loaded.config, plan.features, requests, progress)
+            found = results.results_of(requests, summaries, words)
     if not args.model_dir:
         _rename_model_dir(loaded, args.output)
     text = output.fitted_text(loaded, source, plan.features, found, args.output)
@@ -89,22 +86,9 @@ def run(args: argparse.Namespace) -> None:
         _warn_of_missing_embeddings(found)
     _print(found, rows, shown(args.output))
     if found and not any(flags.names.values()):
-        fitted = {each.feature_name for wish in wishes for each in wish.features}
+        fitted = {each.feature_name for request in requests for each in request.features}
         if hashed := [f for _, f in plan.features if f.hash_bucket_size and f.feature_name not in fitted]:
             print(f"{len(hashed):,} hashed feature(s) stay so. For words instead, pass --vocabulary NAMES.")
-
-
-def _import_libraries_alone() -> None:
-    """TensorFlow and Numba also import these if they can, which takes memory that the summaries need."""
-    unused = [name for name in ("keras", "scipy") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
-    try:
-        console.import_tensorflow()
-        for name in ("tensorflow", "numba.np.arraymath"):
-            importlib.import_module(name)
-    finally:
-        for name in unused:
-            del sys.modules[name]
 
 
 def _rename_model_dir(loaded: LoadedConfig, output: str) -> None:
@@ -124,8 +108,8 @@ def _flags(args: argparse.Namespace) -> Flags:
 
 
 def _warn_of_missing_embeddings(results: Sequence[Result]) -> None:
-    with_ids = (result for result in results if result.options and result.wish.mark.kind != RANGE)
-    features = (feature for result in with_ids for feature in result.wish.features)
+    with_ids = (result for result in results if result.options and result.request.mark.kind != RANGE)
+    features = (feature for result in with_ids for feature in result.request.features)
     if names := [feature.feature_name for feature in features if not feature.embedding_dim]:
         _log.warning("%s: ids need an embedding_dim to be trained on. Set one, such as 16.", ", ".join(names))
 
@@ -138,7 +122,11 @@ def _print(results: Sequence[Result], rows: int, path: str) -> None:
         )
         return
     table = [
-        (", ".join(each.feature_name for each in result.wish.features), result.wish.mark.kind, result.summary)
+        (
+            ", ".join(each.feature_name for each in result.request.features),
+            result.request.mark.kind,
+            result.summary,
+        )
         for result in results
     ]
     print(*terminal.table(table), f"Wrote {path}, fitted on {rows:,} training rows.", sep="\n")

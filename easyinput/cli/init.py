@@ -17,13 +17,13 @@ from easyinput.cli import arguments, console
 from easyinput.config import expand_names, split_paths
 from easyinput.config.secrets import masked_paths, warn_of_masks
 from easyinput.config.syntax import unescape
-from easyinput.drafting.answers import Answers
 from easyinput.errors import ConfigError
+from easyinput.infer.answers import Answers
 from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import is_url, shown
 
 if TYPE_CHECKING:
-    from easyinput.drafting.outline import Outline
+    from easyinput.infer.outline import Outline
 
 EXAMPLE = "easyinput init clicks.csv --label clicked -o shop.config"
 
@@ -76,9 +76,8 @@ def run(args: argparse.Namespace) -> None:
         ",".join(_anchored(path, args.output) for path in split_paths(paths))
         for paths in (args.data, args.eval_input_path)
     )
-    console.import_tensorflow()
-    from easyinput.drafting.config_text import config_text, path_options
-    from easyinput.drafting.outline import outline_of
+    from easyinput.infer.config_text import config_text, path_options
+    from easyinput.infer.outline import outline_of
 
     with console.progress() as progress:
         outline = outline_of(train, evaluation, answers, progress)
@@ -116,7 +115,7 @@ def _anchored(path: str, config: str) -> str:
 
 
 def _summarise(outline: Outline, config: str) -> None:
-    from easyinput.drafting.quoting import example
+    from easyinput.infer.quoting import example
 
     width = max(len(example(draft.name)) for draft in outline.drafts)
     for draft in outline.drafts:

@@ -6,8 +6,9 @@ row that the export gives no finite score.
 from __future__ import annotations
 
 import argparse
+import functools
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.cli.predict import add_export_argument
 from easyinput.errors import ConfigError
 from easyinput.storage.copies import with_urls
@@ -28,12 +29,12 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("--rows must be 1 or more.")
     loaded = arguments.load_config(args)
     export = find_export(args.saved_model_dir)
-    console.import_tensorflow()
-    from easyinput.pipeline import open_input
+    from easyinput.pipeline import Pipeline
     from easyinput.serving.parity import compare
 
     with loaded.locating():
-        report = compare(open_input(loaded.config, loaded.config.eval_input_path), export, args.rows)
+        pipe = Pipeline(loaded.config)
+        report = compare(pipe.schema, functools.partial(pipe.reader, "predict"), export, args.rows)
     report.warn_of_losses()
     print(report)
     if report.differences:

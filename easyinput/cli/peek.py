@@ -12,7 +12,7 @@ import json
 import logging
 import shutil
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.errors import ConfigError, DataError
 
 EXAMPLE = "easyinput peek shop.config --rows 2"
@@ -34,22 +34,22 @@ def run(args: argparse.Namespace) -> int:
     loaded = arguments.load_config(args)
     config = loaded.config
     mode = args.mode or ("eval" if config.eval_input_path and not config.train_input_path else "train")
-    console.import_tensorflow()
-    from easyinput.pipeline import open_input
-    from easyinput.reading.stage import plan_for
-    from easyinput.reading.tally import Policy
+    from easyinput.pipeline import Pipeline
+    from easyinput.planning import batch_plan
+    from easyinput.reading.bad_rows import Policy
     from easyinput.stats.peek import Rejected, first_rows
     from easyinput.stats.peek_table import table_of
 
     with loaded.locating():
-        reader = open_input(config, config.train_input_path if mode == "train" else config.eval_input_path)
-        rows, schema = first_rows(reader, mode, args.rows), reader._schema
+        pipe = Pipeline(config)
+        rows = first_rows(pipe, mode, args.rows)
+        schema = pipe.schema
     if args.json:
         print("[" + ",\n ".join(json.dumps(dataclasses.asdict(row)) for row in rows) + "]")
     else:
         width = max((shutil.get_terminal_size((140, 24)).columns - _ROOM_FOR_KEYS) // 3, _LEAST_VALUE_WIDTH)
         print("\n\n".join(table_of(row, schema, width) for row in rows))
-    if options := " and ".join(stage.option for stage in plan_for(schema, mode, True)[1] if stage.option):
+    if options := " and ".join(batch_plan(schema, mode, encoded=True).row_options):
         logging.getLogger("easyinput").info(f"These are the rows before {options} works on them.")
     stops = any(isinstance(row, Rejected) for row in rows) and not Policy.of(schema.data).skips
     return DataError.exit_status if stops else 0

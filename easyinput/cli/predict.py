@@ -11,7 +11,7 @@ import csv
 
 from tqdm import tqdm
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.errors import ConfigError
 from easyinput.storage.urls import shown
 from easyinput.training.interrupts import stop_if_interrupted
@@ -58,7 +58,6 @@ def run(args: argparse.Namespace) -> None:
         {"data_config.separator": _unescaped(args.input_sep)} if args.input_sep else {}
     )
     loaded = exported_config(export, overrides)
-    console.import_tensorflow()
     from easyinput.writers.predictions import Predictor
 
     with loaded.locating():

@@ -7,10 +7,10 @@ import contextlib
 import json
 import logging
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments
 from easyinput.errors import ConfigError
 from easyinput.training.distributed.cluster import EVALUATOR, Cluster
-from easyinput.training.distributed.watch import exiting_on_failure
+from easyinput.training.distributed.liveness import exiting_on_failure
 from easyinput.training.model_dir import ModelDir
 from easyinput.training.options import surprising_options, unhonoured_options
 
@@ -47,7 +47,6 @@ def run(args: argparse.Namespace) -> None:
     if cluster.me.role != EVALUATOR:
         model_dir.starting_point(args.continue_train)
     with exiting_on_failure() if cluster.servers else contextlib.nullcontext(), loaded.locating():
-        console.import_tensorflow()
         from easyinput.training.jobs import train
 
         metrics = train(loaded.config, engine=args.engine, continue_train=args.continue_train)

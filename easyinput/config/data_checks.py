@@ -6,7 +6,6 @@ import codecs
 from collections.abc import Collection
 from typing import Any
 
-from easyinput.config.addresses import split_address
 from easyinput.config.fields import require_field
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -17,7 +16,6 @@ _SIZES = ("batch_size", "eval_batch_size", "max_row_bytes", "max_expression_dept
 _COMPRESSIONS = ("GZIP", "ZLIB", "ZSTD")
 _CSV_TYPES = (DatasetConfig.CSVInput, DatasetConfig.CSVInputV2, DatasetConfig.CSVInputEx)
 _RTP_TYPES = (DatasetConfig.RTPInput, DatasetConfig.RTPInputV2)
-_LONGEST_TIMEOUT_SECONDS = 86_400
 _LAYOUTS = ("candidate_lists", "history_split", "dense_packing")
 _LAYOUT_SIZES = ("size", "long_length", "seq_len", "num_rows_per_batch", "num_items")
 
@@ -45,8 +43,6 @@ def check_options(data: DatasetConfig) -> None:
         )
     _check_separators(data)
     _check_encoding(data.encoding)
-    if data.HasField("service"):
-        _check_service(data)
 
 
 def _check_sizes(message: Any, options: Collection[str], at: ConfigPath) -> None:
@@ -82,24 +78,6 @@ def _check_encoding(encoding: str) -> None:
         raise ConfigError(
             f'encoding "{encoding}" is unknown. {suggestion(encoding, common)}', (*_AT, "encoding")
         ) from None
-
-
-def _check_service(data: DatasetConfig) -> None:
-    service, at = data.service, (*_AT, "service")
-    if not service.address:
-        raise ConfigError('service needs its dispatcher\'s address, such as address: "localhost:5050".', at)
-    split_address(service.address, (*at, "address"))
-    if not 0 < service.timeout_seconds <= _LONGEST_TIMEOUT_SECONDS:
-        raise ConfigError(
-            f"timeout_seconds must be above 0 and at most {_LONGEST_TIMEOUT_SECONDS},"
-            f" not {service.timeout_seconds:g}.",
-            (*at, "timeout_seconds"),
-        )
-    if data.cache:
-        raise ConfigError(
-            "cache cannot be used with the tf.data service, which decodes every epoch anew. Remove one.",
-            (*_AT, "cache"),
-        )
 
 
 def check_field_uses(data: DatasetConfig, fields: Collection[str]) -> None:

@@ -82,7 +82,7 @@ def read_config(
     config, builder = PipelineConfig(), Builder()
     entries = parse(text, path, max_config_depth)
     version = migration.stated_version(entries, text)
-    builder.fill(config, entries)
+    builder.fill(config, migration.without_removed_options(entries, version))
     _fold_path_spellings(config, builder)
     first_listed = _gather_features(config, builder)
     config.format_version = version or migration.FORMAT_VERSION

@@ -44,6 +44,22 @@ def stated_version(entries: Sequence[Entry], text: str) -> int | None:
     return 1 if _VERSION_1_COMMENT.search(text) else None
 
 
+def without_removed_options(entries: Sequence[Entry], version: int | None) -> list[Entry]:
+    """Version 1 could have a tf.data service decode the files. Without one, the same rows are read here."""
+    kept = []
+    for entry in entries:
+        if entry.name in ("data_config", "dataConfig") and not isinstance(entry.value, Scalar):
+            service = next((option for option in entry.value if option.name == "service"), None)
+            if service and version != 1:
+                raise ConfigError(
+                    f"{service.place}: there is no tf.data service. Remove the service block."
+                    " To read faster, give the trainer more cores, or train on more workers."
+                )
+            entry = entry._replace(value=[option for option in entry.value if option.name != "service"])
+        kept.append(entry)
+    return kept
+
+
 def first_version(stored_config: str) -> int:
     """The version that began a run, given the path or URL of the config in its model_dir or export."""
     try:

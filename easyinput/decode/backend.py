@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +67,25 @@ class Backend(ABC):
     def floor(self, values: Array) -> Array: ...
 
     @abstractmethod
+    def math(self, name: str, *args: Array) -> Array:
+        """The elementwise `tf.math` function of that name, one of those in `elementwise.FUNCTIONS`."""
+
+    @abstractmethod
+    def to_float32(self, numbers: Array) -> Array:
+        """Rounded, with subnormal numbers as 0: some of TensorFlow's threads would take them for 0 anyway."""
+
+    @abstractmethod
+    def bucketize(self, numbers: Array, boundaries: np.ndarray) -> Array:
+        """How many boundaries lie at or below each float32. They have a row for each column, or one row."""
+
+    @abstractmethod
+    def combine(self, vectors: Column, combiner: str) -> Array:
+        """The "sum", "mean", "min" or "max" of each row's vectors. A row without any is undefined."""
+
+    @abstractmethod
+    def arange(self, count: Array) -> Array: ...
+
+    @abstractmethod
     def take(self, values: Array, index: Array) -> Array: ...
 
     @abstractmethod
@@ -91,6 +110,14 @@ class Backend(ABC):
     @abstractmethod
     def to_dense(self, lists: Column, width: int) -> Array:
         """Each innermost list of numbers, cut or padded with zeros to `width`."""
+
+    @abstractmethod
+    def pad(self, lists: Column, lengths: Sequence[int]) -> Any:
+        """A dense tensor, in which the lists of each level are filled up to its length. All must fit."""
+
+    @abstractmethod
+    def largest(self, counts: Array) -> Array:
+        """The largest of some numbers from 0 up, as a vector of one."""
 
     @abstractmethod
     def text_length(self, text: Array) -> Array: ...
@@ -135,6 +162,25 @@ class Backend(ABC):
     @abstractmethod
     def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
         """Each text's position, or the vocabulary's length."""
+
+    @abstractmethod
+    def unstack(self, matrix: Array, count: int) -> list[Array]:
+        """The columns of a matrix."""
+
+    @abstractmethod
+    def to_tensor(self, column: Column, sparse: bool = False) -> Any:
+        """A column as a batch holds it: dense, or with lists ragged or sparse."""
+
+    @abstractmethod
+    def to_column(self, tensor: Any) -> Column:
+        """The inverse of `to_tensor`, but a sparse tensor gives one flat list for each row."""
+
+    @abstractmethod
+    def sparse_matrix(self, indices: Array, values: Array, rows: Array, width: int) -> Any: ...
+
+    @abstractmethod
+    def raise_rejections(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
+        """The same columns, unless `reject` has marked a row. For callers that cannot drop single rows."""
 
     def is_empty(self, text: Array) -> Array:
         return self.text_length(text) < 1

@@ -5,19 +5,29 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from easyinput import buffers, columns
 from easyinput.columns import Array, CodedText, Column, Text, byte_array
+from easyinput.decode import values as batch_values
 from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
+from easyinput.decode.elementwise import FUNCTIONS
 from easyinput.decode.problems import Finding, Problem
 from easyinput.decode.vocabulary import Vocabulary
-from easyinput.kernels import farmhash, numbers, times
+from easyinput.errors import DataError
+from easyinput.kernels import farmhash, numbers, numeric, times
 from easyinput.kernels import text as text_kernels
 from easyinput.kernels.hash_buckets import hash_buckets
+
+_COMBINERS: dict[str, tuple[np.ufunc, float]] = {
+    "sum": (np.add, 0.0),
+    "mean": (np.add, 0.0),
+    "min": (np.minimum, np.inf),
+    "max": (np.maximum, -np.inf),
+}
 
 
 class CompiledBackend(Backend):
@@ -66,6 +76,36 @@ class CompiledBackend(Backend):
     def floor(self, values: Array) -> Array:
         return np.floor(values)
 
+    def math(self, name: str, *args: Array) -> Array:
+        # A result that is not finite is the caller's to reject, with its row.
+        with np.errstate(all="ignore"):
+            return FUNCTIONS[name](*args)
+
+    def to_float32(self, numbers: Array) -> Array:
+        out = buffers.empty(numbers.shape, np.float32)
+        if numbers.dtype.kind == "f":
+            numeric.round_to_float32(numbers.ravel(), out.ravel())
+        else:
+            out[...] = numbers
+        return out
+
+    def bucketize(self, numbers: Array, boundaries: np.ndarray) -> Array:
+        matrix = np.ascontiguousarray(numbers).reshape(-1, len(boundaries))
+        buckets = buffers.empty(matrix.shape, np.int64)
+        numeric.bucketize(matrix, np.ascontiguousarray(boundaries.T), buckets)
+        return buckets.reshape(numbers.shape)
+
+    def combine(self, vectors: Column, combiner: str) -> Array:
+        operation, start = _COMBINERS[combiner]
+        combined = np.full((len(vectors.starts), *vectors.values.shape[1:]), start)
+        with np.errstate(all="ignore"):
+            # Unlike `reduceat`, `at` adds in the order of the vectors, and so rounds as TensorFlow does.
+            operation.at(combined, self.row_ids(vectors.splits[0]), vectors.values)
+            return combined / vectors.lengths[:, None] if combiner == "mean" else combined
+
+    def arange(self, count: Array) -> Array:
+        return np.arange(count)
+
     def take(self, values: Array, index: Array) -> Array:
         return columns.take_values(values, index)
 
@@ -95,6 +135,20 @@ class CompiledBackend(Backend):
         dense, lengths = np.zeros(shape, values.dtype), np.minimum(lengths, width)
         dense[np.arange(width) < lengths[:, None]] = values[columns.ranges(splits[:-1], lengths).values]
         return dense
+
+    def pad(self, lists: Column, lengths: Sequence[int]) -> np.ndarray:
+        dense = batch_values.as_array(lists.values)
+        for splits, length in zip(reversed(lists.splits), reversed(lengths), strict=True):
+            is_item = np.arange(length) < np.diff(splits)[:, None]
+            items = dense
+            dense = np.zeros(is_item.shape + items.shape[1:], items.dtype)
+            if dense.dtype == object:
+                dense[:] = b""
+            dense[is_item] = items
+        return dense
+
+    def largest(self, counts: np.ndarray) -> np.ndarray:
+        return counts.max(initial=0, keepdims=True)
 
     def text_length(self, text: Array) -> Array:
         return text.lengths
@@ -175,6 +229,28 @@ class CompiledBackend(Backend):
         ids, words = buffers.empty(text.shape, np.int64), vocabulary.words
         farmhash.look_up(text.data, text.flat, words.data, words.spans, vocabulary.slots, ids.ravel())
         return ids
+
+    def unstack(self, matrix: Array, count: int) -> list[Array]:
+        return list(batch_values.as_array(matrix).T)
+
+    def to_tensor(self, column: Column, sparse: bool = False) -> Any:
+        return (
+            batch_values.sparse_value(column)
+            if sparse and column.splits
+            else batch_values.ragged_value(column)
+        )
+
+    def to_column(self, tensor: Any) -> Column:
+        return batch_values.column_of(tensor)
+
+    def sparse_matrix(self, indices: Array, values: Array, rows: Array, width: int) -> Any:
+        return batch_values.SparseTensorValue(indices, values, np.array([rows, width], np.int64))
+
+    def raise_rejections(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
+        for finding in self.findings:
+            if not finding.problem.keeps_row:
+                raise DataError(finding.message(0))
+        return dict(columns)
 
 
 @functools.cache

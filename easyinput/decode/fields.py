@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -17,8 +18,18 @@ from easyinput.decode.vocabulary import Vocabulary
 from easyinput.kernels.numbers import DECIMAL_COMMA, NULL_WORDS, REFUSE_GROUPING
 
 
+class Origin(enum.Enum):
+    """Where a field's values come from. Features are fused only with those of the same origin."""
+
+    ROW = enum.auto()
+    CANDIDATE = enum.auto()
+    """The item, which a sampler may replace with one that it draws."""
+
+
 @dataclass(frozen=True)
 class Field:
+    """A named, typed value of each row, as `input_fields` declares it."""
+
     name: str
     dtype: str
     default: bytes | int | float | None = None
@@ -27,6 +38,7 @@ class Field:
     """Its values are ids below this, if a feature spec says so."""
     is_time: bool = False
     """Its text is dates, which stand for their seconds since 1970."""
+    origin: Origin = Origin.ROW
 
     @property
     def default_text(self) -> bytes:
@@ -37,6 +49,8 @@ class Field:
 
 @dataclass(frozen=True)
 class FieldRules:
+    """All fields, and the options that apply to the cells of each."""
+
     fields: Mapping[str, Field]
     trim_spaces: bool = False
     decimal_comma: bool = False
@@ -45,6 +59,9 @@ class FieldRules:
     @cached_property
     def null_texts(self) -> Vocabulary:
         return Vocabulary(Text.of([text.encode() for text in dict.fromkeys(self.null_values)]))
+
+    def from_origin(self, origin: Origin) -> list[str]:
+        return [name for name, field in self.fields.items() if field.origin == origin]
 
     def null_numbers(self, dtype: str) -> list[float]:
         """The `null_values` that a typed column or placeholder can hold."""

@@ -24,6 +24,8 @@ class Raw:
 
 
 class Source(ABC):
+    """The raw values of some rows, by field."""
+
     @abstractmethod
     def field(self, name: str) -> Raw: ...
 
@@ -33,6 +35,8 @@ class Source(ABC):
 
 
 class NamedSource(Source):
+    """A source whose fields have all been read already."""
+
     def __init__(self, fields: Mapping[str, Raw]) -> None:
         self._fields = fields
 
@@ -40,8 +44,24 @@ class NamedSource(Source):
         return self._fields[name]
 
 
+class ExtendedSource(Source):
+    """A source with more fields. One that has the name of an existing field takes its place."""
+
+    def __init__(self, base: Source, added: Mapping[str, Raw]) -> None:
+        self._base = base
+        self._added = added
+
+    def field(self, name: str) -> Raw:
+        return self._added[name] if name in self._added else self._base.field(name)
+
+    def matrix(self, names: Sequence[str]) -> Raw | None:
+        return self._base.matrix(names) if self._added.keys().isdisjoint(names) else None
+
+
 @dataclass(frozen=True)
 class BadRow:
+    """Why a record gives no row. `record` is its index within its split."""
+
     record: int
     cause: str
     message: str
@@ -60,15 +80,18 @@ class GraphFeed:
 
 @dataclass
 class Records(ABC):
-    """The records of one piece of a file. Those that are well formed are the rows of `source`."""
+    """The records of one split of a file. Those that are well formed are the rows of `source`."""
 
     source: Source
     rows: int
     malformed: list[BadRow] = field(default_factory=list)
     record_of_row: Array | None = None
     """Each row's index among all records, where the two differ."""
-    chosen: Array | None = None
-    """Marks the records to read, where the input path names a subset."""
+
+    @property
+    def record_count(self) -> int:
+        """Of all records, the malformed ones too."""
+        return self.rows + len(self.malformed)
 
     @abstractmethod
     def place(self, record: int) -> str:
@@ -79,7 +102,7 @@ class Records(ABC):
         """The record as the file has it, for the quarantine file."""
 
     def addresses(self) -> Array | None:
-        """For each record, a number that is its own within its file, however the file was cut into pieces."""
+        """For each record, a number that is its own within its file, however the file was cut into splits."""
         return None
 
     def hint(self, record: int) -> str:
@@ -100,3 +123,17 @@ class Records(ABC):
             return NamedSource({name: Raw(fed[name], missing.get(name), joined[name]) for name in names})
 
         return GraphFeed(arrays, to_source, tuple(joined.values()))
+
+
+class RecordsInMemory(Records):
+    """Rows that come from no file. Messages about any of them name `origin`."""
+
+    def __init__(self, source: Source, rows: int, origin: str) -> None:
+        super().__init__(source, rows)
+        self._origin = origin
+
+    def place(self, record: int) -> str:
+        return self._origin
+
+    def content(self, record: int) -> bytes:
+        return b""

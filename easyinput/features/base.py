@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import six
-import tensorflow as tf
 
 from easyinput.columns import Column
 from easyinput.decode.backend import Backend
+from easyinput.decode.dispatch import backend_of, is_plugin
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.registry import RegistryMeta
@@ -50,25 +50,24 @@ class Step(ABC):
         """The work on text, in the operations of either decoder."""
 
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
-        """The work on numbers, always in TensorFlow ops, so that training and serving round alike."""
+        """The work on numbers. A plugin's is given tensors, and may use any TensorFlow op."""
         return columns
+
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        """Whether `compute` holds a user's TensorFlow ops, and so needs a graph under either decoder."""
+        return self.computes and is_plugin(self.compute)
 
     def present(self, columns: Columns, encoded: bool) -> Tensors:
         """The tensors of a finished batch. A matrix may come taken apart, as a list of its columns."""
         tensors: Tensors = {}
         for key, column in columns.items():
+            values = column.values
             if isinstance(key, tuple):
-                parts = (
-                    column.values
-                    if isinstance(column.values, list)
-                    else tf.unstack(column.values, len(key), 1)
-                )
+                parts = values if isinstance(values, list) else backend_of(values).unstack(values, len(key))
                 tensors.update(zip(key, parts, strict=True))
-            elif column.splits:
-                lists = tf.RaggedTensor.from_nested_row_splits(column.values, column.splits, validate=False)
-                tensors[key] = lists if encoded else lists.to_sparse()
             else:
-                tensors[key] = column.values
+                tensors[key] = backend_of(values).to_tensor(column, sparse=not encoded)
         return tensors
 
     def specs(self) -> list[OutputSpec]:
@@ -88,7 +87,9 @@ class Feature(six.with_metaclass(RegistryMeta, Step)):
     _aliases: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
-        self.configs, self.config, self.rules = configs, configs[0], rules
+        self.configs = configs
+        self.config = configs[0]
+        self.rules = rules
         self.keys = tuple(config.feature_name for config in configs)
         self.key = self.keys[0]
         self.inputs = tuple(name for config in configs for name in config.input_names)
@@ -107,6 +108,13 @@ class Feature(six.with_metaclass(RegistryMeta, Step)):
     def feature_columns(self) -> list[Any]:
         """For each key a `tf.feature_column` over the parsed form, or None where none can take it."""
         return [None] * len(self.keys)
+
+
+def tf_feature_column() -> Any:
+    """The module `tf.feature_column`, imported only when an Estimator's columns are asked for."""
+    import tensorflow as tf
+
+    return tf.feature_column
 
 
 def output_spec(

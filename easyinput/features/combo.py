@@ -6,13 +6,11 @@ import functools
 import operator
 from typing import Any
 
-import tensorflow as tf
-
 from easyinput.columns import Array, Column
 from easyinput.decode import ragged
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
-from easyinput.features.base import Columns, ListInput
+from easyinput.features.base import Columns, ListInput, tf_feature_column
 from easyinput.features.ids import _IdsFeature
 from easyinput.spec import OutputSpec
 
@@ -59,7 +57,7 @@ class ComboFeature(_IdsFeature):
     def feature_columns(self) -> list[Any]:
         if self.config.combo_join_sep:
             return super().feature_columns()
-        return [tf.feature_column.crossed_column(self._parsed_keys, self.config.hash_bucket_size)]
+        return [tf_feature_column().crossed_column(self._parsed_keys, self.config.hash_bucket_size)]
 
     def _text(self, reader: FieldReader, name: str, separator: str) -> Column:
         if not separator:

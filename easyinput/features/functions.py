@@ -2,37 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import tensorflow as tf
-
+from easyinput.columns import Array
+from easyinput.decode.backend import FLOAT_LIMITS, Backend
+from easyinput.decode.elementwise import UNARY
 from easyinput.errors import ConfigError, suggestion
 
-Function = Callable[[tf.Tensor], tf.Tensor]
-
-# Only those that treat each value alone: the result of a row must not depend on its batch.
-_ELEMENTWISE = (  # noqa: SIM905
-    "abs acos acosh asin asinh atan atanh bessel_i0 bessel_i0e bessel_i1 bessel_i1e ceil cos cosh digamma "
-    "erf erfc erfcinv erfinv exp expm1 floor lgamma log log1p log_sigmoid ndtri negative reciprocal "
-    "reciprocal_no_nan rint round rsqrt sigmoid sign sin sinh softplus softsign sqrt square tan tanh "
-).split()
+_SIGNED_LOG1P = "signed_log1p"
 
 
-def _on_floats(function: Function) -> Function:
-    return lambda values: function(values if values.dtype.is_floating else tf.cast(values, tf.float32))
+class Function(ABC):
+    """A `normalizer_fn` or `user_define_fn`. It treats each row alone, so no result depends on its batch."""
+
+    @abstractmethod
+    def __call__(self, ops: Backend, values: Array) -> Array: ...
+
+    @abstractmethod
+    def result_dtype(self, dtype: str, shape: Sequence[int]) -> str:
+        """For rows of that type and shape."""
+
+    def normalize(self, ops: Backend, values: Array) -> Array:
+        """From float32 to float32 of the same shape."""
+        return self(ops, values)
 
 
-def _signed_log1p(values: tf.Tensor) -> tf.Tensor:
-    return tf.sign(values) * tf.math.log1p(tf.abs(values))
+@dataclass(frozen=True)
+class _BuiltIn(Function):
+    """Computed in float64 and then rounded, so that NumPy and TensorFlow give the same float32."""
+
+    name: str
+
+    def __call__(self, ops: Backend, values: Array) -> Array:
+        dtype = ops.dtype(values)
+        wide = ops.cast(values if dtype in FLOAT_LIMITS else ops.to_float32(values), "float64")
+        if self.name == _SIGNED_LOG1P:
+            result = ops.math("sign", wide) * ops.math("log1p", abs(wide))
+        else:
+            result = ops.math(self.name, wide)
+        return result if dtype == "float64" else ops.to_float32(result)
+
+    def result_dtype(self, dtype: str, shape: Sequence[int]) -> str:
+        return "float64" if dtype == "float64" else "float32"
 
 
-_BUILT_IN = {f"tf.math.{name}": _on_floats(getattr(tf.math, name)) for name in _ELEMENTWISE}
-_BUILT_IN["signed_log1p"] = _on_floats(_signed_log1p)
+@dataclass(frozen=True)
+class _Registered(Function):
+    """A user's function of TensorFlow ops. Only the graph backend can run it."""
+
+    function: Callable[[Any], Any]
+
+    def __call__(self, ops: Backend, values: Array) -> Array:
+        return self.function(values)
+
+    def result_dtype(self, dtype: str, shape: Sequence[int]) -> str:
+        import tensorflow as tf
+
+        with tf.Graph().as_default():
+            return self.function(tf.compat.v1.placeholder(dtype, [None, *shape])).dtype.name
+
+    def normalize(self, ops: Backend, values: Array) -> Array:
+        import tensorflow as tf
+
+        return tf.ensure_shape(ops.to_float32(self.function(values)), values.shape)
+
+
+_BUILT_IN: dict[str, Function] = {f"tf.math.{name}": _BuiltIn(name) for name in UNARY}
+_BUILT_IN[_SIGNED_LOG1P] = _BuiltIn(_SIGNED_LOG1P)
 _registered: dict[str, Function] = {}
 
 
-def register_function(name: str | Function, function: Function | None = None) -> Any:
+def register_function(name: str | Callable[[Any], Any], function: Callable[[Any], Any] | None = None) -> Any:
     """Let configs name a function of one tensor in `normalizer_fn` or `user_define_fn`.
 
     Use it as `@register_function`, `@register_function("name")` or `register_function("name", function)`.
@@ -42,22 +85,27 @@ def register_function(name: str | Function, function: Function | None = None) ->
         return register_function(name.__name__, name)
     if function is None:
         return lambda decorated: register_function(name, decorated)
-    _registered[name] = function
+    _registered[name] = _Registered(function)
     return function
 
 
-def is_built_in(name: str) -> bool:
-    return name not in _registered
+def is_registered(name: str) -> bool:
+    """Whether the name is that of a user's function, which needs TensorFlow."""
+    return any(spelling in _registered for spelling in _spellings(name))
 
 
 def find_function(name: str, option: str) -> Function:
-    known = _BUILT_IN | _registered
-    # tf.log1p and the like are TensorFlow 1's names for the same functions.
-    for spelling in (name, name.replace("tf.", "tf.math.", 1)):
-        if spelling in known:
-            return known[spelling]
+    for known in (_registered, _BUILT_IN):
+        for spelling in _spellings(name):
+            if spelling in known:
+                return known[spelling]
     raise ConfigError(
-        f'{option}: no function "{name}". {suggestion(name, known)}'
+        f'{option}: no function "{name}". {suggestion(name, _BUILT_IN | _registered)}'
         " Register your own with easyinput.register_function, in a module that you pass to --plugin.",
         (option,),
     )
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    # tf.log1p and the like are TensorFlow 1's names for the same functions.
+    return name, name.replace("tf.", "tf.math.", 1)

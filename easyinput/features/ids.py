@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import tensorflow as tf
-
 from easyinput.columns import Column, Text
 from easyinput.decode.backend import Backend
 from easyinput.decode.fields import FieldReader, FieldRules
@@ -17,7 +15,7 @@ from easyinput.decode.lists import read_lists
 from easyinput.decode.problems import Problem, shown
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import ConfigError
-from easyinput.features.base import Feature, ListInput, output_spec
+from easyinput.features.base import Feature, ListInput, output_spec, tf_feature_column
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
 from easyinput.storage.ranges import read_bytes
@@ -96,7 +94,7 @@ class _IdsFeature(Feature):
         return [self._categorical_column(config) for config in self.configs]
 
     def _categorical_column(self, config: FeatureConfig) -> Any:
-        key, make = config.feature_name, tf.feature_column
+        key, make = config.feature_name, tf_feature_column()
         if config.hash_bucket_size:
             return make.categorical_column_with_hash_bucket(key, config.hash_bucket_size)
         if has_vocabulary(config):

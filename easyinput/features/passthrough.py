@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorflow as tf
-
 from easyinput.columns import Column
 from easyinput.decode import ragged
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_exactly
 from easyinput.decode.problems import Problem, field_subjects
-from easyinput.features.base import Columns, Feature, ListInput, output_spec, widely_known
+from easyinput.features.base import Columns, Feature, ListInput, output_spec, tf_feature_column, widely_known
 from easyinput.spec import OutputSpec
 
 
@@ -48,7 +46,7 @@ class PassThroughFeature(Feature):
         return [
             None
             if self._dtype == "string"
-            else tf.feature_column.numeric_column(self.key, self._shape or (1,))
+            else tf_feature_column().numeric_column(self.key, self._shape or (1,))
         ]
 
     def _values(self, reader: FieldReader) -> Column:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
-
-import tensorflow as tf
 
 from easyinput.columns import Column
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists, read_nested
-from easyinput.features import amounts, functions
+from easyinput.features import functions, numeric
 from easyinput.features.base import Columns, Feature, ListInput, Tensors
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
@@ -27,14 +26,22 @@ class RawFeature(Feature):
 
     @classmethod
     def fusion(cls, config: FeatureConfig, rules: FieldRules) -> Hashable | None:
-        if not _is_scalar(config) or not functions.is_built_in(config.normalizer_fn):
+        if not _is_scalar(config) or functions.is_registered(config.normalizer_fn):
             return None
         dtype = rules.fields[config.input_names[0]].dtype
-        return dtype, config.normalizer_fn, amounts.count_boundaries(config).bit_length()
+        return dtype, config.normalizer_fn, numeric.count_boundaries(config).bit_length()
 
     @property
     def _shape(self) -> tuple[int, ...]:
         return (self.config.raw_input_dim,) if self.config.raw_input_dim > 1 else ()
+
+    @cached_property
+    def _transform(self) -> numeric.Transform:
+        return numeric.Transform(self.configs)
+
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        return super().computes_in_tensorflow or functions.is_registered(self.config.normalizer_fn)
 
     def prepare(self) -> None:
         if self.config.normalizer_fn:
@@ -43,7 +50,7 @@ class RawFeature(Feature):
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         if not _is_scalar(self.config):
             return {self.key: self._vectors(reader)}
-        dtype = amounts.number_dtype(reader, self.inputs[0])
+        dtype = numeric.number_dtype(reader, self.inputs[0])
         if len(self.keys) == 1:
             return {self.key: Column(reader.scalar(self.inputs[0], dtype))}
         return {self.keys: Column(reader.scalars(self.inputs, dtype))}
@@ -51,17 +58,18 @@ class RawFeature(Feature):
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
         [(key, numbers)] = columns.items()
         if numbers.splits:
-            numbers = Column(tf.reshape(self._combined(ops, numbers), [-1, *self._shape]))
-        return {key: amounts.transform(ops, numbers, self.configs, encoded)}
+            combined = ops.zeroed(ops.combine(numbers, self.config.combiner), numbers.lengths[:, None] < 1)
+            numbers = Column(ops.reshape(combined, [-1, *self._shape]))
+        return {key: self._transform(ops, numbers, encoded)}
 
     def present(self, columns: Columns, encoded: bool) -> Tensors:
         tensors = super().present(columns, encoded)
-        if encoded or amounts.count_boundaries(self.config):
+        if encoded or numeric.count_boundaries(self.config):
             return tensors
-        return tensors | amounts.projections(self.keys, list(tensors.values()))
+        return tensors | numeric.projections(self.keys, list(tensors.values()))
 
     def specs(self) -> list[OutputSpec]:
-        return [amounts.amounts_spec(config, self._shape) for config in self.configs]
+        return [numeric.numeric_spec(config, self._shape) for config in self.configs]
 
     def list_inputs(self) -> dict[str, ListInput]:
         if _is_scalar(self.config):
@@ -75,7 +83,7 @@ class RawFeature(Feature):
         return {self.inputs[0]: ListInput("float32", separators, read, vector_width=width)}
 
     def feature_columns(self) -> list[Any]:
-        return [amounts.amounts_column(config, self._shape) for config in self.configs]
+        return [numeric.numeric_column(config, self._shape) for config in self.configs]
 
     def _vectors(self, reader: FieldReader) -> Column:
         config, name = self.config, self.inputs[0]
@@ -84,9 +92,4 @@ class RawFeature(Feature):
             lists = read_nested(reader, name, separators, (False, True), config.raw_input_dim)
         else:
             lists = read_lists(reader, name, config.separator, keep_empty=True)
-        return amounts.to_vectors(reader, lists, name, config.raw_input_dim)
-
-    def _combined(self, ops: Backend, vectors: Column) -> tf.Tensor:
-        reduce = getattr(tf.math, f"unsorted_segment_{self.config.combiner}")
-        combined = reduce(vectors.values, ops.row_ids(vectors.splits[0]), tf.size(vectors.lengths))
-        return ops.zeroed(combined, vectors.lengths[:, None] < 1)
+        return numeric.to_vectors(reader, lists, name, config.raw_input_dim)

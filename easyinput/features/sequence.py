@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from easyinput.columns import Column
@@ -10,7 +11,7 @@ from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists, read_nested
-from easyinput.features import amounts, functions
+from easyinput.features import functions, numeric
 from easyinput.features.base import Columns, ListInput, Tensors
 from easyinput.features.ids import _IdsFeature
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -22,13 +23,21 @@ class SequenceFeature(_IdsFeature):
         super().__init__(configs, rules)
         config = self.config
         self.computes = config.sub_feature_type == FeatureConfig.RawFeature
-        is_dense = self.computes and not amounts.count_boundaries(config)
+        is_dense = self.computes and not numeric.count_boundaries(config)
         self._dense_length = config.sequence_length if is_dense else 0
         self._limit = min(filter(None, (config.max_seq_len, self._dense_length)), default=0)
         self._has_vectors = config.raw_input_dim > 1 or bool(self._dense_length and config.seq_multi_sep)
         self._step_shape: tuple[int | None, ...] = (None,) if config.seq_multi_sep else ()
         if self._has_vectors:
             self._step_shape = (config.raw_input_dim,) if config.raw_input_dim > 1 else ()
+
+    @cached_property
+    def _transform(self) -> numeric.Transform:
+        return numeric.Transform(self.configs)
+
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        return super().computes_in_tensorflow or functions.is_registered(self.config.normalizer_fn)
 
     def prepare(self) -> None:
         super().prepare()
@@ -46,17 +55,17 @@ class SequenceFeature(_IdsFeature):
         return {self.key: self.read_ids(reader, steps, self.inputs[0], encoded)}
 
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
-        steps = amounts.transform(ops, columns[self.key], self.configs, encoded)
+        steps = self._transform(ops, columns[self.key], encoded)
         return {self.key: Column(ops.to_dense(steps, self._dense_length)) if self._dense_length else steps}
 
     def present(self, columns: Columns, encoded: bool) -> Tensors:
         tensors = super().present(columns, encoded)
         if self._dense_length and not encoded:
-            tensors |= amounts.projections(self.keys, [tensors[self.key]])
+            tensors |= numeric.projections(self.keys, [tensors[self.key]])
         return tensors
 
     def specs(self) -> list[OutputSpec]:
-        describe = amounts.amounts_spec if self.computes else self.id_spec
+        describe = numeric.numeric_spec if self.computes else self.id_spec
         return [describe(self.config, (self._dense_length or None, *self._step_shape), is_sequence=True)]
 
     def list_inputs(self) -> dict[str, ListInput]:
@@ -75,7 +84,7 @@ class SequenceFeature(_IdsFeature):
     def feature_columns(self) -> list[Any]:
         if self._dense_length:
             return [
-                amounts.amounts_column(self.config, (self._dense_length, *filter(None, self._step_shape)))
+                numeric.numeric_column(self.config, (self._dense_length, *filter(None, self._step_shape)))
             ]
         return [None] if self.computes or self.config.seq_multi_sep else super().feature_columns()
 
@@ -89,5 +98,5 @@ class SequenceFeature(_IdsFeature):
     def _numbers(self, reader: FieldReader, steps: Column) -> Column:
         if not self._has_vectors:
             return reader.items(steps, self.inputs[0], "float64")
-        vectors = amounts.to_vectors(reader, steps, self.inputs[0], self.config.raw_input_dim)
+        vectors = numeric.to_vectors(reader, steps, self.inputs[0], self.config.raw_input_dim)
         return vectors if self._step_shape else vectors.with_values(reader.ops.reshape(vectors.values, [-1]))

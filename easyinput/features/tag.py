@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorflow as tf
-
 from easyinput.columns import Column
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
-from easyinput.features.base import Columns, ListInput, Tensors
+from easyinput.features.base import Columns, ListInput, Tensors, tf_feature_column
 from easyinput.features.ids import _IdsFeature
 from easyinput.spec import OutputSpec
 
@@ -51,7 +49,7 @@ class TagFeature(_IdsFeature):
     def feature_columns(self) -> list[Any]:
         [ids] = super().feature_columns()
         return [
-            tf.feature_column.weighted_categorical_column(ids, self.weight_key)
+            tf_feature_column().weighted_categorical_column(ids, self.weight_key)
             if ids and self.weight_key
             else ids
         ]

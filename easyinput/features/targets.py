@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import tensorflow as tf
-
 from easyinput.columns import Column, Text
-from easyinput.decode.backend import Backend
+from easyinput.decode.backend import FLOAT_LIMITS, Backend
 from easyinput.decode.fields import Field, FieldReader
 from easyinput.decode.lists import read_exactly
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.features.base import Columns, Step
-from easyinput.features.functions import find_function
+from easyinput.features.functions import find_function, is_registered
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 
 
@@ -31,18 +29,21 @@ class Label(Step):
 
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:
         labels = columns[self.name].values
-        result = find_function(self._function_name, "user_define_fn")(labels)
-        if result.dtype.is_floating:
+        result = find_function(self._function_name, "user_define_fn")(ops, labels)
+        if ops.dtype(result) in FLOAT_LIMITS:
             problem = Problem("result not finite", field_subjects(self.inputs), self._not_finite)
-            ops.reject(~tf.math.is_finite(result), problem, lambda: labels)
+            ops.reject(~ops.math("is_finite", result), problem, lambda: labels)
         return {self.name: Column(result)}
 
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        return is_registered(self._function_name)
+
     def specs(self) -> list[OutputSpec]:
-        dtype, shape = self._dtype, (self._width,) if self._width > 1 else ()
+        dtype = self._dtype
+        shape = (self._width,) if self._width > 1 else ()
         if self.computes:
-            with tf.Graph().as_default():
-                labels = tf.compat.v1.placeholder(dtype, [None, *shape])
-                dtype = find_function(self._function_name, "user_define_fn")(labels).dtype.name
+            dtype = find_function(self._function_name, "user_define_fn").result_dtype(dtype, shape)
         return [OutputSpec(self.name, dtype, shape)]
 
     def _not_finite(self, value: str) -> str:

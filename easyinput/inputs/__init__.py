@@ -1,8 +1,6 @@
-"""One `Input` subclass for each file format."""
+"""`Input`, and its subclass for each `input_type`."""
 
+from easyinput.inputs import built_in  # noqa: F401  (its classes register themselves)
 from easyinput.inputs.base import Input
-from easyinput.registry import import_modules
-
-import_modules(__name__)
 
 __all__ = ["Input"]

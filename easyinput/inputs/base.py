@@ -1,45 +1,49 @@
-"""`Input`: the Estimator interface, and the base of every file format."""
+"""`Input`: the registry of formats, and the Estimator interface over a `Reader`.
+
+TensorFlow is imported by the methods that need it, so that files can be read without it.
+"""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import six
-import tensorflow as tf
 
-from easyinput import layouts, samplers  # noqa: F401  (their stages register themselves)
 from easyinput.config import default_value, split_paths
 from easyinput.config.subsets import split_subset
-from easyinput.decode.graph.backend import GraphBackend
 from easyinput.errors import ConfigError
-from easyinput.features import estimator_columns
 from easyinput.features.base import Tensors
-from easyinput.inputs import subclassing
-from easyinput.inputs.service.formats import ServiceFormat, refusal
-from easyinput.inputs.service.job import ServiceJob, service_format
 from easyinput.layouts import channels
+from easyinput.planning import batch_plan
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading import checking, outputs
-from easyinput.reading.decoder import Plan
+from easyinput.reading.batching import BatchPlan
+from easyinput.reading.checking import require_readable
 from easyinput.reading.files import DataFile, find_files
-from easyinput.reading.job import Job, Splitter
-from easyinput.reading.stage import plan_for
-from easyinput.reading.subsets import SubsetFormat
+from easyinput.reading.input_files import InputFiles, Segment
+from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
+from easyinput.reading.splits import Splitter
 from easyinput.registry import RegistryMeta
-from easyinput.schema import DTYPES, EVAL, PREDICT, TRAIN, Schema, mode_named
-from easyinput.serving import placeholders
+from easyinput.schema import DTYPES, TRAIN, Schema, mode_named, prepared_schema
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    from easyinput.adapters.own_dataset import OwnDataset
+    from easyinput.serving.placeholders import Served
 
 
 class Input(six.with_metaclass(RegistryMeta, object)):
-    """Reads `input_path` as the config describes, and yields the parsed form.
+    """One shard of `input_path`, in the format of the subclass that the config names.
 
-    A built-in format implements `_splitter`. A subclass of your own implements `_build`, which returns a
-    dataset made with `_preprocess`, `_get_features` and `_get_labels`.
+    A format implements `_splitter`. A source that is no file implements `_build`, which returns a dataset
+    made with `_preprocess`, `_get_features` and `_get_labels`.
     """
 
     _aliases: ClassVar[tuple[str, ...]] = ()
@@ -54,53 +58,92 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         check_mode: bool = False,
         pipeline_config: PipelineConfig | None = None,
     ) -> None:
-        self._schema = Schema.of(data_config, feature_configs)
-        self._schema.prepare()
-        self._data_config, self._pipeline_config = self._schema.data, pipeline_config
-        self._feature_configs = [config for _, config in self._schema.feature_configs]
+        self._schema = prepared_schema(data_config, feature_configs)
         self._input_path, self._subset = split_subset(input_path)
+        self._task_index = task_index
+        self._task_num = task_num
         self._check_mode = check_mode
         if self._subset:
-            if self._builds_itself:
-                raise ConfigError(
-                    f"{self._subset} needs a built-in format,"
-                    f" but {type(self).__name__} builds its own dataset."
-                )
-            # Here, so that no reader of the files can miss it.
-            self._splitter = SubsetFormat(self._splitter, self._subset)  # type: ignore[method-assign]
-        self._task_index, self._task_num = task_index, task_num
+            self._require_files(str(self._subset))
+        # The rest is what a subclass that was written for EasyRec expects to find.
+        self._data_config = copy.deepcopy(self._schema.data)
+        self._pipeline_config = pipeline_config
+        self._feature_configs = [config for _, config in self._schema.feature_configs]
         fields = self._data_config.input_fields
         self._input_fields = [field.input_name for field in fields]
         self._input_field_types = [field.input_type for field in fields]
         self._input_field_defaults = [field.default_val for field in fields]
         self._label_fields = list(self._data_config.label_fields)
-        self._batch_size, self._prefetch_size = self._data_config.batch_size, self._data_config.prefetch_size
-        self._plan = plan_for(self._schema, EVAL, encoded=False)[0]
+        self._batch_size = self._data_config.batch_size
+        self._prefetch_size = self._data_config.prefetch_size
 
     def create_input(self, export_config: ExportConfig | None = None) -> Callable[..., Any]:
-        """An Estimator's `input_fn`. Called without a mode, it is the serving function."""
+        """An Estimator's `input_fn`, in the parsed form. Without a mode, it is the serving function."""
+        from easyinput.serving import placeholders
 
         def input_fn(mode: str | None = None, params: Any = None, config: Any = None) -> Any:
             if mode is not None:
-                return self._dataset(mode, encoded=False, params=params)
-            inputs, features = self._serve(export_config or ExportConfig(), encoded=False)
-            return subclassing.serving_input_receiver(features, inputs)
+                mode = mode_named(mode)
+                return self.create_dataset(batch_plan(self._schema, mode, encoded=False), mode, params)
+            options = export_config or ExportConfig()
+            served = placeholders.default_placeholders(self._schema, options, False, self.line_separator())
+            return placeholders.serving_input_receiver(served)
 
         return input_fn
 
-    def create_multi_placeholders(self, export_config: ExportConfig | None = None) -> placeholders.Served:
+    def create_multi_placeholders(self, export_config: ExportConfig | None = None) -> Served:
         """A placeholder for each field in the current graph, and the parsed features."""
+        from easyinput.serving import placeholders
+
         return placeholders.field_placeholders(self._schema, export_config or ExportConfig(), encoded=False)
 
-    def create_placeholders(self, export_config: ExportConfig | None = None) -> placeholders.Served:
+    def create_placeholders(self, export_config: ExportConfig | None = None) -> Served:
         """One placeholder for lines of text in the current graph, and the parsed features."""
-        return placeholders.line_placeholder(
-            self._schema, export_config or ExportConfig(), False, self._separator()
-        )
+        from easyinput.serving import placeholders
+
+        options = export_config or ExportConfig()
+        return placeholders.line_placeholder(self._schema, options, False, self.line_separator())
 
     def feature_columns(self) -> list[Any]:
         """Dense `tf.feature_column`s for the parsed form."""
+        from easyinput.adapters import estimator_columns
+
         return estimator_columns.feature_columns(channels.under_flat_keys(self._schema))
+
+    def create_reader(
+        self,
+        plan: BatchPlan | Plan,
+        mode: str,
+        segments: Sequence[Segment] | None = None,
+        files: InputFiles | None = None,
+    ) -> Reader:
+        """A reader of this shard's part of `files`. By default those are the input path's, listed now."""
+        self._require_files("reading raw rows, or batches with a position,")
+        return self._open_reader(plan, mode, segments, files)
+
+    def create_own_dataset(self, plan: BatchPlan, mode: str, params: Any = None) -> OwnDataset | None:
+        """The dataset of a subclass that implements `_build`. None for a format."""
+        if not self._builds_itself:
+            return None
+        from easyinput.adapters.own_dataset import OwnDataset
+
+        return OwnDataset(self, plan, mode, params)
+
+    def create_dataset(self, plan: BatchPlan, mode: str, params: Any = None) -> tf.data.Dataset:
+        """Batches under flat keys, from the files or from the subclass's own `_build`."""
+        from easyinput.adapters import own_dataset
+
+        if (own := self.create_own_dataset(plan, mode, params)) and self._check_mode:
+            for _ in own.batch_sizes():
+                pass
+        return own_dataset.build(self, plan, mode, params)
+
+    def checked_schema(self) -> Schema:
+        return self._schema
+
+    def line_separator(self) -> str:
+        """Between the cells of a served line."""
+        return self._schema.data.separator
 
     @property
     def num_epochs(self) -> int | None:
@@ -109,6 +152,8 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     @staticmethod
     def get_tf_type(field_type: DatasetConfig.FieldType) -> tf.DType:
+        import tensorflow as tf
+
         return tf.as_dtype(DTYPES[field_type])
 
     @staticmethod
@@ -117,21 +162,26 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         if field_type == DatasetConfig.STRING:
             return default_val
         value = default_value(DatasetConfig.Field(input_type=field_type, default_val=str(default_val)))
-        return Input.get_tf_type(field_type).as_numpy_dtype(value or 0)
+        return np.dtype(DTYPES[field_type]).type(value or 0)
+
+    def _splitter(self, fields: Sequence[str], predicting: bool) -> Splitter:
+        """How to find the records in a range of a file. `predicting` says that labels may be absent."""
+        raise ConfigError(f"{type(self).__name__} reads no format. Implement _build(mode, params) in it.")
 
     def _pre_build(self, mode: str, params: Any) -> None:
         """Called before each `_build`."""
 
     def _build(self, mode: str, params: Any) -> tf.data.Dataset:
-        return outputs.dataset(self._job(mode_named(mode), self._plan.encoded))
+        from easyinput.adapters import own_dataset, tf_data
 
-    @tf.autograph.experimental.do_not_convert
+        mode = mode_named(mode)
+        return tf_data.dataset(self._open_reader(own_dataset.current_plan(self._schema, mode), mode))
+
     def _preprocess(self, field_dict: Mapping[str, Any]) -> Tensors:
         """Features and labels from a tensor for each field, shaped `[]`, `[B]` or `[B, 1]`."""
-        features, labels = self._plan.in_graph(
-            GraphBackend(), subclassing.source_of(field_dict, self._plan.fields)
-        )
-        return {"feature": features, "label": labels}
+        from easyinput.adapters import own_dataset
+
+        return own_dataset.preprocess(self._schema, field_dict)
 
     def _get_features(self, fields: Tensors) -> Tensors:
         return dict(fields["feature"])
@@ -139,78 +189,34 @@ class Input(six.with_metaclass(RegistryMeta, object)):
     def _get_labels(self, fields: Tensors) -> Tensors:
         return dict(fields["label"])
 
-    def _splitter(self, fields: Sequence[str], predicting: bool) -> Splitter:
-        """How to find the records of a file's share. `predicting` says that labels may be absent."""
-        raise ConfigError(f"{type(self).__name__} reads no format. Implement _build(mode, params) in it.")
+    def _open_reader(
+        self,
+        plan: BatchPlan | Plan,
+        mode: str,
+        segments: Sequence[Segment] | None = None,
+        files: InputFiles | None = None,
+    ) -> Reader:
+        shard = (self._task_index, self._task_num)
+        if mode == TRAIN and self._schema.data.chief_redundant and self._task_num > 1:
+            shard = (max(self._task_index - 1, 0), self._task_num - 1)
+        files = files or InputFiles(self._find_files(mode), self._subset)
+        reader = Reader(self._schema, files, self._splitter, plan, mode, shard, segments)
+        if self._check_mode:
+            require_readable(reader)
+        return reader
 
-    def _separator(self) -> str:
-        """Between the cells of a served line."""
-        return self._data_config.separator
-
-    @property
-    def _builds_itself(self) -> bool:
-        return type(self)._build is not Input._build
-
-    def _files(self, mode: str) -> list[DataFile]:
+    def _find_files(self, mode: str) -> list[DataFile]:
         if not (patterns := split_paths(self._input_path or [])):
             option = "train_input_path" if mode == TRAIN else "eval_input_path"
             raise ConfigError(f"there is no input path to {mode} on. Set {option}.")
         return find_files(patterns)
 
-    def _plain_job(self, mode: str) -> Job:
-        """All shards, without samplers or layouts."""
-        plan = Plan(self._schema.steps(mode), self._schema.rules, encoded=False)
-        return Job(self._schema, self._files(mode), self._splitter, plan, mode)
+    @property
+    def _builds_itself(self) -> bool:
+        return type(self)._build is not Input._build
 
-    def _job(self, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> Job:
-        files, shard = self._files(mode), (self._task_index, self._task_num)
-        if mode == TRAIN and self._data_config.chief_redundant and shard[1] > 1:
-            shard = (max(shard[0] - 1, 0), shard[1] - 1)
-        plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
-        if self._check_mode:
-            checking.require_readable(self._schema.data, files, self._splitter, plan, mode)
-        if remote := self._service_format(mode):
-            return ServiceJob(remote, self._schema, files, self._splitter, plan, shard, stages)
-        return Job(self._schema, files, self._splitter, plan, mode, shard, stages)
+    def _require_files(self, what: str) -> None:
+        if self._builds_itself:
+            from easyinput.adapters import own_dataset
 
-    def _service_format(self, mode: str) -> type[ServiceFormat] | None:
-        """How service workers read the files, if they are to."""
-        if mode != TRAIN or not self._data_config.HasField("service"):
-            return None
-        if self._subset:
-            raise refusal(str(self._subset), "Write that part with `easyinput convert`")
-        return service_format(type(self).__name__)
-
-    def _dataset(self, mode: str, encoded: bool, params: Any = None, keep_fields: Sequence[str] = ()) -> Any:
-        mode = mode_named(mode)
-        plan, stages = plan_for(self._schema, mode, encoded, keep_fields)
-        if self._builds_itself and (option := next((stage.option for stage in stages if stage.option), None)):
-            raise ConfigError(
-                f"{option} needs a built-in format, but {type(self).__name__} builds its own dataset.",
-                ("data_config", option),
-            )
-        # Refuses a subclass that builds its own dataset, and so would never come to ask.
-        self._service_format(mode)
-
-        def build() -> Any:
-            with self._planned(plan):
-                # Subclasses compare the mode with Estimator's names.
-                estimator_mode = "infer" if mode == PREDICT else mode
-                self._pre_build(estimator_mode, params)
-                return self._build(estimator_mode, params)
-
-        if self._check_mode and self._builds_itself:
-            for _ in subclassing.rows_in_one_pass(build, self._data_config, type(self).__name__):
-                pass
-        return build()
-
-    @contextlib.contextmanager
-    def _planned(self, plan: Plan) -> Iterator[None]:
-        previous, self._plan = self._plan, plan
-        try:
-            yield
-        finally:
-            self._plan = previous
-
-    def _serve(self, export: ExportConfig, encoded: bool) -> placeholders.Served:
-        return placeholders.default_placeholders(self._schema, export, encoded, self._separator())
+            raise own_dataset.refusal(self, what)

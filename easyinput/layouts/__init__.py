@@ -1,5 +1,1 @@
-"""Stages that give a batch another shape."""
-
-from easyinput.registry import import_modules
-
-import_modules(__name__)
+"""Other shapes for a batch: candidate lists, channels, split histories, packed blocks and padding."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +12,11 @@ from easyinput.columns import Block, Column, Text
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.source import Records
 from easyinput.errors import ConfigError, DataError
-from easyinput.features import Step
 from easyinput.features.targets import KeptField
-from easyinput.reading.cursor import Position
-from easyinput.reading.job import Job
-from easyinput.reading.stage import Batch, Stage
-from easyinput.reading.subsets import SubsetFormat
-from easyinput.reading.tally import Counts, Policy
-from easyinput.reading.windows import Window
+from easyinput.reading.bad_rows import Counts, Policy
+from easyinput.reading.batching import Batch, Batcher
+from easyinput.reading.input_files import InputFiles
+from easyinput.reading.rows import RowStream, Window
 from easyinput.schema import EVAL, Schema
 from easyinput.spec import MASK
 
@@ -29,43 +26,38 @@ _RECORD = "record"
 """A column of each row's number among all records. Bad ones count, so they do not shift later lists."""
 
 
-class CandidateLists(Stage):
+class CandidateLists(Batcher):
+    """Forms batches of whole lists, each sorted by item."""
+
     option = "candidate_lists"
     # Only counting from the first row tells where a list starts.
-    shards_itself = True
-    names_places = True
+    counts_records = True
 
-    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
-        super().__init__(schema, mode, encoded)
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema.batch_size(EVAL))
+        self.schema = schema
         self._size = schema.data.candidate_lists.size
         self._item = KeptField(schema.data.candidate_lists.item_id_field)
+        self.steps = [self._item]
+        """What it needs from each row, beside the features."""
 
-    @classmethod
-    def applies(cls, schema: Schema, mode: str) -> bool:
-        return mode == EVAL and schema.data.HasField("candidate_lists")
-
-    def steps(self) -> Sequence[Step]:
-        return [self._item]
-
-    def start(self, job: Job) -> None:
-        if isinstance(job.format, SubsetFormat):
+    def check(self, files: InputFiles) -> None:
+        if files.subset:
             raise ConfigError(
-                f"{job.format.subset} picks single rows, which would break the candidate lists."
+                f"{files.subset} picks single rows, which would break the candidate lists."
                 " Give eval a file of its own.",
                 ("data_config", self.option),
             )
-        self._job = job
 
-    def cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch]:
-        return self._batches(windows, start, _WholeLists(self.schema, self._job.shard, self._job.counts))
+    def empty_batch(self, empty_block: Block) -> Block:
+        return self._sorted(empty_block)
 
-    def no_rows(self, batch: Block) -> Block:
-        return self._sorted(batch)
-
-    def _batches(self, windows: Iterator[Window], start: Position, lists: _WholeLists) -> Iterator[Batch]:
-        wanted = max(self._job.batch_size // self._size, 1) * self._size
+    def batches(self, rows: RowStream, shard: tuple[int, int]) -> Iterator[Batch]:
+        lists = _WholeLists(self.schema, shard, rows.counts)
+        wanted = max(self.batch_size // self._size, 1) * self._size
         ready: list[Block] = []
-        position, skip = start, start.row
+        position = rows.start
+        skip = position.row
 
         def batch_of(block: Block, window: Window, records: np.ndarray) -> Batch:
             nonlocal position
@@ -73,14 +65,15 @@ class CandidateLists(Stage):
             position = replace(window.start, row=row, batches=position.batches + 1)
             return Batch(self._sorted(block), position)
 
-        for window in windows:
+        for window in rows.windows:
             closed, records = lists.add(window, skip)
-            ready, skip = [*ready, closed], 0
-            if (rows := sum(block.rows for block in ready)) >= wanted:
+            ready.append(closed)
+            skip = 0
+            if (count := sum(block.rows for block in ready)) >= wanted:
                 block = Block.concat(ready)
-                for first in range(0, rows - wanted + 1, wanted):
+                for first in range(0, count - wanted + 1, wanted):
                     yield batch_of(block.slice(first, first + wanted), window, records)
-                ready = [block.slice(rows - rows % wanted, rows)]
+                ready = [block.slice(count - count % wanted, count)]
         lists.close()
         if any(block.rows for block in ready):
             yield batch_of(Block.concat(ready), window, records)
@@ -114,23 +107,28 @@ class _WholeLists:
         self._size = schema.data.candidate_lists.size
         self._skips = Policy.of(schema.data).skips
         self._open: list[Block] = []
-        self._pieces: list[tuple[int, Records]] = []
+        self._splits: list[tuple[int, Records]] = []
         self._dropped, self._first_dropped = 0, ""
 
     def add(self, window: Window, skip: int) -> tuple[Block, np.ndarray]:
         """The rows of the lists that this window closes, and the record number of each of its own rows."""
-        piece, end = window.piece, self._counts.rows
-        if piece is None or piece.records is None:
-            raise TypeError("candidate lists need windows that are not mixed")
-        first = end - piece.block.rows - len(piece.bad_rows)
-        records = np.delete(np.arange(first, end), [bad.record for bad in piece.bad_rows])
-        self._pieces = [*(self._pieces if self._open else []), (first, piece.records)]
-        block = Block(len(records), {**piece.block.columns, _RECORD: Column(records)})
+        decoded = window.decoded
+        if decoded is None or window.changed_by:
+            raise ConfigError(
+                f"{window.changed_by} adds or drops eval rows, which would break the candidate lists."
+                " Have it apply in train mode alone.",
+                ("data_config", CandidateLists.option),
+            )
+        end = self._counts.rows
+        first = end - decoded.rows_read
+        records = first + decoded.record_of_row
+        self._splits = [*(self._splits if self._open else []), (first, decoded.records)]
+        block = Block(len(records), {**decoded.block.columns, _RECORD: Column(records)})
         block = Block.concat([*self._open, block.slice(skip, block.rows)])
         closed = int(np.searchsorted(block.columns[_RECORD].values, end - end % self._size))
         whole = self._whole(block.slice(0, closed))
         self._open = [block.slice(closed, block.rows)] * (closed < block.rows)
-        self._pieces = self._pieces[-1:] if closed else self._pieces
+        self._splits = self._splits[-1:] if closed else self._splits
         return whole, records
 
     def close(self) -> None:
@@ -159,7 +157,7 @@ class _WholeLists:
     def _broken(self, block: Block, row: int, problem: str) -> None:
         if not self._dropped:
             record = int(block.columns[_RECORD].values[row])
-            first, records = next(piece for piece in reversed(self._pieces) if piece[0] <= record)
+            first, records = next(split for split in reversed(self._splits) if split[0] <= record)
             self._first_dropped = f"{records.place(record - first)}: {problem}"
         if not self._skips:
             raise DataError(f"{self._first_dropped}. Check that size, and that no earlier list lacks a row.")

@@ -15,7 +15,7 @@ from easyinput.spec import MASK, MASK_CHANNEL, OutputSpec
 
 
 class Channels(Stage):
-    rank = 10
+    """Puts each feature under `channel/name`, once for each channel that lists it."""
 
     def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
         super().__init__(schema, mode, encoded)

@@ -17,9 +17,9 @@ from easyinput.layouts.blocks import Blocks, BlockShape
 from easyinput.layouts.packing_steps import BlockStep, HistoryStep
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.layout_pb2 import DensePacking
+from easyinput.reading.batching import Batch, Batcher
 from easyinput.reading.cursor import Position
-from easyinput.reading.stage import Batch, Stage
-from easyinput.reading.windows import Window
+from easyinput.reading.rows import RowStream, Window
 from easyinput.schema import Schema
 
 _log = logging.getLogger("easyinput")
@@ -32,20 +32,24 @@ _POOL_BLOCKS, _POOL_CELLS, _LEAST_POOL_BLOCKS = 256, 1 << 23, 8
 
 @dataclass(frozen=True)
 class _Filled:
+    """Some packed blocks, and the window that their positions count from."""
+
     blocks: Blocks
     window: Position
     next_rows: Sequence[int]
     """For each block, the `Position.row` from which the blocks after it follow."""
 
 
-class DensePackingStage(Stage):
-    option = "dense_packing"
-    rank = 30
-    reads_alone = True
+class DensePackingBatcher(Batcher):
+    """Packs histories into blocks, or passes on those of packed files. A batch holds nothing else."""
 
-    def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
-        super().__init__(schema, mode, encoded)
-        data, options = schema.data, schema.data.dense_packing
+    option = "dense_packing"
+
+    def __init__(self, schema: Schema, mode: str) -> None:
+        super().__init__(schema.batch_size(mode))
+        self.schema = schema
+        data = schema.data
+        options = data.dense_packing
         _check(data)
         self._shape = BlockShape(
             schema.batch_size(mode),
@@ -55,20 +59,17 @@ class DensePackingStage(Stage):
         )
         self._devices = options.num_devices or 1
         self._block_step = BlockStep(options, self._shape)
-        self._history_step = None if _is_packed(data) else HistoryStep(schema, self._shape)
+        self._history_step = None if is_packed(data) else HistoryStep(schema, self._shape)
+        self.step: Step = self._history_step or self._block_step
+        """All that it needs from each row."""
         if self._history_step:
             packed = self._history_step.feature_keys
             if others := [key for key in (*schema.specs, *data.label_fields) if key not in packed]:
                 warn_once(f"dense_packing gives ids and histories alone, and leaves out {', '.join(others)}.")
 
-    @classmethod
-    def applies(cls, schema: Schema, mode: str) -> bool:
-        return schema.data.HasField("dense_packing") or _is_packed(schema.data)
-
-    def steps(self) -> Sequence[Step]:
-        return [self._history_step or self._block_step]
-
-    def cut(self, windows: Iterator[Window], start: Position) -> Iterator[Batch]:
+    def batches(self, rows: RowStream, shard: tuple[int, int]) -> Iterator[Batch]:
+        windows = rows.windows
+        start = rows.start
         if self._history_step is None:
             filled = self._as_stored(windows, start.row)
         elif self.schema.data.dense_packing.order == DensePacking.BEST_FIT:
@@ -77,19 +78,21 @@ class DensePackingStage(Stage):
             filled = self._in_order(windows, start.row)
         return self._elements(self._reporting(filled, start), start.batches)
 
-    def no_rows(self, batch: Block) -> Block:
+    def empty_batch(self, empty_block: Block) -> Block:
         # The presented shapes are fixed, so even this stand-in must be whole.
         return self._element([])
 
     def _rows(self, window: Window, first: int = 0) -> Block:
-        block, [step] = window.block.slice(first, window.block.rows), self.steps()
+        block = window.rows.slice(first, window.rows.rows)
         slots: dict[tuple[Step, Hashable], Column] = block.columns  # type: ignore[assignment]
-        return Block(block.rows, {key: column for (owner, key), column in slots.items() if owner is step})
+        return Block(
+            block.rows, {key: column for (owner, key), column in slots.items() if owner is self.step}
+        )
 
     def _as_stored(self, windows: Iterator[Window], row: int) -> Iterator[_Filled]:
         for window in windows:
             blocks = {str(key): column.values for key, column in self._rows(window, row).columns.items()}
-            yield _Filled(blocks, window.start, range(row + 1, window.block.rows + 1))
+            yield _Filled(blocks, window.start, range(row + 1, window.rows.rows + 1))
             row = 0
 
     def _in_order(self, windows: Iterator[Window], row: int) -> Iterator[_Filled]:
@@ -99,7 +102,7 @@ class DensePackingStage(Stage):
             histories, row = Block.concat([*unfinished, self._rows(window, row)]), 0
             if not histories.rows:
                 continue
-            last, size = window.start, window.block.rows
+            last, size = window.start, window.rows.rows
             plan = self._shape.assign(histories)
             next_rows = plan.bounds[1:-1] + (size - histories.rows)
             yield from self._filled(histories, plan.order, plan.bounds[:-1], last, next_rows.tolist())
@@ -181,14 +184,20 @@ class DensePackingStage(Stage):
         return Block.concat([Block(1, {(step, key): Column(one[key]) for key in one}) for one in whole])
 
 
-def _is_packed(data: DatasetConfig) -> bool:
+def packs(data: DatasetConfig) -> bool:
+    """Whether batches are packed blocks, and not rows."""
+    return data.HasField("dense_packing") or is_packed(data)
+
+
+def is_packed(data: DatasetConfig) -> bool:
+    """Whether the files hold blocks that were packed earlier."""
     return data.input_type == DatasetConfig.PackedTFRecordInput
 
 
 def _check(data: DatasetConfig) -> None:
     options = data.dense_packing
     required = {"num_rows_per_batch": "the most histories in a block"}
-    if not _is_packed(data):
+    if not is_packed(data):
         required |= {"row_id_field": "the field with each history's id", "history_field": "the field to pack"}
         if options.ground_truth_field or options.ground_truth_batch_size:
             required["ground_truth_field"] = "the field with the held-out items"

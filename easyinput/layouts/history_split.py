@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
+from easyinput.columns import Array, Column
 from easyinput.config.notices import warn_once
+from easyinput.decode.backend import Backend
+from easyinput.decode.dispatch import backend_of
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -28,7 +28,7 @@ _AT = ("data_config", "history_split")
 
 
 class HistorySplitStage(Stage):
-    rank = 20
+    """Pads each history on the left, and cuts it into its two parts with a mask for each."""
 
     def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
         super().__init__(schema, mode, encoded)
@@ -59,13 +59,21 @@ class HistorySplitStage(Stage):
         return schema.data.HasField("history_split")
 
     def finish(self, features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:
-        features, parts = dict(features), {_LONG: slice(self._long), _SHORT: slice(self._long, None)}
-        padded = [self._padded(key, features.pop(f"{channel}/{key}")) for channel, key in self.histories]
+        features = dict(features)
+        histories = [features.pop(f"{channel}/{key}") for channel, key in self.histories]
+        ops = backend_of(histories[0])
+        padded = [
+            self._padded(ops, key, each) for (_, key), each in zip(self.histories, histories, strict=True)
+        ]
+        parts = {_LONG: slice(self._long), _SHORT: slice(self._long, None)}
         for (channel, key), steps in zip(self.histories, padded, strict=True):
-            features |= {f"{group}/{key}": steps[:, parts[part]] for group, part in _GROUPS[channel].items()}
+            for group, part in _GROUPS[channel].items():
+                features[f"{group}/{key}"] = ops.to_tensor(Column(steps[:, parts[part]]))
         first = padded[0]
-        mask = tf.cast(tf.not_equal(first, "") if first.dtype == tf.string else first > 0, tf.float32)
-        return features | {f"{part}_sequence_mask": mask[:, steps] for part, steps in parts.items()}, labels
+        is_step = ~ops.is_empty(first) if ops.dtype(first) == "string" else first > 0
+        for part, steps in parts.items():
+            features[f"{part}_sequence_mask"] = ops.cast(is_step[:, steps], "float32")
+        return features, labels
 
     def specs(self, specs: Mapping[str, OutputSpec]) -> dict[str, OutputSpec]:
         specs, lengths = dict(specs), {_LONG: self._long, _SHORT: self.length - self._long}
@@ -114,19 +122,21 @@ class HistorySplitStage(Stage):
             return min(values // math.prod(filter(None, step_shape)), config.max_seq_len or values)
         return steps or 0
 
-    def _padded(self, key: str, history: Any) -> tf.Tensor:
+    def _padded(self, ops: Backend, key: str, history: Any) -> Array:
         """`[rows, steps, ...]`: the last steps of each history, padded on the left."""
         step_shape = list(filter(None, self.schema.specs[key].shape[1:]))
-        if isinstance(history, tf.Tensor) and history.shape[1] == self.length:
-            return history
-        if isinstance(history, tf.SparseTensor):
-            rows, count = history.indices[:: math.prod(step_shape), 0], history.dense_shape[0]
-            values, splits = history.values, tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64)
-        elif isinstance(history, tf.RaggedTensor):
-            values, splits = history.flat_values, history.row_splits
+        column = ops.to_column(history)
+        values = column.values
+        if not column.splits and values.shape[1] == self.length:
+            return values
+        if not column.splits:
+            splits = ops.arange(ops.length(values) + 1) * values.shape[1]
+        elif self.encoded:
+            splits = column.splits[0]
         else:
-            values, splits = history, tf.range(tf.shape(history, tf.int64)[0] + 1) * history.shape[1]
-        padding = tf.zeros([1, *step_shape], values.dtype)
-        steps = tf.concat([padding, tf.reshape(values, [-1, *step_shape])], axis=0)
-        positions = splits[1:, None] + np.arange(1 - self.length, 1, dtype=np.int64)
-        return tf.gather(steps, tf.where(positions > splits[:-1, None], positions, np.int64(0)))
+            # A sparse tensor lists the numbers of a step's vector one by one.
+            splits = column.splits[0] // math.prod(step_shape)
+        zeros = ops.take(ops.zero(ops.dtype(values)), ops.constant([0] * math.prod(step_shape), "int64"))
+        steps = ops.concat([ops.reshape(zeros, [1, *step_shape]), ops.reshape(values, [-1, *step_shape])])
+        positions = splits[1:, None] + ops.constant(range(1 - self.length, 1), "int64")
+        return ops.take(steps, ops.zeroed(positions, positions <= splits[:-1, None]))

@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import math
 
-import tensorflow as tf
-
 from easyinput.columns import Array, Column
 from easyinput.config.feature_checks import class_name
 from easyinput.decode.backend import INTEGER_RANGES
+from easyinput.decode.dispatch import backend_of
 from easyinput.decode.fields import Field, FieldReader, FieldRules
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.decode.problems import Problem, field_subjects
@@ -110,11 +109,12 @@ class BlockStep(Step):
         return columns
 
     def present(self, columns: Columns, encoded: bool) -> Tensors:
-        dtype = tf.int32 if self._is_narrow else tf.int64
-        return {
-            key: tf.cast(tf.reshape(columns[key].values, [*self._devices, *shape]), dtype)
-            for key, shape in self._shapes.items()
-        }
+        dtype = "int32" if self._is_narrow else "int64"
+        tensors: Tensors = {}
+        for key, shape in self._shapes.items():
+            ops = backend_of(columns[key].values)
+            tensors[key] = ops.cast(ops.reshape(columns[key].values, [*self._devices, *shape]), dtype)
+        return tensors
 
 
 def _integers(reader: FieldReader, name: str) -> Column:

@@ -8,18 +8,20 @@ import tensorflow as tf
 
 from easyinput.config import checked
 from easyinput.config.notices import warn_once
+from easyinput.decode.graph.backend import GraphBackend
 from easyinput.errors import ConfigError
-from easyinput.features.functions import Function, find_function, is_built_in
+from easyinput.features.functions import find_function, is_registered
 from easyinput.models.embeddings import Features
 from easyinput.models.heads import Head
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 
 Outputs = Mapping[str, tf.Tensor]
+Inverse = Callable[[tf.Tensor], tf.Tensor]
 
 _OPTION = "inverse_label_fn"
 _AT = ("model_config", _OPTION)
 # Only inverses that take any number, since a model may give any.
-_INVERSES: dict[str, Function] = {
+_INVERSES: dict[str, Inverse] = {
     "signed_log1p": lambda values: tf.sign(values) * tf.math.expm1(tf.abs(values)),
     "log1p": tf.math.expm1,
     "log": tf.exp,
@@ -29,7 +31,7 @@ _INVERSES: dict[str, Function] = {
 }
 
 
-def find_inverses(config: PipelineConfig) -> dict[str, Function]:
+def find_inverses(config: PipelineConfig) -> dict[str, Inverse]:
     """By label, for those that have one."""
     options = config.model_config
     functions = {}
@@ -48,13 +50,14 @@ def find_inverses(config: PipelineConfig) -> dict[str, Function]:
             _AT,
         )
     try:
-        return dict.fromkeys(functions, find_function(options.inverse_label_fn, _OPTION))
+        named = find_function(options.inverse_label_fn, _OPTION)
     except ConfigError as error:
         raise ConfigError(str(error), _AT) from None
+    return dict.fromkeys(functions, lambda values: named(GraphBackend(), values))
 
 
-def _built_in(label: str, name: str) -> Function | None:
-    inverse = _INVERSES.get(name.rpartition(".")[2]) if is_built_in(name) else None
+def _built_in(label: str, name: str) -> Inverse | None:
+    inverse = _INVERSES.get(name.rpartition(".")[2]) if not is_registered(name) else None
     if not inverse:
         warn_once(
             f'no inverse of "{name}" is known, so the model predicts {name}({label}), and the metrics are on'
@@ -63,7 +66,7 @@ def _built_in(label: str, name: str) -> Function | None:
     return inverse
 
 
-def in_label_units(outputs: Outputs, heads: Sequence[Head], inverses: Mapping[str, Function]) -> Outputs:
+def in_label_units(outputs: Outputs, heads: Sequence[Head], inverses: Mapping[str, Inverse]) -> Outputs:
     restored = dict(outputs)
     for head in heads:
         if head.label in inverses and head.prediction_key in outputs:
@@ -75,7 +78,7 @@ class InLabelUnits(tf.Module):
     """A model as it is exported. Its own outputs stay on the scale of its loss, which reads them."""
 
     def __init__(
-        self, model: Callable[[Features], Outputs], heads: Sequence[Head], inverses: Mapping[str, Function]
+        self, model: Callable[[Features], Outputs], heads: Sequence[Head], inverses: Mapping[str, Inverse]
     ) -> None:
         super().__init__()
         self.model = model

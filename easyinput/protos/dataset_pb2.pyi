@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DatasetConfig(_message.Message):
-    __slots__ = ("input_type", "input_class", "input_fields", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "sample_weight", "batch_size", "eval_batch_size", "drop_remainder", "num_epochs", "shuffle", "shuffle_buffer_size", "seed", "prefetch_size", "num_parallel_calls", "cache", "separator", "with_header", "multiline", "encoding", "trim_spaces", "decimal_comma", "null_values", "data_compression_type", "ignore_error", "bad_rows", "decoder", "max_row_bytes", "max_expanded_fields", "max_expression_depth", "ignore_unused_options", "file_shard", "shard", "chief_redundant", "selected_cols", "rtp_separator", "n_data_batch_tfrecord", "service", "negative_sampler", "negative_sampler_in_memory", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "pointwise_sampler", "candidate_lists", "channels", "history_split", "dense_packing")
+    __slots__ = ("input_type", "input_class", "input_fields", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "sample_weight", "batch_size", "eval_batch_size", "drop_remainder", "num_epochs", "shuffle", "shuffle_buffer_size", "seed", "prefetch_size", "num_parallel_calls", "cache", "separator", "with_header", "multiline", "encoding", "trim_spaces", "decimal_comma", "null_values", "data_compression_type", "ignore_error", "bad_rows", "decoder", "max_row_bytes", "max_expanded_fields", "max_expression_depth", "ignore_unused_options", "file_shard", "shard", "chief_redundant", "selected_cols", "rtp_separator", "n_data_batch_tfrecord", "negative_sampler", "negative_sampler_in_memory", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "pointwise_sampler", "candidate_lists", "channels", "history_split", "dense_packing")
     class InputType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         CSVInput: _ClassVar[DatasetConfig.InputType]
@@ -140,7 +140,6 @@ class DatasetConfig(_message.Message):
     SELECTED_COLS_FIELD_NUMBER: _ClassVar[int]
     RTP_SEPARATOR_FIELD_NUMBER: _ClassVar[int]
     N_DATA_BATCH_TFRECORD_FIELD_NUMBER: _ClassVar[int]
-    SERVICE_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_SAMPLER_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_SAMPLER_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_SAMPLER_V2_FIELD_NUMBER: _ClassVar[int]
@@ -190,7 +189,6 @@ class DatasetConfig(_message.Message):
     selected_cols: str
     rtp_separator: str
     n_data_batch_tfrecord: int
-    service: Service
     negative_sampler: _sampler_pb2.NegativeSampler
     negative_sampler_in_memory: _sampler_pb2.NegativeSampler
     negative_sampler_v2: _sampler_pb2.NegativeSamplerV2
@@ -201,7 +199,7 @@ class DatasetConfig(_message.Message):
     channels: _containers.RepeatedCompositeFieldContainer[_layout_pb2.Channel]
     history_split: _layout_pb2.HistorySplit
     dense_packing: _layout_pb2.DensePacking
-    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., service: _Optional[_Union[Service, _Mapping]] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
 
 class BadRows(_message.Message):
     __slots__ = ("action", "max_fraction", "quarantine_path")
@@ -218,13 +216,3 @@ class BadRows(_message.Message):
     max_fraction: float
     quarantine_path: str
     def __init__(self, action: _Optional[_Union[BadRows.Action, str]] = ..., max_fraction: _Optional[float] = ..., quarantine_path: _Optional[str] = ...) -> None: ...
-
-class Service(_message.Message):
-    __slots__ = ("address", "job_name", "timeout_seconds")
-    ADDRESS_FIELD_NUMBER: _ClassVar[int]
-    JOB_NAME_FIELD_NUMBER: _ClassVar[int]
-    TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
-    address: str
-    job_name: str
-    timeout_seconds: float
-    def __init__(self, address: _Optional[str] = ..., job_name: _Optional[str] = ..., timeout_seconds: _Optional[float] = ...) -> None: ...

@@ -1,1 +1,1 @@
-"""The pipeline around a file format, written once: shard, order, decode, reject, mix and batch."""
+"""The reading core, written once for all formats: shard, decode, reject, shuffle and batch."""

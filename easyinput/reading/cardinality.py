@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists
 from easyinput.features.base import Columns, Step
-from easyinput.reading.decoder import Plan
-from easyinput.reading.job import Job
+from easyinput.reading.input_files import NoRowsError
+from easyinput.reading.plan import Plan
+from easyinput.reading.stage import StageContext
 
 
 class _Ids(Step):
+    """A field's integers, whether each row has one or a list."""
+
     def __init__(self, name: str) -> None:
         self.inputs = (name,)
 
@@ -20,10 +24,14 @@ class _Ids(Step):
         return {name: reader.items(read_lists(reader, name, "|", keep_empty=False), name, "int64")}
 
 
-def measured_cardinalities(job: Job, names: Sequence[str]) -> dict[str, int]:
-    """One more than the highest id in all the job's files."""
-    counts, steps = dict.fromkeys(names, 1), [_Ids(name) for name in names]
-    for decoded in job.scan(Plan(steps, job.schema.rules, encoded=True)):
-        for name, step in zip(names, steps, strict=True):
-            counts[name] = max(counts[name], int(decoded.block.columns[step, name].values.max(initial=0)) + 1)
+def measured_cardinalities(reader: StageContext, rules: FieldRules, names: Sequence[str]) -> dict[str, int]:
+    """For each field, one more than its highest id in all shards."""
+    counts = dict.fromkeys(names, 1)
+    steps = {name: _Ids(name) for name in names}
+    # An empty input is refused when it is read for its rows.
+    with contextlib.suppress(NoRowsError):
+        for decoded in reader.scan(Plan(list(steps.values()), rules, encoded=True), all_shards=True):
+            for name, step in steps.items():
+                highest = decoded.block.columns[step, name].values.max(initial=0)
+                counts[name] = max(counts[name], int(highest) + 1)
     return counts

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from easyinput.decode.source import BadRow, Records
 from easyinput.errors import DataError
-from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
-from easyinput.reading.decoder import Decoded, Decoder, Plan
-from easyinput.reading.files import DataFile
-from easyinput.reading.job import Format
-from easyinput.reading.parallel import cores, in_order
-from easyinput.reading.shares import shares_of
-from easyinput.reading.tally import Policy, describe
-from easyinput.schema import PREDICT
+from easyinput.protos.dataset_pb2 import BadRows
+from easyinput.reading.bad_rows import Policy, describe
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.input_files import NoRowsError
+from easyinput.reading.reader import Reader
 
-_SHOWN_PLACES, _SHOWN_FAULTS = 3, 50
+_SHOWN_PLACES = 3
+_SHOWN_FAULTS = 50
 _SUBJECT = re.compile(r'\w+ ".*?"(?=: )')
 
-Observer = Callable[[Records, Decoded], Callable[[], object]]
-"""Looks at a piece on any thread. What it returns is called in the order of the pieces."""
-_Outcome = tuple[DataFile, tuple[Decoded, Callable[[], object]] | DataError]
+Observer = Callable[[Decoded], Callable[[], object]]
+"""Looks at a block on any thread. What it returns is called in the order of the blocks."""
 
 
 @dataclass
@@ -37,6 +32,8 @@ class Kind:
 
 @dataclass
 class Report:
+    """All that is wrong with one input."""
+
     files: int = 0
     rows: int = 0
     bad_rows: dict[str, Kind] = field(default_factory=dict)
@@ -64,12 +61,11 @@ class Report:
         self.bad_rows_are_expected = is_stated and are_unlabelled and are_few
 
     def add(self, decoded: Decoded) -> None:
-        self.rows += decoded.block.rows + len(decoded.bad_rows)
-        if (records := decoded.records) is not None:
-            for row in decoded.bad_rows:
-                _count(self.bad_rows, row, records, 1)
-            for notice in decoded.notices:
-                _count(self.notices, notice.first, records, notice.count)
+        self.rows += decoded.rows_read
+        for row in decoded.bad_rows:
+            _count(self.bad_rows, row, decoded.records, 1)
+        for notice in decoded.notices:
+            _count(self.notices, notice.first, decoded.records, notice.count)
 
     def add_fault(self, fault: object) -> None:
         if str(fault) not in self.faults:
@@ -91,62 +87,26 @@ class Report:
         return "\n".join([*lines, *(f"  warning: {warning}" for warning in self.warnings)])
 
 
-def check_files(
-    data: DatasetConfig,
-    files: Sequence[DataFile],
-    file_format: Format,
-    plan: Plan,
-    mode: str,
-    progress: Callable[[int], object] = int,
-    observe: Observer | None = None,
+def check_input(
+    reader: Reader, progress: Callable[[int], object] = int, observe: Observer | None = None
 ) -> Report:
     """Decodes every row, whatever the bad-row policy. A broken file is read as far as its first fault."""
-    report, broken = Report(len(files)), set[DataFile]()
-    split = file_format(plan.fields, mode == PREDICT)
-    decoder = Decoder(plan, data.decoder == DatasetConfig.GRAPH)
-
-    def decode(file: DataFile, piece: Callable[[], Records]) -> _Outcome:
-        try:
-            decoded = decoder(records := piece())
-            return file, (decoded, observe(records, decoded) if observe else int)
-        except DataError as error:
-            return file, error
-
-    def tasks() -> Iterator[Callable[[], _Outcome]]:
-        for share in shares_of(files, 0, 1):
-            try:
-                for piece in (piece for run in split(share) for piece in run):
-                    if share.file in broken:
-                        break
-                    yield functools.partial(decode, share.file, piece)
-            except DataError as error:
-                yield functools.partial(lambda *outcome: outcome, share.file, error)
-
-    threads = data.num_parallel_calls or cores()
-    with contextlib.closing(in_order(tasks(), threads, threads + 2)) as outcomes:
-        for file, outcome in outcomes:
-            # How many pieces were under way when a file broke depends on the threads. The report must not.
-            if file in broken:
-                continue
-            if isinstance(outcome, DataError):
-                broken.add(file)
-                report.faults.append(str(outcome))
-            else:
-                decoded, note = outcome
-                report.add(decoded)
-                note()
-                progress(decoded.block.rows + len(decoded.bad_rows))
-    if not report.rows and not report.faults:
-        report.add_fault(f"{files[0].path}{', ...' * (len(files) > 1)}: no rows to read. Check the path.")
+    report = Report(len(reader.files.files))
+    try:
+        for decoded in reader.scan(all_shards=True, observe=observe, on_broken_file=report.add_fault):
+            report.add(decoded)
+            if observe:
+                decoded.observation()
+            progress(decoded.rows_read)
+    except NoRowsError as error:
+        report.add_fault(error)
     return report
 
 
-def require_readable(
-    data: DatasetConfig, files: Sequence[DataFile], file_format: Format, plan: Plan, mode: str
-) -> None:
+def require_readable(reader: Reader) -> None:
     """Raises the whole report, unless a job would get past all that is in it."""
-    report = check_files(data, files, file_format, plan, mode)
-    if report.faults or not Policy.of(data).tolerates(report.bad_row_count, report.rows):
+    report = check_input(reader)
+    if report.faults or not Policy.of(reader.schema.data).tolerates(report.bad_row_count, report.rows):
         raise DataError(f"check_mode read {report}")
 
 

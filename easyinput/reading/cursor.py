@@ -9,80 +9,134 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
+from easyinput.config.subsets import Subset
 from easyinput.errors import ConfigError
-from easyinput.reading.shares import SPLIT_BYTES, HeldRange, Share, for_each
-from easyinput.reading.tally import Counts
+from easyinput.reading.bad_rows import Counts
+from easyinput.reading.splits import SPLIT_BYTES, FileRange, HeldRange, for_each
 from easyinput.schema import Schema
 
-VERSION = 1
+VERSION = 2
+
+State = dict[str, Any]
+"""A position as JSON, with digests of all that it depends on."""
 
 # Changing these leaves the batches so far as they were.
 _FREE_OPTIONS = (
     "num_epochs", "prefetch_size", "num_parallel_calls", "decoder", "cache", "ignore_error", "bad_rows",
-    "max_row_bytes", "eval_batch_size", "embedding_dim", "embedding_name", "service", "ignore_unused_options",
+    "max_row_bytes", "eval_batch_size", "embedding_dim", "embedding_name", "ignore_unused_options",
 )  # fmt: skip
-_CHECKED_BYTES, _SAMPLES_PER_FILE, _LEAST_SAMPLE = 64 << 20, 8, 1024
+_CHECKED_BYTES = 64 << 20
+_SAMPLES_PER_FILE = 8
+_LEAST_SAMPLE_BYTES = 1024
 
 
 @dataclass(frozen=True)
 class Position:
-    """A window of mixed rows, named by its first piece, and how far into it the batches have come."""
+    """A shuffle window, named by its first split, and how far into it the batches have come."""
 
     epoch: int = 0
-    piece: int = 0
+    split: int = 0
     row: int = 0
     batches: int = 0
     counts: Counts = field(default_factory=Counts)
     """As they stood before the window."""
 
 
-def identity_of(schema: Schema, shares: Sequence[Share], mode: str, shard: tuple[int, int]) -> dict[str, Any]:
-    """What a position depends on."""
-    return {
-        "mode": mode,
-        "shard": list(shard),
-        "config": _config_digest(schema),
-        "files": _files_digest(shares),
-    }
+@dataclass(frozen=True)
+class Cursor:
+    """Turns one reader's positions into states and back, and refuses a state that another reader saved."""
 
+    schema: Schema
+    mode: str
+    shard: tuple[int, int]
+    ranges: Sequence[FileRange]
+    """The shard's own bytes, and then the tables of its stages."""
+    subset: Subset | None
+    plugins: list[str]
+    """The names of the user's stages that change rows, in their order."""
 
-def to_state(position: Position, identity: Mapping[str, Any]) -> dict[str, Any]:
-    place = {name: getattr(position, name) for name in ("epoch", "piece", "row", "batches")}
-    counts = {"rows_seen": position.counts.rows, "skipped": dict(position.counts.skipped)}
-    return {"version": VERSION, **identity, **place, **counts}
+    def state_of(self, position: Position) -> State:
+        return {
+            "version": VERSION,
+            **self._identity,
+            "epoch": position.epoch,
+            "split": position.split,
+            "row": position.row,
+            "batches": position.batches,
+            "rows_seen": position.counts.rows,
+            "skipped": dict(position.counts.skipped),
+        }
 
+    def position_of(self, state: Any) -> Position:
+        version = state.get("version") if isinstance(state, Mapping) else None
+        if version == 1:
+            state = self._migrated(state)
+        elif isinstance(version, int) and version > VERSION:
+            raise ConfigError(f"the input state has version {version}. Upgrade easyinput to resume from it.")
+        if version not in (1, VERSION) or not self.state_of(Position()).keys() <= state.keys():
+            raise ConfigError("the input state is not one that .state() gave. Pass that value unchanged.")
+        changes = {
+            "mode": f"it was saved in {state['mode']} mode",
+            "shard": f"it was saved for shard {tuple(state['shard'])}",
+            "config": "the input config (data_config, a feature or a vocabulary) has changed",
+            "files": "the input files have changed",
+            "plugins": f"its rows were shaped by the plugins {state['plugins']}, not {self.plugins}",
+        }
+        for name, change in changes.items():
+            if state[name] != self._identity[name]:
+                raise ConfigError(
+                    f"cannot resume the input: {change}. Undo that, or start anew in another model_dir."
+                )
+        counts = Counts(state["rows_seen"], Counter(state["skipped"]))
+        return Position(state["epoch"], state["split"], state["row"], state["batches"], counts)
 
-def from_state(state: Any, identity: Mapping[str, Any]) -> Position:
-    if not isinstance(state, Mapping) or not to_state(Position(), identity).keys() <= state.keys():
-        raise ConfigError("the input state is not one that .state() gave. Pass that value unchanged.")
-    if state["version"] != VERSION:
-        raise ConfigError(
-            f"the input state has version {state['version']}. Upgrade easyinput to resume from it."
-        )
-    changes = {
-        "mode": f"it was saved in {state['mode']} mode",
-        "shard": f"it was saved for shard {tuple(state['shard'])}",
-        "config": "the input config (data_config, a feature or a vocabulary) has changed",
-        "files": "the input files have changed",
-    }
-    for name, change in changes.items():
-        if state[name] != identity[name]:
-            raise ConfigError(
-                f"cannot resume the input: {change}. Undo that, or start anew in another model_dir."
-            )
-    counts = Counts(state["rows_seen"], Counter(state["skipped"]))
-    return Position(state["epoch"], state["piece"], state["row"], state["batches"], counts)
+    def has_files_of(self, state: State) -> bool:
+        current = self._migrated(state) if state["version"] == 1 else state
+        return bool(current["files"] == self._identity["files"])
+
+    @cached_property
+    def _identity(self) -> State:
+        return {
+            "mode": self.mode,
+            "shard": list(self.shard),
+            "config": config_digest(self.schema),
+            "files": self._files_digest([each.file.name for each in self.ranges]),
+            "plugins": self.plugins,
+        }
+
+    def _migrated(self, state: Mapping[str, Any]) -> State:
+        """Version 1 knew a file by its base name, called a split a piece, and did not record plugins."""
+        migrated = {("split" if name == "piece" else name): value for name, value in state.items()}
+        migrated["plugins"] = self.plugins
+        base_names = [os.path.basename(each.file.path) for each in self.ranges]
+        if state.get("files") == self._files_digest(base_names):
+            migrated["files"] = self._identity["files"]
+        return migrated
+
+    def _files_digest(self, names: Sequence[str]) -> str:
+        files = zip(names, self.ranges, self._checksums, strict=True)
+        entries = [[name, each.file.size, each.start, checksum] for name, each, checksum in files]
+        return _digest(entries) + str(self.subset or "")
+
+    @cached_property
+    def _checksums(self) -> list[int]:
+        """Of all the content for a small input, and of samples of a large one."""
+        samples = _SAMPLES_PER_FILE * max(len(self.ranges), 1)
+        sample_bytes = max(_CHECKED_BYTES // samples, _LEAST_SAMPLE_BYTES)
+        return for_each(self.ranges, lambda each: _checksum(each, sample_bytes))
 
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _config_digest(schema: Schema) -> str:
+def config_digest(schema: Schema) -> str:
+    """Of the options that decide which rows come, and with what values."""
     messages = (schema.data, *(config for _, config in schema.feature_configs))
     options = [_binding(MessageToDict(message, preserving_proto_field_name=True)) for message in messages]
     return _digest([options, [feature.checksum() for feature in schema.features]])
@@ -97,18 +151,14 @@ def _binding(options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _files_digest(shares: Sequence[Share]) -> str:
-    """Names, sizes and content: all of it for a small input, and samples of a large one."""
-    sample = max(_CHECKED_BYTES // (_SAMPLES_PER_FILE * max(len(shares), 1)), _LEAST_SAMPLE)
-    return _digest(for_each(shares, lambda share: _sampled(share, sample)))
-
-
-def _sampled(share: Share, sample: int) -> list[Any]:
-    file, size, checksum = share.file, share.stop - share.start, 0
+def _checksum(file_range: FileRange, sample_bytes: int) -> int:
+    size = file_range.stop - file_range.start
     # Samples that touch are read as one, as long as that takes little memory.
-    is_whole = size <= min(sample * _SAMPLES_PER_FILE, SPLIT_BYTES)
-    source = HeldRange(file, share.start, share.stop) if is_whole else file
+    is_whole = size <= min(sample_bytes * _SAMPLES_PER_FILE, SPLIT_BYTES)
+    source = HeldRange(file_range.file, file_range.start, file_range.stop) if is_whole else file_range.file
+    checksum = 0
     for index in range(_SAMPLES_PER_FILE):
-        start, stop = (share.start + size * (index + end) // _SAMPLES_PER_FILE for end in (0, 1))
-        checksum = zlib.crc32(source.read(start, min(stop, start + sample)).data, checksum)
-    return [os.path.basename(file.path), file.size, share.start, checksum]
+        start = file_range.start + size * index // _SAMPLES_PER_FILE
+        stop = file_range.start + size * (index + 1) // _SAMPLES_PER_FILE
+        checksum = zlib.crc32(source.read(start, min(stop, start + sample_bytes)).data, checksum)
+    return checksum

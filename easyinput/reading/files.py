@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO, cast
 
 import numpy as np
@@ -18,16 +19,21 @@ from easyinput.storage.ranges import ObjectStream
 from easyinput.storage.store import StoredObject
 from easyinput.storage.urls import is_hidden, is_url, shown
 
+_WILDCARD = re.compile(r"[*?[]")
 _ONLY_HIDDEN = "the folder holds no data files. Names that start with _ or . are left out."
 
 
 @dataclass(frozen=True)
 class DataFile:
+    """One file of an input, on a disk or in object storage."""
+
     path: str
     """For messages: a URL here has lost its secrets."""
     size: int
     stored: StoredObject | None = None
     """Set if the file is in object storage, where each read is a request."""
+    name: str = ""
+    """Its path below the folder that the input path names. It stays the same if that folder moves."""
 
     @contextlib.contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -58,8 +64,18 @@ def find_files(patterns: Sequence[str]) -> list[DataFile]:
     found: dict[str, DataFile] = {}
     for pattern in patterns:
         for identity, file in _objects(pattern) if is_url(pattern) else _local_files(pattern):
-            found.setdefault(identity, file)
+            found.setdefault(identity, replace(file, name=_path_below_root(file.path, pattern)))
     return list(found.values())
+
+
+def _path_below_root(path: str, pattern: str) -> str:
+    """The root is the folder itself, a file's own folder, or the last folder before a glob's wildcards."""
+    root = shown(pattern) if is_url(pattern) else os.path.expanduser(pattern)
+    if path == root:
+        return os.path.basename(path)
+    if not path.startswith(os.path.join(root, "")):
+        root = os.path.dirname(_WILDCARD.split(root)[0])
+    return path.removeprefix(root).lstrip("/")
 
 
 def _objects(pattern: str) -> list[tuple[str, DataFile]]:

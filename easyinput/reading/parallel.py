@@ -13,8 +13,6 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from easyinput.decode.graph.threads import keep_ops_on_this_thread
-
 T = TypeVar("T")
 
 # By their number of threads. malloc keeps a heap for each thread, so new ones for every pass would add up.
@@ -39,7 +37,7 @@ def keep_freed_memory() -> None:
 def in_order(tasks: Iterable[Callable[[], T]], threads: int, ahead: int) -> Generator[T, None, None]:
     """Keeps up to `ahead` tasks under way. An error, also one of `tasks` itself, is raised in its turn."""
     keep_freed_memory()
-    pool = _resting.pop(threads, None) or ThreadPoolExecutor(threads, "easyinput", keep_ops_on_this_thread)
+    pool = _resting.pop(threads, None) or ThreadPoolExecutor(threads, "easyinput")
     pending: deque[Future[T]] = deque()
     waiting = iter(tasks)
     try:
@@ -77,7 +75,7 @@ class InTurn(Generic[T]):
 
     def __init__(self, items: Iterator[T]) -> None:
         self._items, self._lock = items, threading.Lock()
-        # Weak, so that the items of pieces that were skipped are not kept.
+        # Weak, so that the items of splits that were skipped are not kept.
         self._unserved: deque[weakref.ref[Ticket[T]]] = deque()
         self._error: Exception | None = None
 
@@ -101,6 +99,8 @@ class InTurn(Generic[T]):
 
 
 class Ticket(Generic[T]):
+    """A claim to the next item of an `InTurn`, which any thread may redeem."""
+
     def __init__(self, queue: InTurn[T]) -> None:
         self._queue = queue
         self.items: list[T | None] = []

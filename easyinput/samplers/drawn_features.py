@@ -2,66 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from easyinput.columns import Block, Column, take_rows
-from easyinput.config.sampler_checks import POINTWISE, sampled_fields
-from easyinput.decode.source import NamedSource, Raw, Records
+from easyinput.config.sampler_checks import POINTWISE
+from easyinput.decode.field_steps import FieldStep
+from easyinput.decode.fields import FieldReader, Origin
+from easyinput.decode.source import NamedSource, Raw, RecordsInMemory
 from easyinput.errors import ConfigError, DataError
 from easyinput.features.targets import KeptField
 from easyinput.reading.cardinality import measured_cardinalities
-from easyinput.reading.decoder import Decoder, Plan
-from easyinput.reading.files import DataFile
-from easyinput.reading.job import Job
+from easyinput.reading.decoder import Decoder
+from easyinput.reading.plan import Plan
+from easyinput.reading.stage import StageContext
 from easyinput.samplers.items import Items
 from easyinput.schema import Schema
 
 _AT = ("data_config", POINTWISE)
 
 
-class _DrawnRows(Records):
-    def place(self, record: int) -> str:
-        return POINTWISE
+class _ItemAttributes(FieldStep):
+    """Gives each row the attributes of its item, from a table with a row for each id."""
 
-    def content(self, record: int) -> bytes:
-        return b""
+    def __init__(self, item_field: str, attributes: Sequence[str]) -> None:
+        self.inputs = (item_field,)
+        self.outputs = tuple(attributes)
+        self.table_steps = [KeptField(name) for name in attributes]
+        self.table: dict[str, Column] = {}
+
+    def apply(self, reader: FieldReader) -> Mapping[str, Raw]:
+        items = reader.source.field(self.inputs[0]).column.values
+        return {name: Raw(Column(reader.ops.take(each.values, items))) for name, each in self.table.items()}
 
 
 class DrawnFeatures:
-    """Those of the item alone are gathered from its table, if it has one. The others are decoded anew."""
+    """The features that change with the item.
+
+    Those of the item alone are computed once for each entry of its table, if it has one. The others are
+    computed anew for each drawn row.
+    """
 
     def __init__(self, schema: Schema, encoded: bool) -> None:
-        self._schema, self._encoded, self._options = schema, encoded, schema.data.pointwise_sampler
-        self._item_field, sampled = self._options.item_id_field, set(sampled_fields(schema.data))
-        changed = [feature for feature in schema.features if sampled.intersection(feature.inputs)]
-        self._gathered = [
-            each for each in changed if self._options.input_path and sampled >= set(each.inputs)
-        ]
-        self._decoder = Decoder(
-            Plan([each for each in changed if each not in self._gathered], schema.rules, encoded)
-        )
-        others = [KeptField(name) for name in self._decoder.plan.fields if name != self._item_field]
-        self._attributes = [step for step in others if step.inputs[0] in sampled]
-        self.carried = [step for step in others if step.inputs[0] not in sampled]
+        self._schema = schema
+        self._options = schema.data.pointwise_sampler
+        self._item_field = self._options.item_id_field
+        candidate_fields = schema.rules.from_origin(Origin.CANDIDATE)
+        changed = Plan(schema.features, schema.rules, encoded).recompute(candidate_fields)
+        has_table = bool(self._options.input_path)
+        self._per_item = changed.from_origin(Origin.CANDIDATE) if has_table else replace(changed, steps=[])
+        per_row = changed.without(self._per_item)
+        others = [name for name in per_row.fields if name != self._item_field]
+        self._attributes = _ItemAttributes(self._item_field, [n for n in others if n in candidate_fields])
+        self._decoder = Decoder(replace(per_row, field_steps=[self._attributes]))
+        self.carried = [KeptField(name) for name in others if name not in candidate_fields]
         """The row's own fields that a feature combines with the item."""
-        self.files: Sequence[DataFile] = ()
         self._table: Block | None = None
 
-    def load(self, job: Job) -> int:
+    def load(self, job: StageContext) -> int:
         """Returns the number of items."""
         count = self._count_items(job)
         if path := self._options.input_path:
-            steps = [*self._gathered, *self._attributes]
-            items = Items(path, self._schema, self._options, steps, self._encoded, "int64")
+            plan = replace(self._per_item, steps=[*self._per_item.steps, *self._attributes.table_steps])
+            items = Items(path, self._schema, self._options, plan, "int64")
+            job.depend_on(items.table.files)
             rows = items.index.find(np.arange(min(count, items.rows.rows + 1)))
             if (rows < 0).any():
                 raise DataError(
-                    f"{path}: there is no item {np.argmin(rows)}, though items are drawn from [0, {count})."
-                    " Add it, or change num_items."
+                    f"{items.table.path}: there is no item {np.argmin(rows)}, though items are drawn from"
+                    f" [0, {count}). Add it, or change num_items."
                 )
-            self.files, self._table = items.table.files, items.rows.take(rows)
+            self._table = items.rows.take(rows)
+            for step in self._attributes.table_steps:
+                self._attributes.table[step.inputs[0]] = self._table.columns.pop((step, step.key))
         return count
 
     def of(self, items: np.ndarray, block: Block, rows: np.ndarray) -> dict[Hashable, Column]:
@@ -69,11 +84,11 @@ class DrawnFeatures:
         columns = self._table.take(items).columns if self._table else {}
         if not self._decoder.plan.steps:
             return columns
-        fields = {step.inputs[0]: columns.pop((step, step.key)) for step in self._attributes}
-        fields |= {step.inputs[0]: take_rows(block.columns[step, step.key], rows) for step in self.carried}
-        fields[self._item_field] = Column(items)
-        source = NamedSource({name: Raw(column) for name, column in fields.items()})
-        decoded = self._decoder(_DrawnRows(source, len(items)))
+        fields = {
+            step.inputs[0]: Raw(take_rows(block.columns[step, step.key], rows)) for step in self.carried
+        }
+        fields[self._item_field] = Raw(Column(items))
+        decoded = self._decoder(RecordsInMemory(NamedSource(fields), len(items), POINTWISE))
         if decoded.bad_rows:
             bad = decoded.bad_rows[0]
             raise DataError(
@@ -81,7 +96,7 @@ class DrawnFeatures:
             )
         return columns | decoded.block.columns
 
-    def _count_items(self, job: Job) -> int:
+    def _count_items(self, job: StageContext) -> int:
         name, count = self._item_field, self._options.num_items
         own = [config for _, config in self._schema.feature_configs if [*config.input_names] == [name]]
         buckets = [c.num_buckets for c in own if c.num_buckets and c.feature_type != c.RawFeature]
@@ -94,7 +109,7 @@ class DrawnFeatures:
         field = next(field for field in self._schema.data.input_fields if field.input_name == name)
         count = count or min(buckets, default=0) or field.cardinality
         if not count and field.HasField("cardinality"):
-            count = measured_cardinalities(job, [name])[name]
+            count = measured_cardinalities(job, self._schema.rules, [name])[name]
         if not count and self._schema.rules.fields[name].dtype != "string":
             count = min((config.hash_bucket_size for config in own if config.hash_bucket_size), default=0)
         if not count:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,38 +9,37 @@ import numpy as np
 
 from easyinput.columns import Block, Column, splits_of, take_rows
 from easyinput.errors import DataError
-from easyinput.features import Step
+from easyinput.reading.plan import Plan
 from easyinput.samplers.keys import IdKey, KeyIndex
-from easyinput.samplers.tables import WEIGHT, Attributes, Table
+from easyinput.samplers.tables import Attributes, SamplerTable
 from easyinput.schema import Schema
 
 
 class Items:
-    """`rows` holds the columns of `steps`. `id_dtype` reads the ids as another type than their field's."""
+    """A table of items in memory. `rows` holds the columns of `plan`, with a row for each item.
 
-    def __init__(
-        self,
-        path: str,
-        schema: Schema,
-        options: Any,
-        steps: Sequence[Step],
-        encoded: bool,
-        id_dtype: str = "",
-    ) -> None:
+    `id_dtype` reads the ids as another type than their field's.
+    """
+
+    def __init__(self, path: str, schema: Schema, options: Any, plan: Plan, id_dtype: str = "") -> None:
         name = options.item_id_field
         # The id may also be an attribute, so its own column goes by another name.
         column = f"{name} (first column)" if name in options.attr_fields else name
-        field = schema.rules.fields[name]
-        rules = replace(schema.rules, fields={**schema.rules.fields, column: replace(field, name=column)})
+        field = replace(schema.rules.fields[name], name=column)
+        rules = replace(schema.rules, fields={**schema.rules.fields, column: field})
         ids = [IdKey(each, id_dtype) for each in dict.fromkeys([column, name])]
-        self.table = Table(
-            path, schema.data, [column], Attributes(options.attr_fields, options.attr_delimiter)
-        )
-        block = self.table.load([*ids, *steps], rules, encoded)
+        with_ids = replace(plan, steps=[*ids, *plan.steps], rules=rules)
+        attributes = Attributes(options.attr_fields, options.attr_delimiter)
+        self.table = SamplerTable(path, schema, [column], with_ids, attributes)
+        block, self.weights = self.table.load()
         if not block.rows:
-            raise DataError(f"{path}: the table has no items. Write one on each line below the header.")
-        self.weights: np.ndarray = block.columns[WEIGHT].values
-        self.rows = Block(block.rows, {s: c for s, c in block.columns.items() if _step_of(s) in steps})
+            raise DataError(
+                f"{self.table.path}: the table has no items. Write one on each line below the header."
+            )
+        id_slots = {(step, step.key) for step in ids}
+        self.rows = Block(
+            block.rows, {slot: each for slot, each in block.columns.items() if slot not in id_slots}
+        )
         keys = ids[0].of(block)
         self._refuse(
             keys != ids[-1].of(block), f'the id differs from the attribute "{name}". Check attr_fields.'
@@ -53,10 +51,6 @@ class Items:
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         if bad.any():
             raise DataError(f"{self.table.place(int(np.argmax(bad)))}: {problem}")
-
-
-def _step_of(slot: Any) -> Any:
-    return slot[0] if isinstance(slot, tuple) else None
 
 
 class UserLists:
@@ -93,11 +87,14 @@ class Edges:
     """A table of user, item and weight, with each item as its row among `items`, or -1."""
 
     def __init__(self, path: str, schema: Schema, options: Any, items: Items) -> None:
-        user, item = IdKey(options.user_id_field), IdKey(options.item_id_field)
-        self.table = Table(path, schema.data, [*user.inputs, *item.inputs])
-        block = self.table.load([user, item], schema.rules)
-        self._users, self._rows = user.of(block), items.index.find(item.of(block))
-        self._weights, self._items_path = block.columns[WEIGHT].values, items.table.path
+        user = IdKey(options.user_id_field)
+        item = IdKey(options.item_id_field)
+        plan = Plan([user, item], schema.rules, encoded=True)
+        self.table = SamplerTable(path, schema, plan.fields, plan)
+        block, self._weights = self.table.load()
+        self._users = user.of(block)
+        self._rows = items.index.find(item.of(block))
+        self._items_path = items.table.path
 
     def all(self) -> UserLists:
         kept = distinct_pairs(self._users, self._rows)

@@ -12,17 +12,24 @@ from easyinput.errors import DataError
 from easyinput.features import Step
 from easyinput.features.targets import KeptField
 from easyinput.kernels import sampling
-from easyinput.reading.decoder import Decoded, Plan
-from easyinput.reading.job import Job
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.plan import Plan
+from easyinput.reading.stage import StageContext
 from easyinput.samplers.items import UserLists, distinct_pairs, positions
 from easyinput.samplers.keys import IdKey
+from easyinput.schema import Schema
 
 
 class OwnedItems:
-    def __init__(self, job: Job, user_field: str, item_field: str, num_items: int) -> None:
-        self._job, self._num_items = job, num_items
-        self._user, self._item = IdKey(user_field), IdKey(item_field, "int64")
-        pairs = [self._pairs(decoded.block) for decoded in self._scan([self._item, *job.schema.labels])]
+    """The items that each user has a positive row with, which must not be drawn for that user."""
+
+    def __init__(self, job: StageContext, schema: Schema, num_items: int) -> None:
+        self._job = job
+        self._schema = schema
+        self._num_items = num_items
+        self._user = IdKey(schema.data.pointwise_sampler.user_id_field)
+        self._item = IdKey(schema.data.pointwise_sampler.item_id_field, "int64")
+        pairs = [self._pairs(decoded.block) for decoded in self._scan([self._item, *schema.labels])]
         users, items = np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
         kept = distinct_pairs(users, items)
         self._lists = UserLists(users[kept], items[kept])
@@ -36,21 +43,21 @@ class OwnedItems:
         return items
 
     def _scan(self, steps: Sequence[Step]) -> Iterator[Decoded]:
-        return self._job.scan(Plan([self._user, *steps], self._job.schema.rules, encoded=True))
+        return self._job.scan(Plan([self._user, *steps], self._schema.rules, encoded=True), all_shards=True)
 
     def _pairs(self, block: Block) -> np.ndarray:
         items = self._item.of(block)
-        counts = (items >= 0) & (items < self._num_items) & self._job.schema.is_positive(block)
+        counts = (items >= 0) & (items < self._num_items) & self._schema.is_positive(block)
         return np.stack([self._user.of(block)[counts], items[counts]])
 
     def _refuse(self, key: int) -> None:
         user = KeptField(self._user.inputs[0])
         for decoded in self._scan([user]):
-            if len(rows := np.flatnonzero(self._user.of(decoded.block) == key)) and decoded.records:
+            if len(rows := np.flatnonzero(self._user.of(decoded.block) == key)):
                 values = decoded.block.columns[user, user.key].values[rows[:1]]
                 name = shown(values.tolist()[0]) if isinstance(values, Text) else values[0]
                 raise DataError(
-                    f'{decoded.records.place(decoded.record_of(int(rows[0])))}: user "{name}" has all'
+                    f'{decoded.place(rows[0])}: user "{name}" has all'
                     f" {self._num_items:,} items, so pointwise_sampler has none to draw."
                     " Raise num_items, remove the user, or turn exclude_positives off."
                 )

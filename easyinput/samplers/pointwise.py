@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from easyinput.columns import Block, Column, Text, concat_rows, take_rows
 from easyinput.config.sampler_checks import POINTWISE
-from easyinput.features import Step
 from easyinput.kernels import sampling
 from easyinput.kernels.shuffle import seed_of
-from easyinput.reading.files import DataFile
-from easyinput.reading.job import Job
-from easyinput.reading.stage import Rows, Stage
+from easyinput.reading.stage import Rows, Stage, StageContext
 from easyinput.samplers.drawn_features import DrawnFeatures
 from easyinput.samplers.keys import IdKey
 from easyinput.samplers.owned import OwnedItems
@@ -24,39 +19,38 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 class PointwiseNegatives(Stage):
+    """Follows each training row with `num_sample` copies that have a drawn item and label 0."""
+
     option = POINTWISE
 
     def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
         super().__init__(schema, mode, encoded)
-        self._options = options = schema.data.pointwise_sampler
+        options = schema.data.pointwise_sampler
         self.copies = 1 + options.num_sample
         self._user = IdKey(options.user_id_field)
         self._features = DrawnFeatures(schema, encoded)
-        self._carried = [*self._features.carried, *[self._user] * options.exclude_positives]
+        self.steps = list(self._features.carried)
+        """What it needs from each row, beside the features."""
+        if options.exclude_positives:
+            self.steps.append(self._user)
         self._owned: OwnedItems | None = None
 
     @classmethod
     def applies(cls, schema: Schema, mode: str) -> bool:
         return mode == TRAIN and schema.data.HasField("pointwise_sampler")
 
-    def steps(self) -> Sequence[Step]:
-        return self._carried
-
-    def start(self, job: Job) -> None:
-        options = self._options
+    def start(self, job: StageContext) -> None:
         self._num_items = self._features.load(job)
-        if options.exclude_positives:
-            self._owned = OwnedItems(job, options.user_id_field, options.item_id_field, self._num_items)
-
-    def files(self) -> Sequence[DataFile]:
-        return self._features.files
+        if self.schema.data.pointwise_sampler.exclude_positives:
+            self._owned = OwnedItems(job, self.schema, self._num_items)
 
     def expand(self, window: Rows, place: tuple[int, ...]) -> Rows:
         return _Expanded(self, window.slice(0, window.rows), place)
 
-    def no_rows(self, batch: Block) -> Block:
-        carried = {(step, step.key) for step in self._carried}
-        return Block(batch.rows, {slot: each for slot, each in batch.columns.items() if slot not in carried})
+    def complete(self, batch: Block, place: tuple[int, ...]) -> Block:
+        """Drops the columns of `steps`, which no model gets."""
+        own = {(step, step.key) for step in self.steps}
+        return Block(batch.rows, {slot: each for slot, each in batch.columns.items() if slot not in own})
 
     def with_negatives(self, copies: Block, added: np.ndarray, seed: np.uint64, first: int) -> Block:
         """Gives the `added` rows a drawn item and label 0. `copies` is the caller's to overwrite."""
@@ -65,7 +59,7 @@ class PointwiseNegatives(Stage):
         else:
             items = np.empty_like(added)
             sampling.draw_uniform(seed, first, added, self._num_items, items)
-        columns = self.no_rows(copies).columns
+        columns = dict(copies.columns)
         for slot, drawn in self._features.of(items, copies, added).items():
             columns[slot] = _replaced(columns[slot], added, drawn)
         for label in self.schema.labels:

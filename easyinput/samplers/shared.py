@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from easyinput.columns import Block, Column, concat_rows
-from easyinput.config.sampler_checks import POINTWISE, sampled_fields
+from easyinput.config.sampler_checks import POINTWISE
+from easyinput.decode.fields import Origin
 from easyinput.errors import DataError
-from easyinput.features import Step
 from easyinput.kernels.shuffle import seed_of
-from easyinput.reading.files import DataFile
-from easyinput.reading.job import Job
-from easyinput.reading.stage import Stage
+from easyinput.reading.plan import Plan
+from easyinput.reading.stage import Stage, StageContext
 from easyinput.samplers.items import Edges, Items, UserLists, positions
 from easyinput.samplers.keys import IdKey
-from easyinput.samplers.tables import Table
+from easyinput.samplers.tables import SamplerTable
 from easyinput.samplers.weighted import WeightedRows
 from easyinput.schema import EVAL, PREDICT, Schema
 from easyinput.spec import HARD_NEG_INDICES, SAMPLING_PROBABILITY
@@ -25,6 +22,8 @@ _TRAIN_DRAWS, _EVAL_DRAWS = 10, 11
 
 
 class SharedNegatives(Stage):
+    """Lengthens the item's features in each batch with items drawn from a table."""
+
     def __init__(self, schema: Schema, mode: str, encoded: bool) -> None:
         super().__init__(schema, mode, encoded)
         self.option = schema.data.WhichOneof("sampler") or ""
@@ -35,44 +34,42 @@ class SharedNegatives(Stage):
         self._user = IdKey(options.user_id_field) if hasattr(options, "user_id_field") else None
         self._positives: UserLists | None = None
         self._hard: UserLists | None = None
-        self._files: list[DataFile] = []
+        self.steps = [self._item, self._user] if self._user else [self._item]
+        """What it needs from each row, beside the features."""
 
     @classmethod
     def applies(cls, schema: Schema, mode: str) -> bool:
         return mode != PREDICT and schema.data.WhichOneof("sampler") not in (None, POINTWISE)
 
-    def steps(self) -> Sequence[Step]:
-        return [self._item, *filter(None, [self._user])]
-
-    def start(self, job: Job) -> None:
-        schema, options = self.schema, self._options
-        features = [
-            feature for feature in schema.features if feature.inputs[0] in sampled_fields(schema.data)
-        ]
-        path = options.item_input_path if self._user else options.input_path
-        items = Items(path, schema, options, features, self.encoded)
-        self._path, self._rows, self._index = path, items.rows, items.index
-        self._weighted = WeightedRows(items.weights)
-        self._seed = seed_of(
-            schema.data.seed, _EVAL_DRAWS if self.mode == EVAL else _TRAIN_DRAWS, job.shard[0]
+    def start(self, job: StageContext) -> None:
+        schema = self.schema
+        options = self._options
+        features = Plan(schema.features, schema.rules, self.encoded).from_origin(Origin.CANDIDATE)
+        items = Items(
+            options.item_input_path if self._user else options.input_path, schema, options, features
         )
-        self._files = [*items.table.files]
+        job.depend_on(items.table.files)
+        self._path = items.table.path
+        self._rows = items.rows
+        self._index = items.index
+        self._weighted = WeightedRows(items.weights)
+        purpose = _EVAL_DRAWS if self.mode == EVAL else _TRAIN_DRAWS
+        self._seed = seed_of(schema.data.seed, purpose, job.shard[0])
         if self._user:
             # The edges name their users themselves, so this table is only checked.
-            Table(options.user_input_path, schema.data, self._user.inputs).load([self._user], schema.rules)
+            users = Plan([self._user], schema.rules, encoded=True)
+            SamplerTable(options.user_input_path, schema, users.fields, users).load()
         if hasattr(options, "pos_edge_input_path"):
-            self._positives = self._edges(options.pos_edge_input_path, items).all()
+            self._positives = self._edges(job, options.pos_edge_input_path, items).all()
         if hasattr(options, "hard_neg_edge_input_path"):
-            self._hard = self._edges(options.hard_neg_edge_input_path, items).heaviest(
-                options.num_hard_sample
-            )
-
-    def files(self) -> Sequence[DataFile]:
-        return self._files
+            edges = self._edges(job, options.hard_neg_edge_input_path, items)
+            self._hard = edges.heaviest(options.num_hard_sample)
 
     def complete(self, batch: Block, place: tuple[int, ...]) -> Block:
         own = self._index.find(self._item.of(batch))
         excluded = self._positives.of(self._users(batch)).values if self._positives else own
+        if not batch.rows:
+            return self._with_items(batch, own, own)
         drawn = self._weighted.draw(self._count, excluded, self._seed, place[-1])
         if drawn is None:
             reason = "has a positive edge to a user of" if self._positives else "is in"
@@ -82,12 +79,9 @@ class SharedNegatives(Stage):
             )
         return self._with_items(batch, own, drawn)
 
-    def no_rows(self, batch: Block) -> Block:
-        return self._with_items(batch, np.empty(0, np.int64), np.empty(0, np.int64))
-
-    def _edges(self, path: str, items: Items) -> Edges:
+    def _edges(self, job: StageContext, path: str, items: Items) -> Edges:
         edges = Edges(path, self.schema, self._options, items)
-        self._files += edges.table.files
+        job.depend_on(edges.table.files)
         return edges
 
     def _users(self, batch: Block) -> np.ndarray:
@@ -95,7 +89,7 @@ class SharedNegatives(Stage):
 
     def _with_items(self, batch: Block, own: np.ndarray, drawn: np.ndarray) -> Block:
         columns = dict(batch.columns)
-        for step in filter(None, (self._item, self._user)):
+        for step in self.steps:
             del columns[step, step.key]
         if self._hard:
             hard = self._hard.of(self._users(batch))

@@ -11,7 +11,7 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.features.base import Feature, Step
-from easyinput.reading.decoder import by_step
+from easyinput.reading.plan import by_step
 from easyinput.schema import Schema
 from easyinput.serving.comparing import differing_rows
 from easyinput.serving.requests import Request, Requests

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from easyinput.columns import Column, Text
+from easyinput.decode.values import as_array
 
 # A vectorised op may round the last bit of a float32 by the value's place in its batch.
 _TOLERANCE = 1e-6
@@ -18,10 +19,7 @@ _SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 
 def listed(column: Column) -> list[Any]:
     """Each row as a plain value or nested lists."""
-    values = column.values
-    if isinstance(values, Text):
-        values = np.array(values.tolist(), object).reshape(values.shape)
-    rows = values.tolist()
+    rows = as_array(column.values).tolist()
     for splits in reversed(column.splits):
         rows = [rows[start:stop] for start, stop in pairwise(splits.tolist())]
     return rows

@@ -12,10 +12,10 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
+from easyinput.adapters.bridge import assertion_message
 from easyinput.columns import Block, Column
 from easyinput.config.exported import Manifest
 from easyinput.errors import DataError
-from easyinput.reading.bridge import assertion_message
 from easyinput.serving.outputs import reassembled
 from easyinput.serving.requests import Request
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from easyinput.errors import ConfigError, suggestion
 from easyinput.features.base import Tensors
 from easyinput.layouts import channels
-from easyinput.layouts.padding import Padded, Padding, list_specs, mask_key, pads
+from easyinput.padding import Padded, Padding, list_specs, mask_key, pads
 from easyinput.schema import PREDICT, Schema
 
 

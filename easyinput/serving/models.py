@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Tensors
-from easyinput.layouts.padding import Padded, Padding, pads
+from easyinput.padding import Padded, Padding, pads
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.model_inputs import ModelInputs, is_keras
 from easyinput.serving.outputs import dense_parts

@@ -6,24 +6,24 @@ config under test. So a rule that has changed since the export shows as a differ
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from easyinput.adapters.numpy_batches import Presenter
 from easyinput.columns import Block, Column
 from easyinput.config.exported import Manifest, exported_config, without_outside_needs
-from easyinput.decode.graph import wire
-from easyinput.decode.graph.runner import GraphCall
-from easyinput.decode.source import Records
+from easyinput.decode.source import Records, RecordsInMemory
+from easyinput.decode.values import column_of
 from easyinput.errors import DataError, EasyInputError
+from easyinput.planning import serving_plan
+from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.decoder import Decoded, Decoder
-from easyinput.reading.files import DataFile
-from easyinput.reading.job import Job, Splitter
-from easyinput.reading.shares import interleaved
-from easyinput.reading.stage import plan_for
-from easyinput.reading.tally import Tally
-from easyinput.schema import EVAL, PREDICT, Schema
+from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
+from easyinput.schema import Schema
 from easyinput.serving.comparing import listed, same
 from easyinput.serving.loaded import (
     DEFAULT_SIGNATURE,
@@ -32,11 +32,9 @@ from easyinput.serving.loaded import (
     FEATURES_SIGNATURE,
     LoadedExport,
 )
-from easyinput.serving.made_rows import MadeRows
 from easyinput.serving.models import Scorer
-from easyinput.serving.outputs import dense_parts, reassembled
 from easyinput.serving.parity_report import WHOLE_ROW, Outcome, Report
-from easyinput.serving.request_example import row_of_defaults
+from easyinput.serving.request_example import row_of, row_of_defaults
 from easyinput.serving.requests import ExampleRequests, Requests, default_requests
 from easyinput.serving.score_checks import ScoreCheck
 
@@ -45,26 +43,20 @@ _GUARD_ROWS = 300
 _log = logging.getLogger("easyinput")
 
 
-class Reader(Protocol):
-    """What parity needs of an `Input`."""
+class OpenReader(Protocol):
+    """Opens the rows to compare on. It is called late, since input that cannot be read stops no export."""
 
-    _schema: Schema
-    _input_path: str | Sequence[str] | None
-
-    @property
-    def _builds_itself(self) -> bool: ...
-
-    def _files(self, mode: str) -> list[DataFile]: ...
-
-    def _splitter(self, fields: Sequence[str], predicting: bool) -> Splitter: ...
+    def __call__(self, *, plan: Plan) -> Reader: ...
 
 
-def guard(reader: Reader, export: Path, loaded: LoadedExport, scorer: Scorer | None = None) -> None:
+def guard(
+    schema: Schema, rows: OpenReader | None, export: Path, loaded: LoadedExport, scorer: Scorer | None = None
+) -> None:
     """Keeps a new export from being put in place if it differs. Input that cannot be read does not."""
-    report = _on_first_rows(reader, export, loaded, scorer)
+    report = _on_first_rows(schema, rows, export, loaded, scorer)
     if report is None:
         if scorer:
-            _guard_without_rows(reader._schema, export, loaded, scorer)
+            _guard_without_rows(schema, export, loaded, scorer)
         return
     _refuse_differences(report)
     # Few clients send Examples, and every DOUBLE field would bring a warning about them.
@@ -74,13 +66,13 @@ def guard(reader: Reader, export: Path, loaded: LoadedExport, scorer: Scorer | N
 
 
 def _on_first_rows(
-    reader: Reader, export: Path, loaded: LoadedExport, scorer: Scorer | None
+    schema: Schema, rows: OpenReader | None, export: Path, loaded: LoadedExport, scorer: Scorer | None
 ) -> Report | None:
-    if not reader._input_path:
+    if rows is None:
         _log.info("Parity is not checked: there is no eval_input_path.")
         return None
     try:
-        return compare(reader, export, _GUARD_ROWS, loaded, scorer)
+        return compare(schema, rows, export, _GUARD_ROWS, loaded, scorer)
     except (EasyInputError, OSError) as error:
         _log.warning("parity is not checked: %s", error)
         return None
@@ -89,7 +81,7 @@ def _on_first_rows(
 def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scorer: Scorer) -> None:
     """A sound model may fail on one made-up row, such as one with empty lists. It must fail on two."""
     requests = _forms(schema, export, loaded.manifest)[DEFAULT_SIGNATURE][0]
-    ones = MadeRows.of_cells(dict.fromkeys(schema.rules.fields, b"1"), "a row of ones")
+    ones = row_of(dict.fromkeys(schema.rules.fields, b"1"), "a row of ones")
     for records in (row_of_defaults(schema), ones):
         report = Report()
         if not isinstance(_served(loaded, FEATURES_SIGNATURE, requests, records, 1)[0], str):
@@ -105,24 +97,27 @@ def _refuse_differences(report: Report) -> None:
 
 
 def compare(
-    reader: Reader, export: Path, rows: int, loaded: LoadedExport | None = None, scorer: Scorer | None = None
+    schema: Schema,
+    open_reader: OpenReader,
+    export: Path,
+    rows: int,
+    loaded: LoadedExport | None = None,
+    scorer: Scorer | None = None,
 ) -> Report:
     """On the reader's first `rows` rows, and on one of empty cells, which shows every default.
 
     The scoring signatures must give finite scores for the reader's rows, equal to those of `scorer`.
     """
-    if reader._builds_itself:
-        raise DataError(f"{type(reader).__name__} builds its own dataset, which does not show its raw rows.")
     loaded = loaded or LoadedExport(export)
     report = Report()
     if FEATURES_SIGNATURE not in loaded.signatures:
         raise DataError(f'{export}: the export has no "{FEATURES_SIGNATURE}" signature. Export it again.')
-    forms = _forms(reader._schema, export, loaded.manifest)
+    forms = _forms(schema, export, loaded.manifest)
     sent = forms[DEFAULT_SIGNATURE][0].plan.fields
-    if unknown := [name for name in sent if name not in reader._schema.rules.fields]:
+    if unknown := [name for name in sent if name not in schema.rules.fields]:
         report.compare_names("field", [], unknown)
         return report
-    training = _Training(reader, sent)
+    training = _Training(schema, open_reader, sent)
     report.compare_names("feature", training.keys, loaded.output_names(FEATURES_SIGNATURE))
 
     def compare_rows(records: Records, count: int, checks_scores: bool) -> int:
@@ -146,8 +141,10 @@ def compare(
     for records, count in training.first_records(rows):
         report.rows += compare_rows(records, count, checks_scores=True)
     if not report.rows:
-        raise DataError(f"{training.job.files[0].path}: no good rows to compare. Check eval_input_path.")
-    empty = MadeRows.of_cells(dict.fromkeys(training.job.plan.fields, b""))
+        raise DataError(
+            f"{training.reader.files.files[0].path}: no good rows to compare. Check eval_input_path."
+        )
+    empty = row_of(dict.fromkeys(training.fields, b""), "a row of empty cells")
     compare_rows(empty, 1, checks_scores=False)
     return report
 
@@ -172,40 +169,45 @@ def _forms(schema: Schema, export: Path, manifest: Manifest) -> dict[str, tuple[
 
 
 class _Training:
-    def __init__(self, reader: Reader, more_fields: Sequence[str]) -> None:
-        plan = plan_for(reader._schema, PREDICT, encoded=True, serving=True)[0]
-        plan.fields = tuple(dict.fromkeys([*plan.fields, *more_fields]))
-        self.job = Job(reader._schema, reader._files(EVAL), reader._splitter, plan, PREDICT)
-        no_rows = self.job.no_rows().columns
-        self._present = GraphCall(wire.types_of(no_rows), lambda slots: dense_parts(plan.present(slots)[0]))
-        self.keys = list(reassembled(self._present(no_rows)))
+    """What the training pipeline makes of each record. `#random=` drops none of them."""
+
+    def __init__(self, schema: Schema, open_reader: OpenReader, more_fields: Sequence[str]) -> None:
+        plan = serving_plan(schema, encoded=True)
+        self.fields = tuple(dict.fromkeys([*plan.rows.fields, *more_fields]))
+        self.reader = open_reader(plan=Plan([], schema.rules, encoded=True, raw_fields=self.fields))
+        self._decoder = Decoder(plan.rows)
+        self._presenter = Presenter(plan)
+        self.keys = list(self._features(self._decoder.empty_block()))
 
     def first_records(self, rows: int) -> Iterator[tuple[Records, int]]:
-        tally = Tally(self.job.schema.data)
-        for piece in interleaved(self.job.runs(), 1):
-            records = piece()
-            # Any rows serve for a comparison, and outcomes are matched by record.
-            records.chosen = None
-            count = min(rows, records.rows + len(records.malformed))
-            decoded = self.job.decoder(records)
-            if decoded.bad_rows and decoded.bad_rows[0].record < count:
-                tally.refuse_if_strict(decoded)
-            yield records, count
-            if not (rows := rows - count):
-                return
+        """The first splits' records, each with how many of them to compare."""
+        tracker = BadRowTracker(self.reader.schema.data)
+        with contextlib.closing(self.reader.scan(ahead=1)) as splits:
+            for split in splits:
+                count = min(rows, split.records.record_count)
+                decoded = self._decoder(split.records)
+                if decoded.bad_rows and decoded.bad_rows[0].record < count:
+                    tracker.refuse_if_strict(decoded)
+                yield split.records, count
+                if not (rows := rows - count):
+                    return
 
     def outcomes(self, records: Records, count: int) -> list[Outcome]:
-        return _by_record(
-            self.job.decoder(records), count, lambda block: _rows(reassembled(self._present(block.columns)))
-        )
+        return _by_record(self._decoder(records), count, lambda block: _rows(self._features(block)))
 
     def outcomes_once_sent(self, requests: Requests, records: Records, count: int) -> list[Outcome]:
         """What training makes of as much of each row as a request can carry."""
-        return _by_record(
-            Decoder(requests.plan)(records),
-            count,
-            lambda block: self.outcomes(MadeRows(requests.carried(block), block.rows), block.rows),
-        )
+
+        def outcomes(block: Block) -> list[Outcome]:
+            return self.outcomes(
+                RecordsInMemory(requests.carried(block), block.rows, "a request"), block.rows
+            )
+
+        return _by_record(Decoder(requests.plan)(records), count, outcomes)
+
+    def _features(self, block: Block) -> dict[str, Column]:
+        features, _ = self._presenter(block)
+        return {key: column_of(features[key]) for key in sorted(features)}
 
 
 def _served(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -12,14 +13,29 @@ from easyinput.decode.graph.csv import LineSource
 from easyinput.decode.problems import Problem
 from easyinput.decode.source import NamedSource, Raw, Source
 from easyinput.features.base import Tensors
+from easyinput.planning import serving_plan
 from easyinput.protos.export_pb2 import ExportConfig
-from easyinput.reading.stage import plan_for
-from easyinput.schema import PREDICT, Schema
+from easyinput.schema import Schema
 from easyinput.serving.examples import ParsedExamples
 from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, renamed_inputs, served_fields
 
 Served = tuple[dict[str, tf.Tensor], Tensors]
 """The placeholders by key, and the features."""
+
+
+class _ServingInputReceiver(NamedTuple):
+    """The fields of Estimator's class of that name, for the releases of TensorFlow that lack it."""
+
+    features: Any
+    receiver_tensors: Any
+    receiver_tensors_alternatives: Any = None
+
+
+def serving_input_receiver(served: Served) -> Any:
+    inputs, features = served
+    if hasattr(tf, "estimator"):
+        return tf.estimator.export.ServingInputReceiver(features, inputs)
+    return _ServingInputReceiver(features, inputs)
 
 
 def field_placeholders(
@@ -67,7 +83,7 @@ def default_placeholders(
 
 
 def features_of(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
-    return plan_for(schema, PREDICT, encoded, serving=True)[0].in_graph(ops, source)[0]
+    return serving_plan(schema, encoded).apply(ops, source)[0]
 
 
 def _tensor_name(field: ServedField, export: ExportConfig) -> str:
@@ -89,7 +105,7 @@ def _evenly_long(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     )
     checking = GraphBackend()
     checking.reject(tf.not_equal(rows, rows[0]), problem, lambda: rows)
-    guarded = checking.guarded({name: Column(tensor) for name, tensor in inputs.items()})
+    guarded = checking.raise_rejections({name: Column(tensor) for name, tensor in inputs.items()})
     return {name: guarded[name].values for name in inputs}
 
 

@@ -3,29 +3,38 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from easyinput.reading.decoder import Decoder, Plan
+from easyinput.columns import Column, Text
+from easyinput.decode.source import NamedSource, Raw, Records, RecordsInMemory
+from easyinput.reading.decoder import Decoder
+from easyinput.reading.plan import Plan
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.loaded import DEFAULT_SIGNATURE
-from easyinput.serving.made_rows import MadeRows
 from easyinput.serving.requests import Request
 
 
-def row_of_defaults(schema: Schema) -> MadeRows:
+def row_of(cells: Mapping[str, bytes], description: str) -> Records:
+    """One made-up row. Messages give the description in place of a file and line."""
+    source = NamedSource({name: Raw(Column(Text.of([cell]))) for name, cell in cells.items()})
+    return RecordsInMemory(source, 1, description)
+
+
+def row_of_defaults(schema: Schema) -> Records:
     """A field without a default gets a 1 where a feature refuses its 0, as a logarithm or a division does."""
     cells = {name: field.default_text for name, field in schema.rules.fields.items()}
 
     def is_refused(plan: Plan) -> bool:
-        return bool(Decoder(plan)(MadeRows.of_cells(cells)).bad_rows)
+        return bool(Decoder(plan)(row_of(cells, "a row of defaults")).bad_rows)
 
     if is_refused(Plan(schema.steps(PREDICT), schema.rules, encoded=True)):
         for feature in schema.features:
             if is_refused(Plan([feature], schema.rules, encoded=True)):
                 cells |= {name: cells[name] or b"1" for name in feature.inputs}
-    return MadeRows.of_cells(cells, "a row of defaults")
+    return row_of(cells, "a row of defaults")
 
 
 def request_json(request: Request, list_keys: set[str]) -> str:

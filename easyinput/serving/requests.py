@@ -12,16 +12,17 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Array, Block, Column, Text, splits_of
+from easyinput.columns import Block, Column, Text, splits_of
 from easyinput.config.exported import Manifest
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import NamedSource, Raw, Source
+from easyinput.decode.values import as_array
 from easyinput.features.base import Columns, ListInput, Step
 from easyinput.protos.export_pb2 import ExportConfig
-from easyinput.reading.decoder import Plan
+from easyinput.reading.plan import Plan
 from easyinput.schema import Schema
 from easyinput.serving.inputs import EXAMPLES, LINES, ServedField, has_structured_items, served_fields
 
@@ -167,11 +168,11 @@ class Requests:
             return np.full(shape, b"" if dtype is object else 0, dtype)
         column = self._column(field, block)
         if not column.splits:
-            return objects(column.values)
+            return as_array(column.values)
         filled = np.arange(column.lengths.max(initial=field.width)) < column.lengths[:, None]
         padded = np.full(filled.shape, _PADDING[field.dtype], dtype)
         with np.errstate(over="ignore"):
-            padded[filled] = objects(column.values)
+            padded[filled] = as_array(column.values)
         return padded
 
 
@@ -223,7 +224,3 @@ def default_requests(schema: Schema, export: ExportConfig, manifest: Manifest, s
     if export.multi_placeholder:
         return Requests(schema, export, manifest)
     return LineRequests(schema, export, manifest, separator)
-
-
-def objects(values: Array) -> np.ndarray:
-    return np.array(values.tolist(), object) if isinstance(values, Text) else values

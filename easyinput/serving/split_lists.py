@@ -16,13 +16,14 @@ from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.graph.backend import GraphBackend
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.source import NamedSource, Raw, Source
+from easyinput.decode.values import as_array
 from easyinput.features.base import Columns, Feature, ListInput, Step
 from easyinput.protos.export_pb2 import ExportConfig
-from easyinput.reading.decoder import Plan
+from easyinput.reading.plan import Plan
 from easyinput.schema import Schema
 from easyinput.serving.inputs import ServedField, served_fields
 from easyinput.serving.placeholders import Served, features_of
-from easyinput.serving.requests import FieldValues, Request, objects, spelt
+from easyinput.serving.requests import FieldValues, Request, spelt
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class SplitListRequests:
         request = {}
         for each in self._inputs:
             column = block.columns[each.step, each.name]
-            request[each.key()] = objects(column.values)
+            request[each.key()] = as_array(column.values)
             request |= {each.key(level): splits for level, splits in enumerate(column.splits)}
         return request
 

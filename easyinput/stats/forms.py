@@ -11,7 +11,13 @@ class Parsed(Step):
     """A step in the parsed form, whatever the plan's. Without `computes`, numbers stay as they were read."""
 
     def __init__(self, step: Step, computes: bool = True) -> None:
-        self._step, self.inputs, self.computes = step, step.inputs, computes and step.computes
+        self._step = step
+        self.inputs = step.inputs
+        self.computes = computes and step.computes
+
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        return self.computes and self._step.computes_in_tensorflow
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         return self._step.read(reader, False)

@@ -1,4 +1,4 @@
-"""A look at what the decoder does not keep: single features, the rows that it dropped, and missing cells."""
+"""A look at what the decoder does not keep: single features, and missing cells."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import numpy as np
 
 from easyinput.columns import Column, Text
 from easyinput.decode.fields import FieldReader
-from easyinput.decode.source import Records
 from easyinput.features.base import Columns
 from easyinput.kernels.numbers import NULL_WORDS
-from easyinput.reading.decoder import Decoded
 
 
 def by_key(columns: Columns) -> dict[str, Column]:
@@ -21,13 +19,6 @@ def by_key(columns: Columns) -> dict[str, Column]:
         elif column.values.shape[1:] == (len(key),):
             single |= {name: Column(column.values[:, at]) for at, name in enumerate(key)}
     return single
-
-
-def good_rows(records: Records, decoded: Decoded) -> np.ndarray:
-    """The rows of `records.source` that are in `decoded.block`."""
-    record_of = np.arange(records.rows) if records.record_of_row is None else records.record_of_row
-    is_good = ~np.isin(record_of, [row.record for row in decoded.bad_rows])
-    return np.flatnonzero(is_good if records.chosen is None else is_good & records.chosen[record_of])
 
 
 def missing_cells(reader: FieldReader, name: str) -> np.ndarray:

@@ -5,24 +5,22 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from easyinput.columns import Column, Text, slice_rows
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import BadRow, Raw, Records
-from easyinput.errors import ConfigError, DataError
+from easyinput.errors import ConfigError
 from easyinput.features import Step
-from easyinput.features.base import Columns
 from easyinput.features.targets import Label
-from easyinput.inputs import Input
-from easyinput.reading.decoder import Decoded, Plan, by_step
-from easyinput.reading.job import Job
+from easyinput.pipeline import Pipeline
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.plan import Plan, by_step
 from easyinput.stats.forms import Parsed
-from easyinput.stats.observing import by_key, good_rows
+from easyinput.stats.observing import by_key
 
 
 @dataclass(frozen=True)
@@ -43,55 +41,37 @@ class Rejected:
     error: str
 
 
-def first_rows(reader: Input, mode: str, count: int) -> list[Row | Rejected]:
+def first_rows(pipe: Pipeline, mode: str, count: int) -> list[Row | Rejected]:
     """In file order, good or bad, before any sampler or layout."""
-    if reader._builds_itself:
+    if own := pipe.own_dataset(mode):
         raise ConfigError(
-            f"{type(reader).__name__} builds its own dataset, which has no raw cells to show."
+            f"{own.name} builds its own dataset, which has no raw cells to show."
             " Look at its batches with Pipeline.dataset()."
         )
-    schema = reader._schema
+    schema = pipe.schema
     if not (steps := schema.steps(mode)) and not schema.rules.fields:
         raise ConfigError("packed files hold blocks, and no rows to show. Use Pipeline.batches().")
     parsed = [Parsed(step) for step in steps if not isinstance(step, Label)]
-    plan = Plan([*steps, *parsed] or [_Cells(schema.rules.fields)], schema.rules, encoded=True)
-    job = Job(schema, reader._files(mode), reader._splitter, plan, mode)
-    with contextlib.closing(job.scan()) as pieces:
-        rows = list(itertools.islice((row for piece in pieces for row in _rows(piece, plan)), count))
-    if not rows:
-        raise DataError(
-            f"{job.files[0].path}{', ...' * (len(job.files) > 1)}: no rows to show. Check the path."
-        )
-    return rows
-
-
-class _Cells(Step):
-    """Has the fields found, where no feature reads any."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self.inputs = tuple(names)
-
-    def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        return {name: reader.source.field(name).column for name in self.inputs}
+    # A config without features shows all its cells.
+    raw_fields = () if steps else tuple(schema.rules.fields)
+    plan = Plan([*steps, *parsed], schema.rules, encoded=True, raw_fields=raw_fields)
+    with contextlib.closing(pipe.reader(mode, plan=plan).scan(ahead=1)) as blocks:
+        return list(itertools.islice((row for decoded in blocks for row in _rows(decoded, plan)), count))
 
 
 def _rows(decoded: Decoded, plan: Plan) -> Iterator[Row | Rejected]:
-    if (records := decoded.records) is None:
-        raise TypeError("a scan keeps its records")
+    records = decoded.records
     raws = {name: records.source.field(name) for name in plan.fields}
     steps = {step: by_key(columns) for step, columns in by_step(decoded.block.columns).items()}
-    source_rows = good_rows(records, decoded)
-    numbers = source_rows if records.record_of_row is None else records.record_of_row[source_rows]
     bad_rows = list(reversed(decoded.bad_rows))
-    for row, record in enumerate(numbers):
+    for row, record in enumerate(decoded.record_of_row):
         while bad_rows and bad_rows[-1].record < record:
             yield _rejected(bad_rows.pop(), records)
         forms: dict[str, dict[str, Any]] = {"parsed": {}, "encoded": {}, "labels": {}}
         for step, columns in steps.items():
-            if not isinstance(step, _Cells):
-                forms[_form(step)] |= {key: _value(column, row) for key, column in columns.items()}
-        cells = {name: _cell(raw, int(source_rows[row])) for name, raw in raws.items()}
-        yield Row(records.place(int(record)), cells, **forms)
+            forms[_form(step)] |= {key: _value(column, row) for key, column in columns.items()}
+        cells = {name: _cell(raw, int(decoded.source_rows[row])) for name, raw in raws.items()}
+        yield Row(decoded.place(row), cells, **forms)
     yield from (_rejected(bad, records) for bad in reversed(bad_rows))
 
 

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from easyinput.adapters import tf_data
+from easyinput.adapters.bridge import user_errors
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
 from easyinput.errors import ConfigError
+from easyinput.formats import streams
 from easyinput.pipeline import Pipeline
+from easyinput.planning import batch_plan
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading import outputs, streams
-from easyinput.reading.bridge import user_errors
-from easyinput.reading.cursor import Position
-from easyinput.reading.job import Job
+from easyinput.reading.decoder import Decoder
+from easyinput.reading.input_files import Segment
 from easyinput.reading.parallel import cores
-from easyinput.reading.shares import interleaved
+from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
 
 READING, FEATURES = "reading files", "features"
 BATCHING, HANDING_OVER = "shuffling, sampling and batching", "handing batches to TensorFlow"
@@ -58,27 +62,25 @@ def measure(
     pipe = Pipeline(config)
     pipe.config.data_config.num_epochs = 1
     pipe.config.data_config.bad_rows.ClearField("quarantine_path")
-    if (reader := pipe._input(mode))._builds_itself:
-        raise ConfigError(
-            f"{type(reader).__name__} builds its own dataset. Time it with TensorFlow's profiler."
-        )
-    size = sum(file.size for file in reader._files(mode))
-    shard = (0, max(-(-size // sample_bytes), 1))
-    job = pipe._input(mode, shard)._job(mode, encoded)
+    if own := pipe.own_dataset(mode):
+        raise ConfigError(f"{own.name} builds its own dataset. Time it with TensorFlow's profiler.")
+    plan = batch_plan(pipe.schema, mode, encoded)
+    size = min(pipe.reader(mode).files.size, sample_bytes)
+    reader = pipe.reader(mode, plan=plan, segments=[Segment(0, size)])
     # The first batch loads the kernels.
-    next(job.batches(Position()), None)
-    stages, slowest = _first_stages(job, seconds, tick)
-    in_numpy = _timed(job.batches(Position()), job, seconds, tick)
-    dataset = outputs.dataset(job)
+    next(reader.batches(), None)
+    stages, slowest = _first_stages(reader, seconds, tick)
+    in_numpy = _timed(reader.batches(), reader, seconds, tick)
+    dataset = tf_data.dataset(reader)
     with user_errors():
-        whole = _timed(dataset, job, seconds, tick)
+        whole = _timed(dataset, reader, seconds, tick)
     for name, run in ((BATCHING, in_numpy), (HANDING_OVER, whole)):
         stages[name] = max(1e6 * run.cpu_seconds / max(run.rows, 1) - sum(stages.values()), 0)
-    advice = list(_advice(job, config.data_config, stages, slowest))
-    return Speed(whole.rows, size // shard[1] if whole.is_whole else None, whole.seconds, stages, advice)
+    advice = list(_advice(reader, config.data_config, stages, slowest))
+    return Speed(whole.rows, size if whole.is_whole else None, whole.seconds, stages, advice)
 
 
-def _timed(batches: Iterable[Any], job: Job, limit: float, tick: Callable[[], None]) -> _Pass:
+def _timed(batches: Iterable[Any], reader: Reader, limit: float, tick: Callable[[], None]) -> _Pass:
     """The clock stops at the last batch, since closing an iterator can wait for tf.data's autotuner."""
     start = end = time.perf_counter(), time.process_time()
     for count, _ in enumerate(batches, 1):
@@ -86,50 +88,61 @@ def _timed(batches: Iterable[Any], job: Job, limit: float, tick: Callable[[], No
         tick()
         if end[0] - start[0] > limit:
             # Rows are counted as they are read, which runs ahead of the batches.
-            rows = min(job.counts.rows, count * job.batch_size)
+            rows = min(reader.counts.rows, count * reader.plan.batcher.batch_size)
             return _Pass(rows, end[0] - start[0], end[1] - start[1], is_whole=False)
-    return _Pass(job.counts.rows, end[0] - start[0], end[1] - start[1], is_whole=True)
+    return _Pass(reader.counts.rows, end[0] - start[0], end[1] - start[1], is_whole=True)
 
 
-def _first_stages(job: Job, limit: float, tick: Callable[[], None]) -> tuple[dict[str, float], Counter[str]]:
-    """On one thread. Also the time that each step takes on the first piece, by the fields that it reads."""
+def _first_stages(
+    reader: Reader, limit: float, tick: Callable[[], None]
+) -> tuple[dict[str, float], Counter[str]]:
+    """One split at a time. Also the time that each step takes on the first, by the fields that it reads."""
+    plan = reader.plan.rows
+    decoder = Decoder(plan, use_graph=reader.schema.data.decoder == DatasetConfig.GRAPH)
+    no_steps = Plan([], plan.rules, plan.encoded, raw_fields=plan.fields)
     spent: Counter[str] = Counter()
     by_step: Counter[str] = Counter()
-    rows, deadline, clock = 0, time.perf_counter() + limit, time.process_time()
+    rows = 0
+    deadline = time.perf_counter() + limit
+    clock = time.process_time()
 
     def charge(account: Any, name: str) -> None:
         nonlocal clock
-        account[name] += (now := time.process_time()) - clock
+        now = time.process_time()
+        account[name] += now - clock
         clock = now
 
-    for piece in interleaved(job.runs(), 1):
-        records = piece()
-        charge(spent, READING)
-        job.decoder(records)
-        charge(spent, FEATURES)
-        for step in job.plan.steps if not rows else ():
-            step.read(FieldReader(CompiledBackend(), records.source, job.plan.rules), job.plan.encoded)
-            charge(by_step, ", ".join(step.inputs[:3]) + ", ..." * (len(step.inputs) > 3))
-        rows += records.rows
-        tick()
-        if time.perf_counter() > deadline:
-            break
+    with contextlib.closing(reader.scan(no_steps, ahead=1)) as splits:
+        for split in splits:
+            charge(spent, READING)
+            decoder(split.records)
+            charge(spent, FEATURES)
+            for step in plan.steps if not rows else ():
+                step.read(FieldReader(CompiledBackend(), split.records.source, plan.rules), plan.encoded)
+                charge(by_step, ", ".join(step.inputs[:3]) + (", ..." if len(step.inputs) > 3 else ""))
+            rows += split.records.rows
+            tick()
+            if time.perf_counter() > deadline:
+                break
     return {name: 1e6 * spent[name] / max(rows, 1) for name in (READING, FEATURES)}, by_step
 
 
-def _advice(job: Job, data: DatasetConfig, stages: dict[str, float], by_step: Counter[str]) -> Iterator[str]:
+def _advice(
+    reader: Reader, data: DatasetConfig, stages: dict[str, float], by_step: Counter[str]
+) -> Iterator[str]:
+    batch_size = reader.plan.batcher.batch_size
     share = {name: seconds / (sum(stages.values()) or 1) for name, seconds in stages.items()}
     if data.decoder == DatasetConfig.GRAPH:
         yield "Remove decoder: GRAPH. The compiled decoder gives the same batches, several times faster."
-    if not job.plan.encoded:
+    if not reader.plan.rows.encoded:
         yield "Take the encoded form if your model can: the parsed form makes a string for every id."
     if 0 < data.num_parallel_calls < cores():
         yield f"Remove num_parallel_calls, which allows {data.num_parallel_calls} of {cores()} cores."
-    if compression := streams.compression_of(job.files[0]):
+    if compression := streams.compression_of(reader.files.files[0]):
         yield f"Store the files uncompressed, or as Parquet: a {compression} file is inflated by one core."
-    if job.batch_size < _SMALL_BATCH and share[BATCHING] + share[HANDING_OVER] > 0.5:
-        yield f"Raise the batch size from {job.batch_size}: most of the time is a fixed cost for each batch."
-    fits = sum(file.size for file in job.files) < _CACHEABLE_BYTES
+    if batch_size < _SMALL_BATCH and share[BATCHING] + share[HANDING_OVER] > 0.5:
+        yield f"Raise the batch size from {batch_size}: most of the time is a fixed cost for each batch."
+    fits = reader.files.size < _CACHEABLE_BYTES
     if fits and data.num_epochs != 1 and not data.cache and share[READING] + share[FEATURES] > 0.5:
         yield "Set cache: true, so that only the first epoch reads and decodes."
     for fields, seconds in by_step.most_common(1):

@@ -126,5 +126,5 @@ def _check_format_1_hold_out(trained: Task, checkpoint: Checkpoint, eval_input_p
     path = f"{split_subset(eval_input_path)[0]}{subset}"
     states = positions.saved_states(checkpoint)
     for index, state in enumerate(states):
-        if state and state["files"] != trained.files_digest(path, (index, len(states))):
+        if state and not trained.was_reading(state, path, (index, len(states))):
             raise hold_out.refusal("the input files have changed since the checkpoint", eval_input_path)

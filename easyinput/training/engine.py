@@ -1,4 +1,4 @@
-"""The seam between what a run does (`supervisor`) and what executes its steps."""
+"""The seam between what a run does (`chief_loop`) and what executes its steps."""
 
 from __future__ import annotations
 

@@ -16,8 +16,8 @@ from typing import Any
 import tensorflow as tf
 
 from easyinput.errors import ConfigError
-from easyinput.pipeline import CURSOR
 from easyinput.protos import train_pb2
+from easyinput.spec import CURSOR
 from easyinput.training import checkpoints, positions
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult, T

@@ -15,9 +15,9 @@ from easyinput.atomic import atomic_path
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.training import remote_dir
+from easyinput.training.checkpoint_evaluator import CheckpointMetrics
 from easyinput.training.evaluation import Evaluation
 from easyinput.training.model_dir import write_json
-from easyinput.training.reviewer import Review
 
 Export = Callable[[Path], object]
 
@@ -41,7 +41,7 @@ class Exporter:
     def before_training(self) -> None:
         pass
 
-    def after_checkpoint(self, review: Review | None, export: Export) -> None:
+    def after_checkpoint(self, review: CheckpointMetrics | None, export: Export) -> None:
         if self._type == "latest":
             self._export(export, self._next_version())
             self._remove_old_exports()
@@ -81,14 +81,14 @@ class BestExporter(Exporter):
         config: ExportConfig,
         model_dir: Path,
         evaluation: Evaluation | None,
-        review_earlier: Callable[[Path], Review],
+        review_earlier: Callable[[Path], CheckpointMetrics],
     ) -> None:
         super().__init__(config, model_dir)
         self._model_dir = model_dir
         self._record = model_dir / "best_eval_result.txt"
         self._metric = config.best_exporter_metric
         self._review_earlier = review_earlier
-        self._best: Review | None = None
+        self._best: CheckpointMetrics | None = None
         compares = f'the best exporter compares "{self._metric}"'
         if not evaluation or self._metric not in evaluation.higher_is_better:
             fix = (
@@ -105,7 +105,7 @@ class BestExporter(Exporter):
         if self._versions():
             self._judge_newest_export()
 
-    def after_checkpoint(self, review: Review | None, export: Export) -> None:
+    def after_checkpoint(self, review: CheckpointMetrics | None, export: Export) -> None:
         if not review or (value := review.results[self._metric]) is None:
             return
         if self._best and self._best.rows_checksum != review.rows_checksum:

@@ -8,29 +8,29 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from easyinput.adapters.bridge import user_errors
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.bridge import user_errors
+from easyinput.training.checkpoint_evaluator import evaluate_checkpoint
 from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, DamagedCheckpointError, NotFiniteError
+from easyinput.training.chief_loop import ChiefLoop
 from easyinput.training.compatibility import check_compatible
-from easyinput.training.distributed.board import Board, serve
 from easyinput.training.distributed.cluster import EVALUATOR, PS, Cluster, wants_mirrors
+from easyinput.training.distributed.coordinator import Coordinator
 from easyinput.training.distributed.evaluator import evaluate_until_done
+from easyinput.training.distributed.liveness import showing_life
 from easyinput.training.distributed.mirrored import MirroredEngine
 from easyinput.training.distributed.mirrors import Mirrors
 from easyinput.training.distributed.parameter_servers import ParameterServerEngine
-from easyinput.training.distributed.team import Team
-from easyinput.training.distributed.watch import showing_life
+from easyinput.training.distributed.ps_coordinator import PsCoordinator, serve
 from easyinput.training.engine import Engine
 from easyinput.training.estimator import EstimatorEngine
 from easyinput.training.evaluation import Results
-from easyinput.training.follower import Follower
 from easyinput.training.lock import sole_writer
 from easyinput.training.loop import LoopEngine
 from easyinput.training.model_dir import ModelDir
-from easyinput.training.reviewer import evaluate_checkpoint
-from easyinput.training.supervisor import Supervisor
 from easyinput.training.task import Task
+from easyinput.training.worker_loop import WorkerLoop
 
 _ENGINES: dict[str, type[Engine]] = {"loop": LoopEngine, "estimator": EstimatorEngine}
 
@@ -52,12 +52,12 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
         return {}
     if config.data_config.chief_redundant and cluster.is_spread and not cluster.servers:
         config = _without_redundant_chief(config)
-    team, create_engine = _join(cluster, config, engine)
+    coordinator, create_engine = _join(cluster, config, engine)
     with contextlib.ExitStack() as stack:
         if cluster.has_evaluator and not cluster.is_spread:
             stack.enter_context(showing_life(cluster.me))
-        if team:
-            stack.enter_context(team.together())
+        if coordinator:
+            stack.enter_context(coordinator.together())
         if cluster.is_chief:
             stack.enter_context(sole_writer(config.model_dir))
         stack.enter_context(user_errors())
@@ -65,23 +65,23 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
         task = Task(config, cluster.shard)
         if start:
             check_compatible(task, start, evaluating=cluster.is_chief)
-        if team and cluster.is_spread:
-            team.agree_on(
+        if coordinator and cluster.is_spread:
+            coordinator.agree_on(
                 {
                     "the checkpoint to start from": start.prefix.name if start else "none",
                     **task.shared_facts(),
                 }
             )
         if not cluster.is_chief:
-            return Follower(create_engine(task), start).run()
-        supervisor = Supervisor(create_engine(task), model_dir, start, cluster.has_evaluator)
+            return WorkerLoop(create_engine(task), start).run()
+        chief_loop = ChiefLoop(create_engine(task), model_dir, start, cluster.has_evaluator)
         if config.eval_input_path:
             # A wrong path should show now, not at the first checkpoint.
             task.eval_feed()
         # The record describes the files as they are when training starts.
         _ = task.record_tensors
         _announce(config, start)
-        return supervisor.run()
+        return chief_loop.run()
 
 
 def evaluate(config: PipelineConfig, checkpoint: Path, engine: str = "loop") -> Results:
@@ -129,11 +129,11 @@ def _engine_class(name: str) -> type[Engine]:
 
 def _join(
     cluster: Cluster, config: PipelineConfig, engine: str
-) -> tuple[Team | None, Callable[[Task], Engine]]:
+) -> tuple[Coordinator | None, Callable[[Task], Engine]]:
     """Comes before anything that runs a TensorFlow op, after which a process cannot join a cluster."""
     if cluster.servers:
-        board = Board(cluster)
-        return board, lambda task: ParameterServerEngine(task, board)
+        ps_coordinator = PsCoordinator(cluster)
+        return ps_coordinator, lambda task: ParameterServerEngine(task, ps_coordinator)
     if engine == "loop" and (cluster.is_spread or wants_mirrors(config.train_config)):
         mirrors = Mirrors(cluster, config.train_config)
         return mirrors, lambda task: MirroredEngine(task, mirrors)

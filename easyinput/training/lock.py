@@ -3,41 +3,42 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
 
 from easyinput.errors import ConfigError
 from easyinput.storage.urls import is_url
 
+_LOCK_FILE = ".lock"
+
 
 @contextlib.contextmanager
 def sole_writer(model_dir: str) -> Iterator[None]:
-    """The system frees the lock however the process ends. Where it has no locks, this does nothing."""
+    """The system frees the lock however the process ends."""
     with contextlib.ExitStack() as cleanup:
         if not is_url(model_dir):
-            with contextlib.suppress(ImportError, OSError):
-                _lock(model_dir, cleanup)
+            # A folder that cannot be written to is reported by the first write, with its name.
+            with contextlib.suppress(OSError):
+                _lock(Path(model_dir), cleanup)
         yield
 
 
-def _lock(folder: str, cleanup: contextlib.ExitStack) -> None:
-    import fcntl
-
-    is_new = not os.path.exists(folder)
-    os.makedirs(folder, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    cleanup.callback(os.close, descriptor)
+def _lock(folder: Path, cleanup: contextlib.ExitStack) -> None:
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        cleanup.callback(_remove_if_empty, folder)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        cleanup.enter_context(filelock.FileLock(folder / _LOCK_FILE, timeout=0))
+    except filelock.Timeout:
         raise ConfigError(
             f"another process is training in {folder}. Stop it, choose another --model_dir,"
             " or give each a TF_CONFIG to make them one job."
         ) from None
-    if is_new:
-        cleanup.callback(_remove_if_empty, folder)
+    cleanup.callback((folder / _LOCK_FILE).unlink, missing_ok=True)
 
 
-def _remove_if_empty(folder: str) -> None:
+def _remove_if_empty(folder: Path) -> None:
     with contextlib.suppress(OSError):
-        os.rmdir(folder)
+        folder.rmdir()

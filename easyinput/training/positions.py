@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from easyinput.errors import ConfigError, DataError
+from easyinput.reading.bad_rows import Policy
 from easyinput.reading.checking import counted
-from easyinput.reading.tally import Policy
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.task import Task
 

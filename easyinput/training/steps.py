@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from easyinput.errors import ConfigError
 from easyinput.models import Model
-from easyinput.pipeline import CURSOR
 from easyinput.protos import train_pb2
+from easyinput.spec import CURSOR
 from easyinput.training import checkpoints
 from easyinput.training.optimizers import Optimizer
 

@@ -6,9 +6,8 @@ import contextlib
 import dataclasses
 import itertools
 import logging
-import os
 import zlib
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from easyinput.adapters.bridge import user_errors
 from easyinput.config import notices
 from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.ids import _IdsFeature, has_vocabulary
 from easyinput.models import Model
 from easyinput.models.base import find_model_class
-from easyinput.pipeline import Feed, Pipeline, open_input, training_feed
+from easyinput.pipeline import Pipeline
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.bridge import user_errors
-from easyinput.reading.cursor import Position, identity_of
+from easyinput.reading.cursor import Position, config_digest
 from easyinput.reading.files import DataFile
 from easyinput.schema import EVAL, TRAIN
 from easyinput.spec import OutputSpec
@@ -37,6 +36,7 @@ from easyinput.training.checkpoints import (
     record_tensors,
 )
 from easyinput.training.eval_plan import EvalPlan
+from easyinput.training.feed import Feed, open_feed
 from easyinput.training.record import PackedVocabulary, feature_name, record_of
 from easyinput.training.shared_tables import check_shared_tables
 
@@ -57,19 +57,19 @@ class Task:
                 ("data_config", "dense_packing"),
             )
         # The saved config then holds every table's size, so that a later export needs no data.
-        self._pipeline = Pipeline(config)._measured
+        self._pipeline = Pipeline(config).with_cardinalities
         self.config, self._specs = self._pipeline.config, self._pipeline.specs
         if not self._pipeline.label_specs:
             raise ConfigError("a model needs a label. Name one in label_fields.", ("data_config",))
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
         with tf.Graph().as_default():
             self.blueprint = self.create_model()
-        schema = self._pipeline._schema
+        schema = self._pipeline.schema
         self.feature_configs = [feature for _, feature in schema.feature_configs]
         self.vocabularies = self._pack_vocabularies()
         self.record = record_of(schema.data, self.feature_configs, self.vocabularies, self.blueprint)
         check_shared_tables(self.record)
-        self.eval_plan = EvalPlan(self.config, self.blueprint, self._pipeline._schema.rules.fields)
+        self.eval_plan = EvalPlan(self.config, self.blueprint, self._pipeline.schema.rules.fields)
 
     @cached_property
     def record_tensors(self) -> dict[str, np.ndarray]:
@@ -82,7 +82,7 @@ class Task:
         return self._model_class(self.config, self._specs, self._pipeline.label_specs)
 
     def train_feed(self, state: Any) -> Feed:
-        feed = training_feed(self._pipeline, TRAIN, state, self.shard)
+        feed = open_feed(self._pipeline, TRAIN, state, self.shard)
         if self._shared_files and self._shared_files != self._train_files():
             raise DataError(
                 "the training files changed while the workers were starting, so their shards might overlap."
@@ -102,20 +102,19 @@ class Task:
             "the number of weights": sum(variable.shape.num_elements() for variable in variables),
         }
 
-    def files(self, mode: str) -> list[DataFile]:
-        return self._pipeline._input(mode)._files(mode)
+    def files(self, mode: str) -> Sequence[DataFile]:
+        return self._pipeline.reader(mode).files.files
 
     def input_digest(self) -> str:
         """Of the input options and vocabularies, as a cursor has it."""
-        return identity_of(self._pipeline._schema, [], TRAIN, self.shard)["config"]
+        return config_digest(self._pipeline.schema)
 
-    def files_digest(self, path: str, shard: tuple[int, int]) -> str:
-        """Of a shard of the files at `path`, as a cursor would have it after training on them."""
-        return open_input(self.config, path, shard)._job(TRAIN, encoded=True).state_of(Position())["files"]
+    def was_reading(self, state: Any, path: str, shard: tuple[int, int]) -> bool:
+        """Whether a saved state is that of training on this shard of the files at `path`, as they are now."""
+        return self._pipeline.reader(TRAIN, shard, path=path).has_files_of(state)
 
     def state_at_epoch(self, epoch: int, batches: int) -> dict[str, Any]:
-        job = self._pipeline._input(TRAIN, self.shard)._job(TRAIN, encoded=True)
-        return job.state_of(Position(epoch, batches=batches))
+        return self._pipeline.reader(TRAIN, self.shard).state_of(Position(epoch, batches=batches))
 
     def check_labels(self, labels: Mapping[str, np.ndarray]) -> None:
         for head in self.blueprint.heads:
@@ -123,7 +122,7 @@ class Task:
                 head.check_labels(labels[head.label])
 
     def eval_feed(self) -> Feed:
-        return training_feed(self._pipeline, "eval", keep_fields=self.eval_plan.kept_fields())
+        return open_feed(self._pipeline, "eval", keep_fields=self.eval_plan.kept_fields())
 
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
         """Withholds a model that is not finite, has collapsed, or scores otherwise than in training."""
@@ -138,7 +137,7 @@ class Task:
         if problem := health.scoring_problem(model, self._sample, keys, checkpoint.step, is_shuffled):
             cause = self.likely_cause(checkpoint.step)
             raise DataError(f"the export of {checkpoint.prefix} is withheld: {problem}. {cause}")
-        self._pipeline._export(directory, model.for_export(), nests=False, checks_parity=True)
+        self._pipeline.export_flat(directory, model.for_export())
 
     def likely_cause(self, steps: int, state: Any = None) -> str:
         """Advice for a model that went wrong within this many training steps from `state`."""
@@ -161,7 +160,7 @@ class Task:
     ) -> Generator[health.Batch, None, None]:
         """Ends at the first error, since a model is often exported where its data is not."""
         with contextlib.suppress(EasyInputError), user_errors():
-            yield from training_feed(self._pipeline, mode, state, shard).dataset
+            yield from open_feed(self._pipeline, mode, state, shard).dataset
 
     def _used_specs(self) -> list[OutputSpec]:
         used = self.record.features
@@ -171,7 +170,7 @@ class Task:
         """By feature, from the words that reading itself uses. Equal ones are held once."""
         by_feature = {}
         by_digest: dict[str, PackedVocabulary] = {}
-        for feature in self._pipeline._schema.features:
+        for feature in self._pipeline.schema.features:
             if has_vocabulary(feature.config) and isinstance(feature, _IdsFeature):
                 words = feature.vocabulary.words.packed()
                 packed = PackedVocabulary.of(words.lengths, words.data.tobytes())
@@ -179,8 +178,8 @@ class Task:
         return by_feature
 
     def _train_files(self) -> str:
-        reader = self._pipeline._input(TRAIN)
-        files = [] if reader._builds_itself else reader._files(TRAIN)
-        checksum = zlib.crc32(repr([(os.path.basename(file.path), file.size) for file in files]).encode())
-        size = sum(file.size for file in files)
-        return f"{len(files):,} of {size:,} bytes (list {checksum:08x}){reader._subset or ''}"
+        if self._pipeline.own_dataset(TRAIN):
+            return "none"
+        files = self._pipeline.reader(TRAIN).files
+        checksum = zlib.crc32(repr([(file.name, file.size) for file in files.files]).encode())
+        return f"{len(files.files):,} of {files.size:,} bytes (list {checksum:08x}){files.subset or ''}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -11,14 +12,15 @@ from pathlib import Path
 from easyinput.columns import Column
 from easyinput.config import config_text
 from easyinput.errors import ConfigError
-from easyinput.inputs import Input
+from easyinput.features import Step
+from easyinput.layouts.dense_packing import DensePackingBatcher
 from easyinput.layouts.history_split import HistorySplitStage
-from easyinput.pipeline import open_input
+from easyinput.pipeline import Pipeline
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.cursor import Position
-from easyinput.reading.decoder import Plan
-from easyinput.reading.job import Job
+from easyinput.reading.batching import Batcher, BatchPlan
+from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
 from easyinput.schema import EVAL, TRAIN
 from easyinput.storage.outputs import output_path, refuse_if_in_use
 from easyinput.writers.converted_config import feature_spec_text, reading_config
@@ -56,9 +58,9 @@ class Conversion:
         self._paths = {mode: path for mode, path in paths.items() if path}
         if not self._paths:
             raise ConfigError("there is nothing to convert. Set train_input_path or eval_input_path.")
-        self._reader = open_input(config, next(iter(self._paths.values())))
-        _check(self._reader, to)
-        self._schema = self._reader._schema
+        self._pipe = Pipeline(config)
+        self._schema = self._pipe.schema
+        _check(self._pipe, to)
         capacity = Capacity(has_lists=to != _PREBATCHED, is_example=to != _PARQUET)
         self._fields = [] if to == _PACKED else stored_fields(self._schema, capacity)
 
@@ -81,10 +83,11 @@ class Conversion:
         return list(by_source.values())
 
     def _write_rows(self, mode: str, folder: Path, progress: Callable[[int], object]) -> Written:
-        job, rows = self._job(mode), 0
+        reader = self._reader(mode)
+        rows = 0
         with (
             contextlib.closing(self._parts(folder)) as parts,
-            contextlib.closing(job.batches(Position())) as batches,
+            contextlib.closing(reader.batches()) as batches,
         ):
             for batch in batches:
                 slots: dict[tuple[object, str], Column] = batch.block.columns  # type: ignore[assignment]
@@ -95,20 +98,28 @@ class Conversion:
             parts.flush()
         return Written(folder.name, parts.names, rows)
 
-    def _job(self, mode: str) -> Job:
-        """Reads the mode's files once and in order, as evaluation does."""
-        config = PipelineConfig()
-        config.CopyFrom(self._config)
+    def _reader(self, mode: str) -> Reader:
+        """Reads the mode's files once and in order, as evaluation does, with no stage."""
+        config = copy.deepcopy(self._config)
         data = config.data_config
-        data.cache, data.decoder = False, DatasetConfig.COMPILED
+        data.cache = False
+        # Stored fields are made with NumPy.
+        data.decoder = DatasetConfig.COMPILED
+        batcher: Batcher
+        steps: list[Step]
         if self._to == _PACKED:
-            data.eval_batch_size, data.dense_packing.num_devices = self._schema.batch_size(mode), 1
-            return open_input(config, self._paths[mode])._job(EVAL, encoded=False)
-        data.eval_batch_size = self._rows_per_record * max(_ROWS_AT_ONCE // self._rows_per_record, 1)
-        reader = open_input(config, self._paths[mode])
-        # The features run too, so that a row which they refuse is named by its place in the original.
-        plan = Plan([*self._schema.steps(EVAL), *self._fields], self._schema.rules, encoded=False)
-        return Job(reader._schema, reader._files(mode), reader._splitter, plan, EVAL)
+            data.eval_batch_size = self._schema.batch_size(mode)
+            data.dense_packing.num_devices = 1
+            pipe = Pipeline(config)
+            batcher = DensePackingBatcher(pipe.schema, EVAL)
+            steps = [batcher.step]
+        else:
+            pipe = Pipeline(config)
+            batcher = Batcher(self._rows_per_record * max(_ROWS_AT_ONCE // self._rows_per_record, 1))
+            # The features run too, so that a row which they refuse is named by its place in the original.
+            steps = [*self._schema.steps(EVAL), *self._fields]
+        plan = BatchPlan(Plan(steps, self._schema.rules, encoded=False), batcher)
+        return pipe.reader(EVAL, plan=plan, path=self._paths[mode])
 
     def _parts(self, folder: Path) -> Parts:
         if self._to == _PARQUET:
@@ -121,7 +132,7 @@ class Conversion:
         data = config.data_config
         # Served lines keep the separator that the original files turned out to have.
         if not config.export_config.multi_placeholder:
-            data.separator = self._reader._separator()
+            data.separator = self._pipe.line_separator()
         if self._to == _PREBATCHED:
             for field, stored in zip(data.input_fields, self._fields, strict=True):
                 if stored.width != field.input_dim:
@@ -134,12 +145,11 @@ class Conversion:
         (folder / CONFIG_NAME).write_text(config_text(config), "utf-8")
 
 
-def _check(reader: Input, to: str) -> None:
-    data = reader._schema.data
-    if reader._builds_itself:
+def _check(pipe: Pipeline, to: str) -> None:
+    data = pipe.schema.data
+    if own := pipe.own_dataset():
         raise ConfigError(
-            f"{type(reader).__name__} builds its own dataset, which shows no fields to convert."
-            " Use a built-in format.",
+            f"{own.name} builds its own dataset, which shows no fields to convert. Use a built-in format.",
             ("data_config", "input_class"),
         )
     if to == _PACKED and not data.HasField("dense_packing"):

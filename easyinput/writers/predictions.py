@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,17 +15,17 @@ import pyarrow as pa
 from easyinput.columns import Block, Column, take_rows
 from easyinput.config.exported import without_outside_needs
 from easyinput.config.subsets import split_subset
-from easyinput.decode.source import BadRow, Records
-from easyinput.errors import ConfigError, DataError, suggestion
+from easyinput.decode.source import BadRow
+from easyinput.errors import ConfigError, suggestion
 from easyinput.inputs import Input
-from easyinput.pipeline import open_input
+from easyinput.pipeline import Pipeline
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.decoder import Decoded, Plan
+from easyinput.reading.bad_rows import BadRowTracker, Counts, Policy
+from easyinput.reading.decoder import Decoded
 from easyinput.reading.files import DataFile
-from easyinput.reading.job import Job
 from easyinput.reading.parallel import cores, in_order
-from easyinput.reading.tally import Counts, Policy, Tally
+from easyinput.reading.plan import Plan
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.checked_requests import CheckedRequests
 from easyinput.serving.inputs import served_fields
@@ -78,7 +77,7 @@ class Predictor:
         if subset := split_subset(input_path)[1]:
             raise ConfigError(f"predict scores every row. Take {subset} off --input_path.")
         config = without_outside_needs(config)
-        schema = _open(config, None)._schema
+        schema = _open(config).schema
         self._data = schema.data
         self._skips = Policy.of(self._data).skips
         declared = list(schema.rules.fields)
@@ -86,23 +85,20 @@ class Predictor:
             reserved = [name for name in declared if name not in schema.targets]
         self._reserved = list(dict.fromkeys(reserved))
         _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
-        reader = _open(config, input_path)
-        files = reader._files(PREDICT)
         self._export = LoadedExport(export)
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
         self._signature, self._requests = self._way_in(schema, trained)
-        plan = Plan([self._requests], schema.rules, encoded=False)
-        plan.fields = tuple(dict.fromkeys([*plan.fields, *self._reserved]))
-        self._job = Job(reader._schema, files, reader._splitter, plan, PREDICT)
+        plan = Plan([self._requests], schema.rules, encoded=False, raw_fields=self._reserved)
+        self._reader = _open(config).reader(PREDICT, plan=plan, path=input_path)
 
     def write(self, path: str, separator: str = ",", progress: Callable[[int], object] = int) -> Counts:
-        if any(_is_same(file, path) for file in self._job.files):
+        if any(_is_same(file, path) for file in self._reader.files.files):
             raise ConfigError(f"{shown(path)} is the input. Choose another --output_path.")
-        tally = Tally(self._data)
+        tracker = BadRowTracker(self._data)
         with (
             output_path(path) as temporary,
             temporary.open("wb") as file,
-            contextlib.closing(self._job.scan()) as splits,
+            contextlib.closing(self._reader.scan()) as splits,
         ):
             names = [cells.quoted(cells.text_cells([name]), separator) for name in self._header()]
             file.write(cells.lines(names, separator))
@@ -115,11 +111,9 @@ class Predictor:
                             break
                         file.write(text)
                         progress(len(records))
-                tally.add(_with_bad_rows(decoded, refused))
-            if not tally.counts.rows:
-                raise DataError(f"{self._job.files[0].path}: no rows to read. Check --input_path.")
-        tally.close()
-        return tally.counts
+                tracker.add(_with_bad_rows(decoded, refused))
+        tracker.close()
+        return tracker.counts
 
     def _way_in(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
         """A signature and its requests. Lists go as a client sends them only from text to text."""
@@ -151,15 +145,15 @@ class Predictor:
         return in_order(tasks, threads, threads + 1)
 
     def _batches(self, decoded: Decoded, separator: str) -> Iterator[_Batch]:
-        records = cast(Records, decoded.records)
-        every = range(records.rows + len(records.malformed))
+        records = decoded.records
+        every = range(records.record_count)
         is_well_formed = ~np.isin(every, [row.record for row in records.malformed])
         copies = [
             cells.spread(cells.quoted(cells.copied_cells(records.source, name), separator), is_well_formed)
             for name in self._reserved
         ]
         causes = {row.record: row.cause for row in decoded.bad_rows}
-        record_of_row = np.setdiff1d(every, list(causes))
+        record_of_row = decoded.record_of_row
         size = self._batch_size(decoded.block)
         for start in every[::size]:
             first, last = np.searchsorted(record_of_row, [start, start + size]).tolist()
@@ -267,12 +261,12 @@ def _is_same(file: DataFile, path: str) -> bool:
     return os.path.exists(path) and os.path.samefile(file.path, path)
 
 
-def _open(config: PipelineConfig, path: Sequence[str] | None) -> Input:
+def _open(config: PipelineConfig) -> Pipeline:
     name = config.data_config.input_class
-    if not name or name in Input._registered:
-        reader = open_input(config, path)
-        if not reader._builds_itself:
-            return reader
+    if not name or Input.is_registered(name):
+        pipe = Pipeline(config)
+        if not pipe.own_dataset(PREDICT):
+            return pipe
     raise ConfigError(
         f"predict reads the built-in formats, and this export was trained through {name}. Name the format of"
         " --input_path, as in --data_config.input_class=CSVInput, or pass a format's module to --plugin."

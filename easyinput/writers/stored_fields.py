@@ -22,8 +22,8 @@ from easyinput.features.raw import RawFeature
 from easyinput.features.sequence import SequenceFeature
 from easyinput.features.targets import Label
 from easyinput.layouts.history_split import HistorySplitStage
+from easyinput.planning import batch_plan
 from easyinput.protos.dataset_pb2 import DatasetConfig
-from easyinput.reading.stage import plan_for
 from easyinput.schema import EVAL, TRAIN, Schema
 from easyinput.writers import joining
 
@@ -60,7 +60,9 @@ def stored_fields(schema: Schema, capacity: Capacity) -> list[StoredField]:
         for name in dict.fromkeys(step.inputs):
             readers[name].append(step)
     # A sampler or a layout may read a field that no feature does.
-    for step in (step for mode in (TRAIN, EVAL) for step in plan_for(schema, mode, False)[0].steps):
+    for step in (
+        step for mode in (TRAIN, EVAL) for step in batch_plan(schema, mode, encoded=False).rows.steps
+    ):
         for name in readers.keys() & set(step.inputs):
             readers[name] = readers[name] or [step]
     padded = {} if capacity.has_lists else _padded_lengths(schema)

@@ -15,7 +15,7 @@ from tests.training.shop import write_shop
 
 pytestmark = pytest.mark.one_release
 
-WRITE_NOTHING = {"bench", "parity", "peek", "service"}
+WRITE_NOTHING = {"bench", "parity", "peek"}
 WRITE_A_FILE = {
     "init": "rows.csv --label 1 -o",
     "check": "shop.config --report",

@@ -4,6 +4,7 @@ from easyinput import ConfigError, load_config
 from easyinput.cli import arguments, main
 from easyinput.config import config_text, read_config
 from easyinput.config.migration import first_version
+from tests import support
 from tests.config.conftest import SHOP
 
 pytestmark = pytest.mark.one_release
@@ -93,3 +94,11 @@ def test_the_overrides_of_an_older_run_keep_their_meaning_too(write):
     overrides = {"model_config.deepfm.wide_regularization": 0.5}
     config = read_config(write(), overrides, version_of_run=lambda model_dir: 1).config
     assert config.model_config.deepfm.wide_l2 == 0.5
+
+
+def test_a_service_block_is_dropped_from_version_1_and_refused_otherwise(tmp_path):
+    block = 'service { address: "localhost:5050" }'
+    stored = support.write_config(tmp_path, "y:INT32", options=block, top="format_version: 1")
+    assert load_config(stored).data_config.label_fields == ["y"]
+    with pytest.raises(ConfigError, match=r"pipeline.config:\d+: there is no tf.data service. Remove"):
+        load_config(support.write_config(tmp_path, "y:INT32", options=block))

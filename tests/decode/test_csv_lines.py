@@ -12,7 +12,7 @@ from easyinput.columns import Column, byte_array
 from easyinput.decode.graph import wire
 from easyinput.decode.graph.csv import LineSource
 from easyinput.decode.graph.runner import ColumnGraph
-from easyinput.inputs.csv_cells import Dialect
+from easyinput.formats.csv.cells import Dialect
 from tests.decode.both import as_rows, column
 
 WIDTH = 3

@@ -5,13 +5,14 @@ A graph takes seconds to build, so one config holds every kind and option, and e
 
 import csv
 import io
-import itertools
 
 import pyarrow
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from easyinput import Pipeline
+from easyinput.planning import batch_plan
 from easyinput.reading.decoder import Decoder
 from tests import support
 from tests.decode.both import as_rows
@@ -194,8 +195,10 @@ def test_both_decoders_give_the_same_rows_and_faults(tmp_path, write, stored, op
     options = f'input_type: {input_type} separator: "," {OPTIONS} {options}'
     config = support.config_text(" ".join(FIELDS), features, options, path=path)
     config = config.replace('"fixed" input_type', '"fixed" input_dim: 2 input_type')
-    reader, _ = support.open_input(support.write_file(tmp_path / "pipeline.config", config), input_type)
-    decoders, kept, causes = [], [], set()
+    pipe = Pipeline.from_file(support.write_file(tmp_path / "pipeline.config", config))
+    plan = batch_plan(pipe.schema, "eval", encoded).rows
+    decoders = [Decoder(plan, use_graph) for use_graph in (False, True)]
+    kept, causes = [], set()
 
     # Shrinking would take minutes, and a failure names its row anyway.
     @settings(max_examples=4, phases=[Phase.generate])
@@ -203,10 +206,8 @@ def test_both_decoders_give_the_same_rows_and_faults(tmp_path, write, stored, op
     def compare(draw, odd_texts):
         rows = Rows(draw, odd_texts, stored)
         support.write_file(path, write([rows.row() for _ in range(ROWS)], draw))
-        job = reader._job("eval", encoded)
-        decoders[:] = decoders or [Decoder(job.plan, use_graph) for use_graph in (False, True)]
-        for piece in itertools.chain(*job.runs()):
-            records = piece()
+        for scanned in pipe.reader("eval", plan=plan).scan():
+            records = scanned.records
             (bad_rows, notices, columns), by_graph = (_outcome(decoder, records) for decoder in decoders)
             assert bad_rows == by_graph[0]
             assert notices == by_graph[1]

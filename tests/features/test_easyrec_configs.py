@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import easyinput
-from easyinput.pipeline import open_input
+from easyinput.serving.placeholders import default_placeholders
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def pipelines(shared_data):
 
 def test_every_feature_has_a_spec(pipelines):
     for name, pipe in pipelines.items():
-        keys = {f.feature_name or f.input_names[0] for _, f in pipe._schema.feature_configs}
+        keys = {f.feature_name or f.input_names[0] for _, f in pipe.schema.feature_configs}
         assert keys and keys <= pipe.specs.keys(), name
         assert list(pipe.label_specs) == list(pipe.config.data_config.label_fields), name
 
@@ -38,6 +38,6 @@ def test_the_serving_graph_gives_what_the_specs_promise(pipelines):
     step = 1 if os.environ.get("EASYINPUT_ALL_CONFIGS") else 10
     for name, pipe in list(pipelines.items())[::step]:
         with tf.Graph().as_default():
-            inputs, features = open_input(pipe.config, None)._serve(pipe.config.export_config, encoded=True)
+            inputs, features = default_placeholders(pipe.schema, pipe.config.export_config, True, ",")
         assert inputs, name
         assert features.keys() == pipe.specs.keys(), name

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from easyinput import DataError
-from easyinput.inputs._parquet_chunks import Chunk
-from easyinput.inputs._parquet_pages import UnusualPageError
+from easyinput.formats.parquet.chunks import Chunk
+from easyinput.formats.parquet.pages import UnusualPageError
 from tests.reading.numbered import note, numbered
 from tests.support import pipeline, read
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from easyinput.columns import byte_array
-from easyinput.inputs.csv_cells import Dialect
-from easyinput.inputs.record_starts import RecordStarts, certain_starts
+from easyinput.formats.csv.cells import Dialect
+from easyinput.formats.text.record_starts import RecordStarts, certain_starts
 from easyinput.reading.files import DataFile
 
 pytestmark = pytest.mark.one_release

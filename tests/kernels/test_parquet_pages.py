@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from easyinput.inputs._parquet_chunks import open_chunk
+from easyinput.formats.parquet.chunks import open_chunk
 from easyinput.kernels import thrift
 from easyinput.reading.files import DataFile
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from easyinput.columns import Text, byte_array
-from easyinput.inputs.examples import ExampleParser, ExampleRecords
-from easyinput.inputs.tfrecord_file import Payloads
+from easyinput.formats.tfrecord.examples import ExampleParser, ExampleRecords
+from easyinput.formats.tfrecord.file import Payloads
 from easyinput.kernels import tfrecord
 from tests import support
 from tests.decode.both import as_rows

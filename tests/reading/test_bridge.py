@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 
 from easyinput import DataError
-from easyinput.reading.bridge import user_errors
-from easyinput.reading.job import Job
+from easyinput.adapters.bridge import user_errors
+from easyinput.reading.reader import Reader
 from tests.reading.numbered import flat, numbered
 
 ABANDONS_ITERATORS = """
@@ -65,12 +65,12 @@ def test_text_crosses_into_tensorflow_byte_for_byte(tmp_path):
 
 
 def test_a_dropped_dataset_frees_its_cache(tmp_path):
-    def jobs():
+    def readers():
         gc.collect()
-        return sum(type(each) is Job for each in gc.get_objects())
+        return sum(type(each) is Reader for each in gc.get_objects())
 
-    before, dataset = jobs(), numbered(tmp_path, options="cache: true").dataset("train")
+    before, dataset = readers(), numbered(tmp_path, options="cache: true").dataset("train")
     assert flat(dataset.as_numpy_iterator()) == list(range(300))
-    assert jobs() == before + 1
+    assert readers() == before + 1
     del dataset
-    assert jobs() == before
+    assert readers() == before

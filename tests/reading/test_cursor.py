@@ -35,7 +35,9 @@ def test_resuming_does_not_decode_the_epoch_again(tmp_path, monkeypatch):
         next(batches)
     decoded, decode = [], Decoder.__call__
     monkeypatch.setattr(
-        Decoder, "__call__", lambda self, rows: decoded.append(rows.rows) or decode(self, rows)
+        Decoder,
+        "__call__",
+        lambda self, rows, chosen: decoded.append(rows.rows) or decode(self, rows, chosen),
     )
     assert len(flat(pipe.batches("train", state=batches.state()))) == 100
     assert sum(decoded) < 200
@@ -66,7 +68,7 @@ def test_an_added_file_is_refused(tmp_path):
     ("options", "change", "message"),
     [
         ("seed: 4", {}, "input config"),
-        ("", {"version": 2}, "Upgrade easyinput"),
+        ("", {"version": 3}, "Upgrade easyinput"),
         ("", {"shard": [1, 2]}, r"shard \(1, 2\)"),
         ("", {"mode": "eval"}, "eval mode"),
     ],

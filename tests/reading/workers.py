@@ -46,7 +46,7 @@ def _read(config, mode, shard, split_bytes=None, as_dataset=False):
     from tests.support import flatten
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("reading.shares", "inputs.text_file", "inputs.tfrecord_file") if split_bytes else ():
+        for module in ("reading.splits", "formats.text.file", "formats.tfrecord.file") if split_bytes else ():
             patch.setattr(f"easyinput.{module}.SPLIT_BYTES", split_bytes)
         pipe = easyinput.Pipeline.from_file(config)
         return [flatten(batch) for batch in (pipe.dataset if as_dataset else pipe.batches)(mode, shard=shard)]

@@ -93,7 +93,7 @@ def test_a_run_goes_on_with_the_remaining_rows(enter, run, finish, name, config)
 def test_a_run_that_used_the_service_goes_on_without_it(enter, run, finish):
     enter("runs/service")
     assert "service {" in Path(STORED).read_text()
-    run(f"train {STORED}", *finish, '--edit_config_json={"data_config.service": null}')
+    run(f"train {STORED}", *finish)
     np.testing.assert_allclose(row_uses(), 1, atol=1e-3)
 
 

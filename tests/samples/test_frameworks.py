@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import easyinput
-from easyinput.reading import forks
+from easyinput.decode.graph import forks
 from tests.support import pipeline, write_config
 
 pytestmark = pytest.mark.one_release
@@ -69,7 +69,7 @@ def test_the_workers_of_all_ranks_read_each_row_once(sample, tmp_path, monkeypat
 
 
 def test_a_forked_process_that_wants_a_dataset_is_told_to_spawn(clicks, monkeypatch, caplog):
-    monkeypatch.setattr(forks, "_readers", {os.getppid()})
+    monkeypatch.setattr(forks, "_users", {os.getppid()})
     easyinput.Pipeline.from_file(clicks).dataset()
     assert 'multiprocessing_context="spawn"' in caplog.text
 

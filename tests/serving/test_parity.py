@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -156,16 +158,17 @@ def test_steps_of_several_values_are_served_as_they_are_read(tmp_path, parity):
 
 
 def test_an_export_goes_ahead_where_there_are_no_raw_rows(shop, caplog):
-    class _OwnDataset(Input):
+    class OwnEmptyInput(Input):
         def _build(self, mode, params):
             return tf.data.Dataset.range(0)
 
     caplog.set_level("INFO", "easyinput")
     config = load_config(shop / "pipeline.config")
-    for path in (config.eval_input_path, None):
-        reader = _OwnDataset(config.data_config, config.feature_configs, path)
-        guard(reader, shop / "export", loaded_once(shop / "export"))
-    assert "not checked: _OwnDataset builds its own dataset" in caplog.text
+    config.data_config.input_class = "OwnEmptyInput"
+    pipe = Pipeline(config)
+    for rows in (functools.partial(pipe.reader, "predict"), None):
+        guard(pipe.schema, rows, shop / "export", loaded_once(shop / "export"))
+    assert "OwnEmptyInput builds its own dataset" in caplog.text
     assert "not checked: there is no eval_input_path" in caplog.text
 
 

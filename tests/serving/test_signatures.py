@@ -1,6 +1,7 @@
 """Every way in, for every kind of feature."""
 
 import csv
+import functools
 import os
 import re
 
@@ -12,7 +13,6 @@ from hypothesis import strategies as st
 from easyinput import Pipeline
 from easyinput.cli import main
 from easyinput.config.exported import exported_config
-from easyinput.pipeline import open_input
 from easyinput.serving import parity
 from easyinput.serving.loaded import LoadedExport, RefusedRequestError
 from tests import support
@@ -25,7 +25,8 @@ CONFIGS_PER_FORM = int(os.environ.get("PARITY_CONFIGS", "1"))
 
 
 def compared(config, export, loaded=None):
-    return parity.compare(open_input(config, config.eval_input_path), export, 1000, loaded)
+    pipe = Pipeline(config)
+    return parity.compare(pipe.schema, functools.partial(pipe.reader, "predict"), export, 1000, loaded)
 
 
 # Between them these two take every field both joined and already split.

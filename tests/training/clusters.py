@@ -61,9 +61,9 @@ def write_counting_job(folder, rows=range(ROWS), options=""):
 def command(*arguments, killed_after=None):
     """An easyinput command. It may dawdle until the file `killed_after` exists, and die three steps later."""
     if killed_after:
-        from easyinput.training.follower import Follower
+        from easyinput.training.worker_loop import WorkerLoop
 
-        after_step, own_steps = Follower.after_step, []
+        after_step, own_steps = WorkerLoop.after_step, []
 
         def dying(self, *values):
             own_steps.append(killed_after.exists())
@@ -72,7 +72,7 @@ def command(*arguments, killed_after=None):
                 os.kill(os.getpid(), signal.SIGKILL)
             return after_step(self, *values)
 
-        Follower.after_step = dying
+        WorkerLoop.after_step = dying
     return main(list(map(str, arguments)))
 
 

@@ -11,9 +11,9 @@ from easyinput.protos.eval_pb2 import EvalConfig
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.spec import OutputSpec
 from easyinput.training import jobs
+from easyinput.training.checkpoint_evaluator import CheckpointMetrics
 from easyinput.training.evaluation import Evaluation, ListLayout
 from easyinput.training.exporters import BestExporter, Exporter
-from easyinput.training.reviewer import Review
 from tests.training.shop import ENGINE, ROWS, write_shop
 
 
@@ -35,7 +35,7 @@ def exported(model_dir, values, judge=lambda value: value, checksums=None, **opt
     def review(prefix):
         value = int(prefix.with_name(f"{prefix.name}.index").read_text())
         results = {**dict.fromkeys(["auc", "loss"], judge(value)), "global_step": value}
-        return Review(prefix, results, next(checksums) if checksums else 0)
+        return CheckpointMetrics(prefix, results, next(checksums) if checksums else 0)
 
     exporter = create_exporter(model_dir, review, **options)
     exporter.before_training()

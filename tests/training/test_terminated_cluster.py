@@ -1,19 +1,19 @@
 import signal
 from functools import partial
 
-from easyinput.training.follower import Follower
+from easyinput.training.worker_loop import WorkerLoop
 from tests.training.clusters import command, run_tasks, write_counting_job
 
 
 def terminated_at_the_third_step(*arguments):
-    after_step = Follower.after_step
+    after_step = WorkerLoop.after_step
 
     def signalled(self, result, write):
         if result.step == 3:
             signal.raise_signal(signal.SIGTERM)
         return after_step(self, result, write)
 
-    Follower.after_step = signalled
+    WorkerLoop.after_step = signalled
     return command(*arguments)
 
 

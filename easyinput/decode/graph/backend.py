@@ -16,6 +16,9 @@ from easyinput.decode.graph import times
 from easyinput.decode.graph.branches import either
 from easyinput.decode.problems import VALUE_MARK, Problem
 from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary, WordIndex
+from easyinput.kernels.numeric import LEAST_NORMAL_FLOAT32
+
+_REGROUPED = ("add", "subtract", "multiply", "divide", "pow", "negative", "log", "exp", "sqrt")
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,7 @@ class GraphBackend(Backend):
         self._index_of = index_of
         self.checks: list[Check] = []
 
-    def guarded(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
-        """The same columns, available only if every check passes. Of several faults the first is reported."""
+    def raise_rejections(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
         fatal = [check for check in self.checks if not check.problem.keeps_row]
         with tf.control_dependencies([_assertion(fatal)] if fatal else []):
             return {key: column.with_values(tf.identity(column.values)) for key, column in columns.items()}
@@ -119,6 +121,51 @@ class GraphBackend(Backend):
     def floor(self, values: Array) -> Array:
         return tf.floor(values)
 
+    def math(self, name: str, *args: Array) -> Array:
+        # A server's graph optimizer would turn x / 49 into x * (1 / 49) and regroup sums, which rounds
+        # unlike training. It does not look through `ensure_shape`.
+        if name in _REGROUPED:
+            args = tuple(tf.ensure_shape(arg, arg.shape) for arg in args)
+        return getattr(tf.math, name)(*args)
+
+    def to_float32(self, numbers: Array) -> Array:
+        rounded = tf.cast(numbers, tf.float32)
+        if not numbers.dtype.is_floating:
+            return rounded
+        return tf.where(tf.abs(rounded) < LEAST_NORMAL_FLOAT32, 0.0, rounded)
+
+    def bucketize(self, numbers: Array, boundaries: np.ndarray) -> Array:
+        by_feature = tf.transpose(tf.reshape(numbers, [-1, len(boundaries)]))
+        buckets = tf.raw_ops.UpperBound(sorted_inputs=boundaries, values=by_feature, out_type=tf.int64)
+        return tf.reshape(tf.transpose(buckets), [-1, *numbers.shape[1:]])
+
+    def combine(self, vectors: Column, combiner: str) -> Array:
+        reduce = getattr(tf.math, f"unsorted_segment_{combiner}")
+        return reduce(vectors.values, self.row_ids(vectors.splits[0]), tf.size(vectors.starts))
+
+    def arange(self, count: Array) -> Array:
+        return tf.range(count, dtype=tf.int64)
+
+    def unstack(self, matrix: Array, count: int) -> list[Array]:
+        return tf.unstack(matrix, count, axis=1)
+
+    def to_tensor(self, column: Column, sparse: bool = False) -> Any:
+        if not column.splits:
+            return column.values
+        lists = tf.RaggedTensor.from_nested_row_splits(column.values, column.splits, validate=False)
+        return lists.to_sparse() if sparse else lists
+
+    def to_column(self, tensor: Any) -> Column:
+        if isinstance(tensor, tf.RaggedTensor):
+            return Column(tensor.flat_values, tuple(tensor.nested_row_splits))
+        if isinstance(tensor, tf.SparseTensor):
+            rows = tf.range(tensor.dense_shape[0] + 1)
+            return Column(tensor.values, (tf.searchsorted(tensor.indices[:, 0], rows, out_type=tf.int64),))
+        return Column(tensor)
+
+    def sparse_matrix(self, indices: Array, values: Array, rows: Array, width: int) -> Any:
+        return tf.SparseTensor(indices, values, tf.stack([rows, width]))
+
     def take(self, values: Array, index: Array) -> Array:
         return tf.gather(values, index)
 
@@ -145,6 +192,13 @@ class GraphBackend(Backend):
         rows = tf.RaggedTensor.from_row_splits(lists.values, lists.splits[-1], validate=False)
         inner = lists.values.shape[1:].as_list()
         return tf.reshape(rows.to_tensor(shape=[None, width, *inner]), [-1, width, *inner])
+
+    def pad(self, lists: Column, lengths: Sequence[int]) -> tf.Tensor:
+        shape = [None, *lengths, *lists.values.shape[1:]]
+        return tf.ensure_shape(self.to_tensor(lists).to_tensor(shape=shape), shape)
+
+    def largest(self, counts: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_max(counts, keepdims=True)
 
     def text_length(self, text: Array) -> Array:
         return tf.strings.length(text)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 from easyinput.columns import Column
-from easyinput.decode.graph import wire
+from easyinput.decode.graph import forks, wire
 from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.graph.threads import ops_on_this_thread
 from easyinput.decode.problems import Finding
 
 
-def own_session(graph: tf.Graph) -> tf.compat.v1.Session:
+def _own_session(graph: tf.Graph) -> tf.compat.v1.Session:
     """With threads of its own, so that it never waits for the shared pool in which its caller may run."""
     config = tf.compat.v1.ConfigProto(
         device_count={"GPU": 0}, use_per_session_threads=True, inter_op_parallelism_threads=1
@@ -32,31 +30,21 @@ class GraphCall:
     def __init__(
         self, types: Sequence[wire.ColumnType], build: Callable[[dict[Hashable, Column]], Any]
     ) -> None:
+        forks.note_tensorflow_use(needs_pools=False)
         with tf.Graph().as_default() as graph:
             self._inputs = [
                 tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in wire.tensor_specs(types)
             ]
             self._fetches = build(wire.from_tensors(types, self._inputs))
-        self._session = own_session(graph)
+        self._session = _own_session(graph)
         self._in_this_thread = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
     def __call__(self, columns: wire.Columns, part: int | None = None) -> Any:
         """What `build` returned, or one item of it. Ops that the item does not need are not run."""
         feeds = dict(zip(self._inputs, wire.to_arrays(columns), strict=True))
         fetches = self._fetches if part is None else self._fetches[part]
-        return self._session.run(fetches, feeds, options=self._in_this_thread)
-
-    def prepared(self, part: int) -> Callable[[wire.Columns], Any]:
-        """The same as a call, for an item that is a list of plain tensors, with little time under the GIL."""
-        if not hasattr(self._session, "_make_callable_from_options"):
-            return functools.partial(self, part=part)
-        with self._session.graph.as_default():
-            # A tensor may not be both fed and fetched.
-            fetch = [tf.identity(tensor).name for tensor in self._fetches[part]]
-        feed, dtypes = [t.name for t in self._inputs], [t.dtype.as_numpy_dtype for t in self._inputs]
-        options = CallableOptions(feed=feed, fetch=fetch, run_options=self._in_this_thread)
-        run = self._session._make_callable_from_options(options)
-        return lambda columns: run(*map(np.asarray, wire.to_arrays(columns), dtypes))
+        with ops_on_this_thread():
+            return self._session.run(fetches, feeds, options=self._in_this_thread)
 
 
 class ColumnGraph:
@@ -81,10 +69,9 @@ class ColumnGraph:
             return [failed, *results], details
 
         self._call = GraphCall(types, fetches)
-        self._results = self._call.prepared(0)
 
     def __call__(self, columns: wire.Columns) -> tuple[dict[Hashable, Column], list[Finding]]:
-        failed, *results = self._results(columns)
+        failed, *results = self._call(columns, 0)
         fetched = iter(results)
         outputs = {key: wire.from_fetched(like, fetched) for key, like in self._outputs.items()}
         # A second run, so that clean blocks do not pay for locating and spelling bad values.

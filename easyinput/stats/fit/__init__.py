@@ -1,1 +1,1 @@
-"""`easyinput fit`: wishes say what to fit, one pass measures it, and the results go into the config."""
+"""`easyinput fit`: requests say what to fit, one pass measures it, and the results go into the config."""

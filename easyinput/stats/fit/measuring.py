@@ -1,34 +1,32 @@
-"""One pass over the rows that training would get, into a summary for each wish."""
+"""One pass over the rows that training would get, into a summary for each request."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import tensorflow as tf
-
-from easyinput.columns import Text
 from easyinput.config.fit_marks import QUANTILES, RANGE, VOCABULARY
 from easyinput.config.validation import IndexedFeatures
 from easyinput.errors import ConfigError, DataError
 from easyinput.features import Step
-from easyinput.inputs import Input
-from easyinput.pipeline import open_input
+from easyinput.pipeline import Pipeline
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.reading.bridge import user_errors
-from easyinput.reading.decoder import Plan, by_step
-from easyinput.reading.job import Job
-from easyinput.reading.tally import Tally
+from easyinput.reading.bad_rows import BadRowTracker
+from easyinput.reading.batching import Batcher, BatchPlan
+from easyinput.reading.plan import Plan, by_step
 from easyinput.schema import TRAIN
-from easyinput.stats.fit.wishes import Wish
+from easyinput.stats.fit.fit_requests import FitRequest
 from easyinput.stats.forms import Parsed
 from easyinput.stats.frequent import Frequent
 from easyinput.stats.observing import by_key
 from easyinput.stats.quantiles import Quantiles
 from easyinput.storage.urls import without_secrets
+
+if TYPE_CHECKING:
+    from easyinput.adapters.own_dataset import OwnDataset
 
 Summary = Frequent | Quantiles
 _Values = tuple[int, Mapping[str, Any]]
@@ -48,33 +46,38 @@ _CLEARED = {
 def measure(
     config: PipelineConfig,
     features: IndexedFeatures,
-    wishes: Sequence[Wish],
+    requests: Sequence[FitRequest],
     progress: Callable[[int], object],
 ) -> tuple[int, list[Summary]]:
     """The number of rows, and the summaries. Where a range is to be found, they hold unscaled numbers."""
     kinds: dict[str, set[str]] = {}
-    for wish in wishes:
-        for feature in wish.features:
-            kinds.setdefault(feature.feature_name, set()).add(wish.mark.kind)
+    for request in requests:
+        for feature in request.features:
+            kinds.setdefault(feature.feature_name, set()).add(request.mark.kind)
+    pipe = Pipeline(_stand_in(config, features, kinds))
     try:
-        reader = open_input(_stand_in(config, features, kinds), config.train_input_path)
+        schema = pipe.schema
     except ConfigError as error:
         # The stand-in has an entry for each shared name.
         if error.at[:1] == ("feature_configs",) and len(error.at) > 1:
             error.at = (error.at[0], features[int(error.at[1])][0], *error.at[2:])
         raise
-    share = _NUMBERS_IN_ALL // max(sum(wish.mark.kind == QUANTILES for wish in wishes), 1)
+    share = _NUMBERS_IN_ALL // max(sum(request.mark.kind == QUANTILES for request in requests), 1)
     capacities = {QUANTILES: min(max(share, _LEAST_NUMBERS), _MOST_NUMBERS), RANGE: _LEAST_NUMBERS}
     summaries: list[Summary] = [
-        Frequent(_room_for_texts(wish, wishes))
-        if wish.mark.kind == VOCABULARY
-        else Quantiles(capacities[wish.mark.kind])
-        for wish in wishes
+        Frequent(_room_for_texts(request, requests))
+        if request.mark.kind == VOCABULARY
+        else Quantiles(capacities[request.mark.kind])
+        for request in requests
     ]
     total = 0
-    for rows, values in (_from_own_dataset if reader._builds_itself else _from_files)(reader, kinds):
-        for wish, summary in zip(wishes, summaries, strict=True):
-            for feature in wish.features:
+    parsed = BatchPlan(
+        Plan(schema.steps(TRAIN), schema.rules, encoded=False), Batcher(schema.batch_size(TRAIN))
+    )
+    own = pipe.own_dataset(TRAIN, plan=parsed)
+    for rows, values in _from_own_dataset(own, kinds) if own else _from_files(pipe, kinds):
+        for request, summary in zip(requests, summaries, strict=True):
+            for feature in request.features:
                 summary.add(values[feature.feature_name])
         total += rows
         progress(rows)
@@ -84,17 +87,17 @@ def measure(
     return total, summaries
 
 
-def _room_for_texts(wish: Wish, wishes: Sequence[Wish]) -> int:
-    are_many = sum(each.mark.kind == VOCABULARY for each in wishes) > _MANY_VOCABULARIES
-    if are_many and "top_k" not in wish.mark.settings:
+def _room_for_texts(request: FitRequest, requests: Sequence[FitRequest]) -> int:
+    are_many = sum(each.mark.kind == VOCABULARY for each in requests) > _MANY_VOCABULARIES
+    if are_many and "top_k" not in request.mark.settings:
         return _TEXTS_AMONG_MANY
-    return max(wish.setting("top_k") * 3 // 2, _TEXTS_AMONG_MANY if are_many else _LEAST_TEXTS)
+    return max(request.setting("top_k") * 3 // 2, _TEXTS_AMONG_MANY if are_many else _LEAST_TEXTS)
 
 
 def _stand_in(
     config: PipelineConfig, features: IndexedFeatures, kinds: Mapping[str, set[str]]
 ) -> PipelineConfig:
-    """A config whose parsed form is what the wishes are about. The other features still reject their rows."""
+    """A config whose parsed form has the values to fit on. The other features still reject their rows."""
     config = copy.deepcopy(config)
     del config.feature_configs[:]
     config.feature_configs.extend(feature for _, feature in features)
@@ -107,15 +110,15 @@ def _stand_in(
                 feature.hash_bucket_size = 1
     data = config.data_config
     data.num_epochs, data.drop_remainder = 1, False
-    # Counting is slower than decoding, so more threads would only hold more pieces in memory.
+    # Counting is slower than decoding, so more threads would only hold more blocks in memory.
     data.num_parallel_calls = data.num_parallel_calls or 1
     if data.bad_rows.quarantine_path:
         data.bad_rows.ClearField("quarantine_path")
     return config
 
 
-def _from_files(reader: Input, kinds: Mapping[str, set[str]]) -> Iterator[_Values]:
-    schema = reader._schema
+def _from_files(pipe: Pipeline, kinds: Mapping[str, set[str]]) -> Iterator[_Values]:
+    schema = pipe.schema
     steps: dict[Step, Step] = {step: step for step in schema.steps(TRAIN)}
     sources: dict[Step, list[str]] = {}
     for feature in schema.features:
@@ -128,33 +131,20 @@ def _from_files(reader: Input, kinds: Mapping[str, set[str]]) -> Iterator[_Value
             as_read = Parsed(feature, computes=False)
             steps[as_read], sources[as_read] = as_read, unscaled
         sources[parsed] = [key for key in keys if key not in unscaled]
-    plan, tally = Plan([*steps.values()], schema.rules, encoded=True), Tally(schema.data)
-    with contextlib.closing(
-        Job(schema, reader._files(TRAIN), reader._splitter, plan, TRAIN).scan()
-    ) as pieces:
-        for decoded in pieces:
-            tally.add(decoded)
+    reader = pipe.reader(TRAIN, plan=Plan([*steps.values()], schema.rules, encoded=True))
+    tracker = BadRowTracker(schema.data)
+    with contextlib.closing(reader.scan()) as blocks:
+        for decoded in blocks:
+            tracker.add(decoded)
             columns = by_step(decoded.block.columns)
             values: dict[str, Any] = {}
             for step, keys in sources.items():
                 single = by_key(columns[step])
                 values |= {key: single[key].values for key in keys}
             yield decoded.block.rows, values
-    tally.close()
+    tracker.close()
 
 
-def _from_own_dataset(reader: Input, kinds: Mapping[str, set[str]]) -> Iterator[_Values]:
-    def flat(tensor: Any) -> Any:
-        values = (tensor.values if isinstance(tensor, tf.SparseTensor) else tensor).numpy().ravel()
-        return Text.of(values.tolist()) if values.dtype == object else values
-
-    plan = Plan(reader._schema.steps(TRAIN), reader._schema.rules, encoded=False)
-    with user_errors(), reader._planned(plan):
-        reader._pre_build(TRAIN, None)
-        if (dataset := reader._build(TRAIN, None)).cardinality() == tf.data.INFINITE_CARDINALITY:
-            raise ConfigError(
-                f"{type(reader).__name__} repeats for ever, so fit cannot end. Use repeat(self.num_epochs)."
-            )
-        for features, _ in dataset:
-            rows = int(tf.shape(features[next(iter(kinds))])[0])
-            yield rows, {key: flat(features[key]) for key in kinds}
+def _from_own_dataset(own: OwnDataset, kinds: Mapping[str, set[str]]) -> Iterator[_Values]:
+    for rows, features, _ in own.scan():
+        yield rows, {key: features[key].values.reshape((-1,)) for key in kinds}

@@ -53,7 +53,7 @@ def _groups(
     """An entry with shared_names becomes an entry for each name, unless they all get the same values."""
     own: dict[str, list[Result]] = {feature.feature_name: [] for _, feature in features}
     for result in results:
-        for feature in result.wish.features:
+        for feature in result.request.features:
             own[feature.feature_name].append(result)
     members: list[list[FeatureConfig]] = [[] for _ in config.feature_configs]
     for entry, feature in features:
@@ -83,4 +83,4 @@ def _with_results(written: FeatureConfig, results: Sequence[Result]) -> MarkedFe
         for option in result.options:
             feature.ClearField(option)  # type: ignore[arg-type]
         feature.MergeFrom(FeatureConfig(**result.options))
-    return MarkedFeature(feature, [result.wish.mark for result in results])
+    return MarkedFeature(feature, [result.request.mark for result in results])

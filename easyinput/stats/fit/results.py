@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from easyinput.columns import Column
 from easyinput.config.fit_marks import RANGE
-from easyinput.decode.graph.backend import GraphBackend
+from easyinput.decode.compiled import CompiledBackend
 from easyinput.errors import ConfigError
-from easyinput.features import amounts
+from easyinput.features.functions import is_registered
+from easyinput.features.numeric import Transform
 from easyinput.protos.feature_pb2 import FeatureConfig
+from easyinput.stats.fit.fit_requests import FitRequest
 from easyinput.stats.fit.vocabularies import Vocabularies, storable
-from easyinput.stats.fit.wishes import Wish
 from easyinput.stats.frequent import Frequent
 from easyinput.stats.quantiles import Quantiles
 
@@ -30,24 +30,24 @@ _ID_SOURCES = ("hash_bucket_size", "num_buckets", "vocab_list", "vocab_file")
 
 @dataclass(frozen=True)
 class Result:
-    wish: Wish
+    request: FitRequest
     summary: str
     options: Mapping[str, Any] = field(default_factory=dict)
     """None clears one. Empty, if the rows gave nothing to go by."""
 
 
 def results_of(
-    wishes: Sequence[Wish], summaries: Sequence[Frequent | Quantiles], vocabularies: Vocabularies
+    requests: Sequence[FitRequest], summaries: Sequence[Frequent | Quantiles], vocabularies: Vocabularies
 ) -> list[Result]:
     results = []
     # The features whose summaries hold unscaled numbers, each with its new range. Ranges come first.
     rescaled: dict[str, FeatureConfig] = {}
-    for wish, summary in zip(wishes, summaries, strict=True):
-        first = wish.features[0]
+    for request, summary in zip(requests, summaries, strict=True):
+        first = request.features[0]
         if isinstance(summary, Frequent):
-            results.append(_vocabulary(wish, summary, vocabularies))
-        elif wish.mark.kind == RANGE:
-            results.append(result := _range(wish, summary))
+            results.append(_vocabulary(request, summary, vocabularies))
+        elif request.mark.kind == RANGE:
+            results.append(result := _range(request, summary))
             rescaled[first.feature_name] = scaled = copy.deepcopy(first)
             scaled.MergeFrom(FeatureConfig(**result.options))
             _transformed(summary.sample()[0], scaled)
@@ -55,7 +55,7 @@ def results_of(
             values, weights = summary.sample()
             if first.feature_name in rescaled:
                 values = _transformed(values, rescaled[first.feature_name])
-            results.append(_boundaries(wish, values, weights))
+            results.append(_boundaries(request, values, weights))
     return results
 
 
@@ -70,13 +70,17 @@ def even_boundaries(values: np.ndarray, weights: np.ndarray, buckets: int) -> np
     return distinct[1:][np.unique(nearest)]
 
 
-def _vocabulary(wish: Wish, counts: Frequent, vocabularies: Vocabularies) -> Result:
-    name, top_k, min_count = wish.features[0].feature_name, wish.setting("top_k"), wish.setting("min_count")
+def _vocabulary(request: FitRequest, counts: Frequent, vocabularies: Vocabularies) -> Result:
+    name, top_k, min_count = (
+        request.features[0].feature_name,
+        request.setting("top_k"),
+        request.setting("min_count"),
+    )
     # One more, to tell whether top_k left any out.
     ranked = counts.top(top_k + 1, min_count)
     if not ranked:
         reason = f"no value comes {min_count:,} times" if min_count > 1 else "no value stands out"
-        return Result(wish, f"left as it is: {reason if counts.total else 'it has no values'}")
+        return Result(request, f"left as it is: {reason if counts.total else 'it has no values'}")
     kept = storable(name, ranked[:top_k])
     if counts.error:
         _log.warning(
@@ -86,39 +90,39 @@ def _vocabulary(wish: Wish, counts: Frequent, vocabularies: Vocabularies) -> Res
     share = sum(count for _, count in kept) / counts.total
     covered = "all" if share == 1 else f"{'at least ' * bool(counts.error)}{int(share * 1000) / 10:g}% of"
     summary = f"{len(kept):,} word{'s' * (len(kept) > 1)} for {covered} {counts.total:,} values"
-    stored = vocabularies.options(wish.features[0], [word for word, _ in kept])
+    stored = vocabularies.options(request.features[0], [word for word, _ in kept])
     notes = [f"cut at top_k={top_k}"] * (len(ranked) > top_k)
-    notes += ["in place of hashing"] * any(feature.hash_bucket_size for feature in wish.features)
+    notes += ["in place of hashing"] * any(feature.hash_bucket_size for feature in request.features)
     notes += [f"in {stored['vocab_file']}"] if "vocab_file" in stored else []
-    return Result(wish, ", ".join([summary, *notes]), dict.fromkeys(_ID_SOURCES) | stored)
+    return Result(request, ", ".join([summary, *notes]), dict.fromkeys(_ID_SOURCES) | stored)
 
 
-def _range(wish: Wish, numbers: Quantiles) -> Result:
+def _range(request: FitRequest, numbers: Quantiles) -> Result:
     if not numbers.low < numbers.high:
-        return _without_spread(wish, numbers.sample()[0])
+        return _without_spread(request, numbers.sample()[0])
     # A FLOAT field's 0.1 is 0.10000000149. The short spelling will do where no number falls outside it.
     low, high = min(numbers.low, _short(numbers.low)), max(numbers.high, _short(numbers.high))
     return Result(
-        wish, f"{_short(low):.13g} to {_short(high):.13g}", {"min_val": low + 0.0, "max_val": high + 0.0}
+        request, f"{_short(low):.13g} to {_short(high):.13g}", {"min_val": low + 0.0, "max_val": high + 0.0}
     )
 
 
-def _boundaries(wish: Wish, values: np.ndarray, weights: np.ndarray) -> Result:
-    wanted = wish.setting("buckets")
+def _boundaries(request: FitRequest, values: np.ndarray, weights: np.ndarray) -> Result:
+    wanted = request.setting("buckets")
     found = even_boundaries(values, weights, wanted)
-    if any(feature.normalizer_fn for feature in wish.features):
+    if any(feature.normalizer_fn for feature in request.features):
         # A function's last digit depends on the processor, and must not move a common value across its edge.
         lowered = np.unique(found - 4 * np.abs(np.spacing(found)) * (found != 0))
         found = lowered[lowered > values.min(initial=np.inf)]
     if not (edges := list(map(_short, found.tolist()))):
-        return _without_spread(wish, values)
+        return _without_spread(request, values)
     fewer = f", not {wanted:,}, since values repeat" * (len(edges) + 1 < wanted)
-    return Result(wish, f"{len(edges) + 1:,} buckets{fewer}", {"boundaries": edges, "num_buckets": None})
+    return Result(request, f"{len(edges) + 1:,} buckets{fewer}", {"boundaries": edges, "num_buckets": None})
 
 
-def _without_spread(wish: Wish, values: np.ndarray) -> Result:
+def _without_spread(request: FitRequest, values: np.ndarray) -> Result:
     reason = f"every value is {values[0]:.7g}" if len(values) else "it has no values"
-    return Result(wish, f"left as it is: {reason}")
+    return Result(request, f"left as it is: {reason}")
 
 
 def _short(number: float) -> float:
@@ -129,7 +133,16 @@ def _short(number: float) -> float:
 
 
 def _transformed(values: np.ndarray, feature: FeatureConfig) -> np.ndarray:
-    scaled = amounts.transform(GraphBackend(), Column(tf.constant(values)), [feature], False).values.numpy()
+    transform = Transform([feature])
+    if is_registered(feature.normalizer_fn):
+        import tensorflow as tf
+
+        from easyinput.decode.graph.backend import GraphBackend
+
+        scaled = transform(GraphBackend(), Column(tf.constant(values)), encoded=False).values.numpy()
+    else:
+        with np.errstate(all="ignore"):
+            scaled = transform(CompiledBackend(), Column(values), encoded=False).values
     if not np.isfinite(scaled).all():
         raise ConfigError(
             f'feature "{feature.feature_name}": scaled to its range, {values[~np.isfinite(scaled)][0]:.7g}'

@@ -12,7 +12,6 @@ from pathlib import PurePath
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import easyinput
 from easyinput.reading.checking import Report, counted
 from easyinput.stats.report import charts, comparison, details
 from easyinput.stats.report.findings import LEVELS, NOTE, WARNING, Finding, Inputs, findings
@@ -21,6 +20,7 @@ from easyinput.stats.report.measures import Measures
 from easyinput.stats.report.profile import Profile
 from easyinput.stats.report.wording import percent
 from easyinput.stats.tallies import Figure
+from easyinput.version import __version__
 
 _SHOWN_CASES, _OPEN_FEATURES = 4, 12
 _COLUMNS = {
@@ -105,7 +105,7 @@ def _header(
     has_failed = any(each.report.has_problems for each in checked.values())
     verdict = tag("span.badge.error", "Failed") if has_failed else tag("span.badge.passed", "Passed")
     when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
-    about = f"{config_path} · {counted(features, 'feature')} · {when} · easyinput {easyinput.__version__}"
+    about = f"{config_path} · {counted(features, 'feature')} · {when} · easyinput {__version__}"
     tiles = []
     for mode, each in checked.items():
         report, bad = each.report, each.report.bad_row_count

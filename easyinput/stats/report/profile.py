@@ -1,32 +1,31 @@
-"""Takes the measures of all features and labels from the pieces that `check` decodes."""
+"""Takes the measures of all features and labels from the blocks that `check` decodes."""
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from easyinput.columns import Column, Text, take_rows
+from easyinput.columns import Column, take_rows
 from easyinput.config.feature_checks import holds_numbers
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
-from easyinput.decode.source import Records
 from easyinput.features import Feature
-from easyinput.features.base import Tensors
 from easyinput.features.targets import Label, SampleWeight
 from easyinput.layouts.channels import Channels
+from easyinput.layouts.dense_packing import packs
 from easyinput.layouts.history_split import HistorySplitStage
 from easyinput.protos.feature_pb2 import FeatureConfig
-from easyinput.reading.decoder import Decoded, Decoder, Plan, by_step
+from easyinput.reading.batching import BatchPlan
+from easyinput.reading.decoder import Decoded, Decoder
+from easyinput.reading.plan import Plan, by_step
 from easyinput.reading.stage import Stage
 from easyinput.schema import Schema
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
-from easyinput.stats.observing import by_key, good_rows, missing_cells
+from easyinput.stats.observing import by_key, missing_cells
 from easyinput.stats.report.measures import Measures, Sight, Subject, Update
 
 _COMBO_JOINER = " × "
@@ -36,11 +35,15 @@ _NO_LIMIT = 2**32 - 1
 class Profile:
     """The measures of one input."""
 
-    def __init__(self, schema: Schema, plan: Plan, stages: Sequence[Stage]) -> None:
-        self._rules, self._stages = schema.rules, stages
-        self._features, self._decoder = schema.features, None
-        if any(stage.reads_alone for stage in stages):
-            # Such a stage keeps no columns by feature, so the features of its fields are decoded again.
+    def __init__(self, schema: Schema, batch_plan: BatchPlan) -> None:
+        plan = batch_plan.rows
+        stages = batch_plan.stages
+        self._rules = schema.rules
+        self._channels = [stage for stage in stages if isinstance(stage, Channels)]
+        self._features = schema.features
+        self._decoder = None
+        if packs(schema.data):
+            # Packing keeps no columns by feature, so the features of its fields are decoded again.
             alone = (
                 type(each)([config], schema.rules) for each in schema.features for config in each.configs
             )
@@ -58,27 +61,27 @@ class Profile:
         self._parsers = [_joining(each) for each in self._features if _parses_to_values(each)]
         self._uncut = [_uncut(each) for each in self._features if self.features[each.key].subject.limit]
 
-    def observe(self, records: Records, decoded: Decoded) -> Update:
+    def observe(self, decoded: Decoded) -> Update:
         """A `checking.Observer`."""
-        updates = [update for each, sight in self._sights(records, decoded) for update in each.updates(sight)]
+        updates = [update for each, sight in self._sights(decoded) for update in each.updates(sight)]
         return lambda: [update() for update in updates]
 
-    def add_dataset(self, dataset: tf.data.Dataset) -> None:
-        """A user's own, whose first error the check has reported."""
-        channels = [stage for stage in self._stages if isinstance(stage, Channels)]
-        with contextlib.suppress(tf.errors.OpError):
-            for features, labels in dataset:
-                for group, tensors in ((self.features, features), (self.labels, {**features, **labels})):
-                    in_channels = channels if group is self.features else []
-                    for measures in group.values():
-                        _add_tensors(measures, tensors, in_channels)
+    def add_batch(self, features: Mapping[str, Column], labels: Mapping[str, Column]) -> None:
+        """One of a user's own dataset, which shows no raw cells."""
+        for measures in self.features.values():
+            _add_columns(measures, features, self._channels)
+        for measures in self.labels.values():
+            _add_columns(measures, {**features, **labels}, [])
 
-    def _sights(self, records: Records, decoded: Decoded) -> Iterator[tuple[Measures, Sight]]:
-        rows, block = good_rows(records, decoded), decoded.block
+    def _sights(self, decoded: Decoded) -> Iterator[tuple[Measures, Sight]]:
+        records = decoded.records
+        rows = decoded.source_rows
+        block = decoded.block
         if self._decoder:
             again = self._decoder(records)
-            is_shared = np.isin(good_rows(records, again), rows)
-            rows, block = good_rows(records, again)[is_shared], again.block.take(np.flatnonzero(is_shared))
+            is_shared = np.isin(again.source_rows, rows)
+            rows = again.source_rows[is_shared]
+            block = again.block.take(np.flatnonzero(is_shared))
         if not len(rows):
             return
         # What this reader finds wrong has been reported already, or lies past the cut of a list.
@@ -156,21 +159,12 @@ def _uncut(feature: Feature) -> Feature:
     return type(feature)([config], feature.rules)
 
 
-def _add_tensors(measures: Measures, tensors: Tensors, channels: Sequence[Channels]) -> None:
+def _add_columns(measures: Measures, columns: Mapping[str, Column], channels: Sequence[Channels]) -> None:
     def column(key: str) -> Column | None:
-        key = channels[0].flat_keys(key)[0] if channels else key
-        return _as_column(tensors[key]) if key in tensors else None
+        return columns.get(channels[0].flat_keys(key)[0] if channels else key)
 
     spec = measures.subject.spec
     if output := column(spec.key):
         rows = len(output.lengths if output.splits else output.values)
         for update in measures.updates(Sight(rows, output, column(spec.weight_key or ""))):
             update()
-
-
-def _as_column(tensor: Any) -> Column:
-    is_ragged = isinstance(tensor, tf.RaggedTensor)
-    values = (tensor.flat_values if is_ragged else tensor).numpy()
-    if values.dtype == object:
-        values = Text.of(values.ravel().tolist()).reshape(values.shape)
-    return Column(values, tuple(splits.numpy() for splits in tensor.nested_row_splits) if is_ragged else ())

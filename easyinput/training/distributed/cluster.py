@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from easyinput.config.addresses import split_address
 from easyinput.config.syntax import unique_keys
 from easyinput.errors import ConfigError, suggestion
 from easyinput.protos.train_pb2 import TrainConfig
+from easyinput.training.distributed.addresses import split_address
 
 CHIEF, WORKER, PS, EVALUATOR = "chief", "worker", "ps", "evaluator"
 _OLD_CHIEF = "master"

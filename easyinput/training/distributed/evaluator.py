@@ -10,15 +10,15 @@ from pathlib import Path
 
 from easyinput.config import load_config
 from easyinput.training import remote_dir
+from easyinput.training.checkpoint_evaluator import CheckpointEvaluator
 from easyinput.training.checkpoints import Checkpoint, DamagedCheckpointError, NotFiniteError
 from easyinput.training.compatibility import check_compatible
 from easyinput.training.distributed.cluster import Cluster
-from easyinput.training.distributed.watch import LostTaskError, Peer
+from easyinput.training.distributed.liveness import LostTaskError, Peer
 from easyinput.training.engine import Engine
 from easyinput.training.evaluation import Results
 from easyinput.training.interrupts import stop_if_interrupted
 from easyinput.training.model_dir import ModelDir
-from easyinput.training.reviewer import Reviewer
 
 _LOOK_SECONDS = 1.0
 
@@ -35,7 +35,7 @@ def evaluate_until_done(
 
 def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Results:
     engine.task.eval_feed()
-    reviewer = Reviewer(engine, model_dir)
+    evaluator = CheckpointEvaluator(engine, model_dir)
     earlier_end = _end_time(model_dir) if _extends_run(engine, model_dir) else None
     evaluated = None
     results = Results()
@@ -64,7 +64,7 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
                 if not is_compatible:
                     check_compatible(engine.task, checkpoint, evaluating=True)
                     is_compatible = True
-                results = reviewer.evaluate(checkpoint)
+                results = evaluator.evaluate(checkpoint)
                 evaluated = newest[0]
             except Exception:
                 # The chief may have removed it meanwhile, to make room for later ones.

@@ -10,8 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from easyinput.pipeline import CURSOR
 from easyinput.protos import train_pb2
+from easyinput.spec import CURSOR
 from easyinput.training import checkpoints, positions
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.distributed.mirrors import Mirrors
@@ -26,16 +26,16 @@ Batch = tuple[dict[str, Any], dict[str, Any]]
 class MirroredEngine(LoopEngine):
     """Errors are told in `meet`, so whatever may fail on one worker alone comes just before one."""
 
-    def __init__(self, task: Task, team: Mirrors) -> None:
+    def __init__(self, task: Task, coordinator: Mirrors) -> None:
         super().__init__(task)
-        self._team, self._strategy = team, team.strategy
+        self._team, self._strategy = coordinator, coordinator.strategy
 
     def train(
         self, optimizer: train_pb2.Optimizer, start: Checkpoint | None, listener: Listener
     ) -> Mapping[str, int]:
         state = positions.resumed_state(self.task, start)
         feed, cursor = self.task.train_feed(state), tf.Variable("", trainable=False)
-        self._team.meet("input")
+        self._team.all_gather("input")
         with self._strategy.scope():
             trainer = ReplicaTrainer(self._model, optimizer, cursor=cursor)
         if start:
@@ -53,7 +53,7 @@ class MirroredEngine(LoopEngine):
             arrived = time.perf_counter()
             for features, _ in taken:
                 own_cursor = features.pop(CURSOR).numpy().decode()
-            busy, cursors = zip(*self._team.meet("step", (bool(taken), own_cursor)), strict=True)
+            busy, cursors = zip(*self._team.all_gather("step", (bool(taken), own_cursor)), strict=True)
             if not any(busy):
                 break
             values = to_numpy(train_step(taken))

@@ -13,8 +13,8 @@ import tensorflow as tf
 from easyinput.errors import ConfigError
 from easyinput.protos.train_pb2 import TrainConfig
 from easyinput.training.distributed.cluster import Cluster
-from easyinput.training.distributed.team import Note, Team, raise_failure
-from easyinput.training.distributed.watch import require_free_port
+from easyinput.training.distributed.coordinator import Coordinator, Note, raise_failure
+from easyinput.training.distributed.liveness import require_free_port
 from easyinput.training.interrupts import keeping_sigterm
 
 _AT = ("train_config", "num_gpus_per_worker")
@@ -22,20 +22,20 @@ _AT = ("train_config", "num_gpus_per_worker")
 _log = logging.getLogger(__name__)
 
 
-class Mirrors(Team):
+class Mirrors(Coordinator):
     def __init__(self, cluster: Cluster, options: TrainConfig) -> None:
         gpus = _gpu_count(options)
         super().__init__(cluster)
         try:
             self.strategy = _on_workers(cluster, gpus) if cluster.is_spread else _on_devices(gpus, options)
         except BaseException:
-            self._watch.stop()
+            self._liveness.stop()
             raise
         devices = self.strategy.extended.worker_devices
         _log.info("Replicas: %d in all, %d here.", self.strategy.num_replicas_in_sync, len(devices))
         self._gather = tf.function(self._gathered, [tf.TensorSpec([None], tf.int64)], autograph=False)
 
-    def meet(self, topic: str, value: Any = None) -> list[Any]:
+    def all_gather(self, topic: str, value: Any = None) -> list[Any]:
         notes = self._exchange({topic: value})
         raise_failure(self.cluster, notes)
         return [note[topic] for note in notes]

@@ -15,9 +15,9 @@ import tensorflow as tf
 
 from easyinput.training import positions
 from easyinput.training.checkpoints import CURSOR_KEY, STEP_KEY
-from easyinput.training.distributed.board import Board
-from easyinput.training.distributed.team import Note
-from easyinput.training.distributed.watch import LostTaskError
+from easyinput.training.distributed.coordinator import Note
+from easyinput.training.distributed.liveness import LostTaskError
+from easyinput.training.distributed.ps_coordinator import PsCoordinator
 from easyinput.training.engine import Listener
 from easyinput.training.estimator import EstimatorEngine, ListenerHook, TrainGraph
 from easyinput.training.task import Task
@@ -26,9 +26,9 @@ _log = logging.getLogger(__name__)
 
 
 class ParameterServerEngine(EstimatorEngine):
-    def __init__(self, task: Task, board: Board) -> None:
+    def __init__(self, task: Task, ps_coordinator: PsCoordinator) -> None:
         super().__init__(task)
-        self._board, cluster, options = board, board.cluster, task.config.train_config
+        self._board, cluster, options = ps_coordinator, ps_coordinator.cluster, task.config.train_config
         role, index = cluster.task()
         self._tf_config = {"cluster": cluster.jobs(), "task": {"type": role, "index": index}}
         if cluster.is_chief and options.HasField("sync_replicas") and options.sync_replicas:
@@ -48,9 +48,9 @@ class ParameterServerEngine(EstimatorEngine):
 
 
 class _Hook(ListenerHook):
-    def __init__(self, listener: Listener, graph: TrainGraph, board: Board) -> None:
+    def __init__(self, listener: Listener, graph: TrainGraph, ps_coordinator: PsCoordinator) -> None:
         super().__init__(listener, graph)
-        self._board, self._pauses = board, 0
+        self._board, self._pauses = ps_coordinator, 0
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         if self._session is not None:
@@ -58,7 +58,7 @@ class _Hook(ListenerHook):
             raise LostTaskError("contact with a parameter server")
         super().after_create_session(session, coord)
         # The chief's session exists once the variables are initialised or restored.
-        self._board.meet("session")
+        self._board.all_gather("session")
 
 
 class _WorkerHook(_Hook):
@@ -74,8 +74,8 @@ class _WorkerHook(_Hook):
 
 
 class _ChiefHook(_Hook):
-    def __init__(self, listener: Listener, graph: TrainGraph, board: Board) -> None:
-        super().__init__(listener, graph, board)
+    def __init__(self, listener: Listener, graph: TrainGraph, ps_coordinator: PsCoordinator) -> None:
+        super().__init__(listener, graph, ps_coordinator)
         self._step = graph.variables[STEP_KEY].read_value()
         self._cursors = tf.compat.v1.placeholder(tf.string, [])
         self._set_cursors = graph.variables[CURSOR_KEY].assign(self._cursors, read_value=False)

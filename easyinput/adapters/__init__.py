@@ -1,0 +1,1 @@
+"""From a reader's batches of NumPy columns to what a framework takes."""

@@ -1,0 +1,180 @@
+"""Batches from Python into tf.data, with clear errors and a clean exit."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import inspect
+import itertools
+import re
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from easyinput import buffers
+from easyinput.decode.graph import wire
+from easyinput.errors import DataError
+
+_MORE, _DONE, _FAILED = range(3)
+_QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 10.0
+_NO_MESSAGE = np.array(b"", object)
+
+
+Batches = Callable[[Any], Iterator[tuple[wire.Columns, Any]]]
+"""From a position, or None for the start, to batches; each comes with the position after it."""
+
+
+class _Stream:
+    """The batches of one tf.data iterator."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+        self._position = None
+        self._iterator: Iterator[tuple[wire.Columns, Any]] | None = None
+
+    def next(self) -> wire.Columns | None:
+        iterator = self._iterator = self._iterator or self._batches(self._position)
+        columns, self._position = next(iterator, (None, None))
+        return columns
+
+    def release(self) -> None:
+        """Free the threads and buffers. Should a batch be asked for after all, reading resumes."""
+        self._iterator = None
+
+
+class _Streams:
+    """The open iterators. TensorFlow's threads call in, and hang the process if they do so as it exits."""
+
+    def __init__(self) -> None:
+        self.errors: deque[tuple[str, Exception]] = deque(maxlen=8)
+        self._open: dict[int, _Stream] = {}
+        self._numbers = itertools.count()
+        self._running: set[int] = set()
+        self._last_call = 0.0
+        self._closing = False
+
+    def open(self, stream: _Stream) -> np.ndarray:
+        """A stream's number, in an array that TensorFlow adopts and drops together with its iterator.
+
+        `Dataset.from_generator` would report that too, but it lowers malloc's mmap threshold for the whole
+        process, after which page faults take a third of the time.
+        """
+        self._last_call, number = time.monotonic(), next(self._numbers)
+        self._open[number], token = stream, buffers.empty((1,), np.dtype(np.int64))
+        token[0] = number
+        weakref.finalize(token.base, self._open[number].release).atexit = False
+        return token
+
+    def next(self, number: int, blank: list[np.ndarray]) -> list[Any]:
+        self._running.add(threading.get_ident())
+        try:
+            if (
+                not self._closing
+                and number in self._open
+                and (columns := self._open[number].next()) is not None
+            ):
+                return [np.int32(_MORE), _NO_MESSAGE, *wire.to_arrays(columns)]
+            self._open.pop(number, None)
+            return [np.int32(_DONE), _NO_MESSAGE, *blank]
+        except Exception as error:
+            # An exception would lose its type on the way through TensorFlow, and gain a long trace.
+            self._open.pop(number, None)
+            tag = f"(easyinput error {number})"
+            self.errors.append((tag, error))
+            message = np.array(f"{error} {tag}".encode(errors="backslashreplace"), object)
+            return [np.int32(_FAILED), message, *blank]
+        finally:
+            self._last_call = time.monotonic()
+            self._running.discard(threading.get_ident())
+
+    def close(self) -> None:
+        """End every stream, and wait until the prefetching threads have stopped calling."""
+        self._closing = True
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        if self._open:
+            self._last_call = time.monotonic()
+        while time.monotonic() < deadline and (
+            self._running or time.monotonic() < self._last_call + _QUIET_SECONDS
+        ):
+            time.sleep(_QUIET_SECONDS / 10)
+
+
+_streams = _Streams()
+atexit.register(_streams.close)
+
+
+def dataset_of(
+    batches: Batches, like: wire.Columns, present: Callable[[Any], Any], prefetch: int
+) -> tf.data.Dataset:
+    """Each iterator calls `batches` anew. `present` turns a batch's columns, as tensors, into an element."""
+    types, blank = wire.types_of(like), wire.to_arrays(like)
+    specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
+    plain = tf.autograph.experimental.do_not_convert
+
+    # Under eager execution TensorFlow 2.15 keeps a callback for ever, so there the dataset owns `batches`.
+    callback = weakref.proxy(batches) if tf.executing_eagerly() else batches
+
+    def stream(_: tf.Tensor) -> tf.data.Dataset:
+        token = tf.numpy_function(lambda: _streams.open(_Stream(callback)), [], tf.int64)
+        token.set_shape([1])
+        return tf.data.Dataset.from_tensors(token).repeat()
+
+    def fetch(token: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        dtypes = [spec.dtype for spec in specs]
+        tensors = tf.numpy_function(lambda number: _streams.next(int(number[0]), blank), [token], dtypes)
+        for tensor, spec in zip(tensors, specs, strict=True):
+            tensor.set_shape(spec.shape)
+        status, message, *columns = tensors
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=status < _FAILED, data=[message])]):
+            return status < _DONE, *columns
+
+    # Matrices come apart last, since opening an iterator takes time for each tensor of each function.
+    dataset = _map_in_place(tf.data.Dataset.range(1).flat_map(plain(stream)), plain(fetch))
+    dataset = dataset.take_while(plain(lambda more, *_: more))
+    finish = plain(lambda _, *columns: present(wire.from_tensors(types, columns)))
+    # Making strings is the one job here that repays other threads.
+    makes_strings = any(column.dtype == "string" for column in types)
+    dataset = dataset.map(finish) if makes_strings else _map_in_place(dataset, finish)
+    dataset = dataset.prefetch(prefetch) if prefetch else dataset
+    dataset._easyinput_batches = batches
+    return dataset
+
+
+def _map_in_place(dataset: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:
+    """`Dataset.map` hands each call to a pool, at more cost than these calls, and has no switch for that."""
+    try:
+        from tensorflow.python.data.ops.map_op import _MapDataset
+    except ImportError:
+        return dataset.map(function)
+    options = {"use_inter_op_parallelism": False, "preserve_cardinality": True, "force_synchronous": True}
+    known = inspect.signature(_MapDataset).parameters
+    return _MapDataset(dataset, function, **{name: on for name, on in options.items() if name in known})
+
+
+def assertion_message(error: tf.errors.OpError) -> str | None:
+    """The text of a failed check in a graph, without TensorFlow's wrapping and escapes."""
+    found = re.search(r"assertion failed: \[(.*)\]", error.message)
+    if found is None:
+        return None
+    return found[1].encode().decode("unicode_escape").encode("latin-1").decode(errors="backslashreplace")
+
+
+@contextlib.contextmanager
+def user_errors() -> Iterator[None]:
+    """Raises again, as itself, an error that reached the caller as one of TensorFlow's."""
+    try:
+        yield
+    except tf.errors.OpError as wrapped:
+        for tag, error in _streams.errors:
+            if tag in wrapped.message:
+                raise error from None
+        message = assertion_message(wrapped)
+        if message and message.startswith(('field "', 'feature "')):
+            raise DataError(message) from None
+        raise

@@ -1,0 +1,77 @@
+"""A reader's batches as dicts of NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from easyinput.columns import Block, Column, Text
+from easyinput.decode.values import as_array
+from easyinput.features.base import Tensors
+from easyinput.kernels.matrices import transposed
+from easyinput.reading.batching import BatchPlan
+from easyinput.reading.cursor import State
+from easyinput.reading.plan import is_matrix
+from easyinput.reading.reader import Reader
+from easyinput.schema import PREDICT
+
+Arrange = Callable[[Tensors], Any]
+"""Gives flat features their final shape: nested in channels, or padded."""
+
+
+class Batches:
+    """An iterator of `(features, labels)` in NumPy, or of features alone, that can say where it is."""
+
+    def __init__(self, reader: Reader, arrange: Arrange = dict, state: State | None = None) -> None:
+        self._reader = reader
+        self._arrange = arrange
+        self._position = reader.position_of(state)
+        self._batches = reader.batches(self._position)
+        self._presenter = Presenter(reader.plan)
+
+    def __iter__(self) -> Batches:
+        return self
+
+    def __next__(self) -> Any:
+        batch = next(self._batches)
+        self._position = batch.position
+        features, labels = self._presenter(batch.block)
+        return self._arrange(features) if self._reader.mode == PREDICT else (self._arrange(features), labels)
+
+    def state(self) -> State:
+        """Small JSON. Passed as `state`, it gives the batches that follow the last one taken."""
+        return self._reader.state_of(self._position)
+
+    def close(self) -> None:
+        """Stop reading ahead. Dropping the iterator does the same."""
+        self._batches.close()
+
+
+class Presenter:
+    """Makes the features and the labels of a block, as arrays that are the caller's to change."""
+
+    def __init__(self, plan: BatchPlan) -> None:
+        self._present = plan.present
+        self._in_graph = None
+        if plan.presents_in_tensorflow:
+            from easyinput.adapters.graph_presenter import GraphPresenter
+
+            self._in_graph = GraphPresenter(plan)
+
+    def __call__(self, block: Block) -> tuple[Tensors, Tensors]:
+        if self._in_graph:
+            return self._in_graph(block)
+        return self._present({slot: _copied(slot, column) for slot, column in block.columns.items()})
+
+
+def _copied(slot: Any, column: Column) -> Column:
+    """A block may be a view of the cache, or of a whole split, which a kept batch must not hold on to."""
+    values = column.values
+    if not is_matrix(slot):
+        array = as_array(values) if isinstance(values, Text) else np.array(values)
+        return Column(array, tuple(map(np.array, column.splits)))
+    if isinstance(values, Text):
+        return Column(list(as_array(Text(values.data, transposed(values.spans)))))
+    return Column([np.array(each) for each in transposed(values)])

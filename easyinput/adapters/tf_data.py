@@ -1,0 +1,80 @@
+"""A reader's batches as a `tf.data.Dataset`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from easyinput import gc_pause
+from easyinput.adapters import bridge
+from easyinput.adapters.numpy_batches import Arrange
+from easyinput.columns import Block, Column, Text
+from easyinput.decode.graph import forks
+from easyinput.kernels.matrices import transposed
+from easyinput.reading.cursor import Position, State
+from easyinput.reading.plan import Slots, is_matrix
+from easyinput.reading.reader import Reader
+from easyinput.schema import PREDICT
+from easyinput.spec import CURSOR
+
+
+@gc_pause.paused()
+def dataset(reader: Reader, state: State | None = None, with_cursor: bool = False) -> tf.data.Dataset:
+    """Batches of `(features, labels)` under flat keys, or of features alone in predict mode.
+
+    Args:
+        state: a saved position to go on from.
+        with_cursor: add the state after each batch to its features, as JSON under CURSOR.
+    """
+    forks.note_tensorflow_use(needs_pools=True)
+    start = reader.position_of(state)
+
+    def outgoing(block: Block, position: Position) -> Slots:
+        slots = {slot: _flat(column) if is_matrix(slot) else column for slot, column in block.columns.items()}
+        if with_cursor:
+            slots[CURSOR] = Column(Text.of([json.dumps(reader.state_of(position)).encode()]))
+        return slots
+
+    def batches(position: Position | None) -> Iterator[tuple[Slots, Position]]:
+        for batch in reader.batches(position or start):
+            yield outgoing(batch.block, batch.position), batch.position
+
+    like = outgoing(reader.empty_batch(), start)
+    prefetch = reader.schema.data.prefetch_size
+    return bridge.dataset_of(batches, like, lambda slots: _element(reader, slots), prefetch)
+
+
+def arranged(
+    batches: tf.data.Dataset, arrange: Arrange, mode: str, rows: int | None = None
+) -> tf.data.Dataset:
+    """With the features in their final shape. `rows` becomes the static batch size of every tensor."""
+
+    def element(features: Any, labels: Any = None) -> Any:
+        batch = arrange(features) if mode == PREDICT else (arrange(features), labels)
+        if not rows:
+            return batch
+        return tf.nest.map_structure(lambda tensor: tf.ensure_shape(tensor, [rows, *tensor.shape[1:]]), batch)
+
+    return batches.map(tf.autograph.experimental.do_not_convert(element))
+
+
+def _flat(matrix: Column) -> Column:
+    """A matrix's columns end to end, so that TensorFlow takes them apart without copying."""
+    values = matrix.values
+    if isinstance(values, Text):
+        return Column(Text(values.data, transposed(values.spans).ravel()))
+    return Column(transposed(values).ravel())
+
+
+def _element(reader: Reader, slots: dict[Any, Column]) -> Any:
+    cursor = slots.pop(CURSOR, None)
+    for (step, key), column in slots.items():
+        if isinstance(key, tuple):
+            slots[step, key] = Column(tf.unstack(tf.reshape(column.values, [len(key), -1]), len(key)))
+    features, labels = reader.plan.present(slots)
+    if cursor is not None:
+        features[CURSOR] = cursor.values[0]
+    return features if reader.mode == PREDICT else (features, labels)

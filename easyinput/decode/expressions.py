@@ -1,0 +1,139 @@
+"""Evaluating a parsed expression over whole columns, on either backend."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from easyinput.columns import Array
+from easyinput.config.expression import Call, Name, Node
+from easyinput.decode.backend import FLOAT_LIMITS, Backend
+
+_LOGIC: dict[str, Callable[..., Array]] = {"and": operator.and_, "or": operator.or_, "not": operator.invert}
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISONS = (*_ORDERINGS, "==", "!=")
+_MATH_NAMES = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "**": "pow",
+    "neg": "negative",
+    "div_no_nan": "divide_no_nan",
+    "min": "minimum",
+    "max": "maximum",
+}
+_TRANSCENDENTAL = ("**", "log", "log1p", "exp")
+_NEVER_INTEGER = (*_TRANSCENDENTAL, "/", "div_no_nan", "sqrt", "floor", "ceil")
+_DISCONTINUOUS = (*_COMPARISONS, "floor", "ceil", "%")
+# Multiplying by this and subtracting again rounds off a float64's last 8 bits (Veltkamp's splitting).
+_SPLITTER = 2.0**8 + 1
+
+
+@dataclass(frozen=True)
+class Value:
+    """A float64 or a condition for each row. Integers keep an int64, since float64 merges large ids."""
+
+    real: Array
+    whole: Array | None = None
+    exact: Any = None
+    """Marks the rows in which `whole` is the value. None marks all."""
+    is_approximate: bool = False
+    """Whether it comes from a function whose last bits differ between NumPy and TensorFlow."""
+
+
+def value_of(ops: Backend, numbers: Array) -> Value:
+    real = ops.cast(numbers, "float64")
+    return Value(real) if ops.dtype(numbers) in FLOAT_LIMITS else Value(real, ops.cast(numbers, "int64"))
+
+
+def evaluate(ops: Backend, root: Node, fields: Mapping[str, Value]) -> Array:
+    """A float64 or a bool for each row. Without recursion, so that a config may raise the limit on depth."""
+    done: dict[int, Value] = {}
+    pending = [root]
+    rows = next(iter(fields.values())).real
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Name):
+            done[id(node)] = fields[node.name]
+        elif not isinstance(node, Call):
+            done[id(node)] = _constant(ops, node.value, rows)
+        elif waiting := [arg for arg in node.args if id(arg) not in done]:
+            pending += [node, *waiting]
+        else:
+            done[id(node)] = _apply(ops, node.op, [done[id(arg)] for arg in node.args])
+    result = done[id(root)]
+    return _rounded(ops, result.real) if result.is_approximate else result.real
+
+
+def _constant(ops: Backend, number: float, rows: Array) -> Value:
+    is_integer = isinstance(number, int) and abs(number) < 2**63
+    constant = ops.constant([number], "int64") if is_integer else ops.constant([float(number)], "float64")
+    return value_of(ops, ops.take(constant, ops.zeros(rows, "int64")))
+
+
+def _as_number(ops: Backend, value: Value) -> Value:
+    return value_of(ops, value.real) if ops.dtype(value.real) == "bool" else value
+
+
+def _as_condition(ops: Backend, value: Value) -> Array:
+    return value.real if ops.dtype(value.real) == "bool" else ~ops.equal(value.real, 0)
+
+
+def _rounded(ops: Backend, real: Array) -> Array:
+    """To 45 bits, so that log(1000) / log(10) is 3 on both backends, and not a hair less on one."""
+    scaled = ops.math("multiply", real, ops.constant([_SPLITTER], "float64"))
+    rounded = ops.math("subtract", scaled, ops.math("subtract", scaled, real))
+    return ops.where(ops.math("is_finite", rounded), rounded, real)
+
+
+def _apply(ops: Backend, op: str, args: Sequence[Value]) -> Value:
+    if op in _LOGIC:
+        return Value(_LOGIC[op](*(_as_condition(ops, arg) for arg in args)))
+    if op == "where":
+        function = functools.partial(ops.where, _as_condition(ops, args[0]))
+        args = args[1:]
+    else:
+        function = functools.partial(_operate, ops, op)
+    args = [_as_number(ops, arg) for arg in args]
+    reals = [arg.real for arg in args]
+    is_approximate = op in _TRANSCENDENTAL or any(arg.is_approximate for arg in args)
+    if is_approximate and op in _DISCONTINUOUS:
+        return Value(function(*(_rounded(ops, real) for real in reals)))
+    real = function(*reals)
+    if op in _NEVER_INTEGER or any(arg.whole is None for arg in args):
+        return Value(real, is_approximate=is_approximate)
+    whole = function(*(arg.whole for arg in args))
+    exact = [arg.exact for arg in args if arg.exact is not None]
+    if op in _COMPARISONS:
+        return Value(ops.where(functools.reduce(operator.and_, exact), whole, real) if exact else whole)
+    if op == "%":
+        exact.append(_as_condition(ops, args[1]))
+    else:
+        # An integer that overflowed is at least 2**63 away from its float.
+        exact.append(abs(real - ops.cast(whole, "float64")) < 2.0**63)
+    is_exact = functools.reduce(operator.and_, exact)
+    return Value(ops.where(is_exact, ops.cast(whole, "float64"), real), whole, is_exact)
+
+
+def _operate(ops: Backend, op: str, *args: Array) -> Array:
+    """One operator or function of the grammar, on float64 or on int64."""
+    if op in _ORDERINGS:
+        return _ORDERINGS[op](*args)
+    if op in _COMPARISONS:
+        return ops.equal(*args) if op == "==" else ~ops.equal(*args)
+    if op == "clip":
+        value, low, high = args
+        return ops.math("minimum", ops.math("maximum", value, low), high)
+    if op in ("min", "max"):
+        return functools.reduce(functools.partial(ops.math, _MATH_NAMES[op]), args)
+    if op == "%":
+        left, right = args
+        if ops.dtype(right) == "int64":
+            # Dividing by 0 would fail the whole batch, and by -1 may trap. The float's NaN marks the row.
+            right = ops.where((right >= -1) & (right <= 0), ops.constant([1], "int64"), right)
+        return ops.math("floormod", left, right)
+    return ops.math(_MATH_NAMES.get(op, op), *args)

@@ -1,0 +1,1 @@
+"""How each kind of file is cut into splits and read into `Records`. A format knows nothing of features."""

@@ -1,0 +1,1 @@
+"""Parquet files. Only the columns that the config uses are read."""

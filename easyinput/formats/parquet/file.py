@@ -1,0 +1,223 @@
+"""A Parquet file as runs of record batches."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, islice, pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from easyinput.columns import Column, Text
+from easyinput.decode.fields import Field
+from easyinput.decode.source import Raw, Records, Source
+from easyinput.errors import DataError, suggestion
+from easyinput.formats.arrow_columns import is_readable, raw_of
+from easyinput.formats.column_names import matching_columns
+from easyinput.formats.parquet.chunks import CodedNumbers, open_chunk, side_by_side
+from easyinput.formats.parquet.pages import UnusualPageError, read_together
+from easyinput.reading.files import DataFile
+from easyinput.reading.parallel import InTurn, Ticket
+from easyinput.reading.splits import SPLIT_BYTES, FileRange, FileSplitter, OpenFile, Run, Split
+from easyinput.storage.ranges import ObjectStream
+
+# A value takes 8 bytes once decoded.
+_VALUES_PER_SPLIT = SPLIT_BYTES // 4
+_READ_BUFFER_BYTES = 1 << 20
+
+_Batch = dict[str, Any]
+"""Each column as an Arrow array, a Text or CodedNumbers."""
+
+
+class ParquetSplitter(FileSplitter):
+    """Reads some fields of the Parquet files of one input."""
+
+    def __init__(self, fields: Sequence[Field]) -> None:
+        super().__init__()
+        self._fields = fields
+
+    def open(self, file: DataFile) -> OpenFile:
+        return ParquetFile(file, self._fields)
+
+
+class ParquetFile:
+    """One file whose footer has been read. Each row group is a run."""
+
+    def __init__(self, file: DataFile, fields: Sequence[Field]) -> None:
+        self._file, self._fields = file, fields
+        with self._reader(None) as reader:
+            self._metadata, schema = reader.metadata, reader.schema_arrow
+        self._columns = _find_columns(file.path, schema, [field.name for field in fields])
+        paths = (self._metadata.schema.column(at).path for at in range(self._metadata.num_columns))
+        names = set(self._columns.values())
+        self._leaves = {at: path for at, path in enumerate(paths) if {path, path.split(".")[0]} & names}
+        self._types = dict(zip(schema.names, schema.types, strict=True))
+
+    def runs(self, file_range: FileRange) -> list[Run]:
+        start, stop = file_range.portion(self._metadata.num_rows)
+        groups = [self._metadata.row_group(group) for group in range(self._metadata.num_row_groups)]
+        if any(
+            each.num_rows > 1.5 * (stop - start) and each.total_byte_size > SPLIT_BYTES for each in groups
+        ):
+            file_range.note_unsplittable("a Parquet row group", "Write smaller row groups")
+        sizes = (group.num_rows for group in groups)
+        return [
+            self._splits(group, first, max(start - first, 0), min(stop, last) - first)
+            for group, (first, last) in enumerate(pairwise(accumulate(sizes, initial=0)))
+            if max(start, first) < min(stop, last)
+        ]
+
+    @contextlib.contextmanager
+    def _reader(self, metadata: pq.FileMetaData | None) -> Iterator[pq.ParquetFile]:
+        try:
+            with pq.ParquetFile(
+                ObjectStream(self._file.stored) if self._file.stored else self._file.path,
+                metadata=metadata,
+                pre_buffer=False,
+                buffer_size=_READ_BUFFER_BYTES,
+                page_checksum_verification=True,
+                # Nanoseconds overflow before 1677 and after 2262.
+                coerce_int96_timestamp_unit="us",
+            ) as reader:
+                yield reader
+        except (pa.ArrowException, OSError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise DataError(
+                f"{self._file.path}: cannot be read as Parquet ({reason})."
+                " Check input_type, or copy the file again."
+            ) from None
+
+    def _splits(self, group: int, first_row: int, start: int, stop: int) -> Iterator[Split]:
+        """Rows `start` to `stop` of a row group."""
+        info = self._metadata.row_group(group)
+        chunks = [info.column(leaf) for leaf in self._leaves]
+        values = max(
+            sum(c.num_values for c in chunks), sum(c.total_uncompressed_size for c in chunks) // 8, 1
+        )
+        step = -(-info.num_rows // -(-values // _VALUES_PER_SPLIT))
+        batches = InTurn(self._batches(group, step))
+        for at in range(0, stop, step):
+            ticket = batches.ticket()
+            if (first := max(start, at)) < at + step:
+                yield functools.partial(
+                    self._records, ticket, first - at, min(stop, at + step) - first, first_row + first
+                )
+
+    def _batches(self, group: int, step: int) -> Iterator[_Batch]:
+        info, names, done = self._metadata.row_group(group), list(dict.fromkeys(self._columns.values())), 0
+        chunks = {}
+        for leaf, name in self._leaves.items():
+            column = self._metadata.schema.column(leaf)
+            is_whole = name in names and name == column.name
+            if is_whole and (chunk := open_chunk(self._file, self._types[name], column, info.column(leaf))):
+                chunks[name] = chunk
+        read_together(self._file, [chunk.pages for chunk in chunks.values()])
+        others = self._by_arrow(group, step, [name for name in names if name not in chunks])
+        try:
+            for at in range(0, info.num_rows, step):
+                rows = min(step, info.num_rows - at)
+                yield next(others, {}) | {name: chunk.take(rows) for name, chunk in chunks.items()}
+                done += 1
+        except UnusualPageError:
+            yield from islice(self._by_arrow(group, step, names), done, None)
+
+    def _by_arrow(self, group: int, step: int, names: list[str]) -> Iterator[_Batch]:
+        if not names:
+            return
+        rest = None
+        with self._reader(self._metadata) as reader:
+            # Arrow may end a batch early, where a dictionary or a chunk ends.
+            for batch in reader.iter_batches(step, [group], names, use_threads=False):
+                table = pa.Table.from_batches([batch])
+                rest = table if rest is None or not rest.num_rows else pa.concat_tables([rest, table])
+                if rest.num_rows >= step:
+                    yield _arrays(rest.slice(0, step))
+                    rest = rest.slice(step)
+        if rest is not None and rest.num_rows:
+            yield _arrays(rest)
+
+    def _records(self, ticket: Ticket[_Batch], skip: int, rows: int, records_before: int) -> Records:
+        batch, arrays = ticket.redeem() or {}, {}
+        for field in self._fields:
+            array = arrays[field.name] = batch.get(self._columns[field.name], [])[skip : skip + rows]
+            if len(array) < rows:
+                raise DataError(
+                    f"{self._file.path}: has fewer rows than its footer says. Write the file again."
+                )
+        return _Rows(_Columns(arrays, self._fields), rows, self._file.path, records_before, arrays)
+
+
+def _arrays(table: pa.Table) -> _Batch:
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {name: each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for name, each in columns}
+
+
+def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[str, str]:
+    # Arrow builds these lists anew each time.
+    columns, names, types = {}, schema.names, schema.types
+    for name, found in matching_columns(names, fields).items():
+        if not found:
+            raise DataError(
+                f'{path}: there is no column "{name}". {suggestion(name, set(names) - set(fields))}'
+            )
+        if len(found) > 1:
+            raise DataError(f'{path}: there is more than one column "{name}". Rename one.')
+        if not is_readable(kind := types[found[0]]):
+            raise DataError(
+                f'{path}: the column "{name}" is nested as {kind}, which no feature can take.'
+                " Write it as plain values, a list, or a list of lists."
+            )
+        columns[name] = names[found[0]]
+    return columns
+
+
+class _Columns(Source):
+    def __init__(self, arrays: _Batch, fields: Sequence[Field]) -> None:
+        self._arrays, self._floats = (
+            arrays,
+            {field.name for field in fields if field.dtype.startswith("float")},
+        )
+
+    def field(self, name: str) -> Raw:
+        array = self._arrays[name]
+        if isinstance(array, CodedNumbers):
+            raw: Any = side_by_side([array])
+            return Raw(Column(raw.column.values[:, 0]), raw.missing[:, 0])
+        return Raw(Column(array)) if isinstance(array, Text) else raw_of(array, name in self._floats)
+
+    def stored(self, name: str) -> pa.Array | None:
+        """The column in the file's own type, unless `field` gives it unchanged."""
+        array = self._arrays[name]
+        return array if isinstance(array, pa.Array) else None
+
+    def matrix(self, names: Sequence[str]) -> Raw | None:
+        arrays = [self._arrays[name] for name in names]
+        is_alike = all(
+            isinstance(each, CodedNumbers) and each.table.dtype == arrays[0].table.dtype for each in arrays
+        )
+        return side_by_side(arrays) if is_alike else None
+
+
+class _Rows(Records):
+    def __init__(self, source: Source, rows: int, path: str, before: int, arrays: _Batch) -> None:
+        super().__init__(source, rows)
+        self._path, self._before, self._arrays = path, before, arrays
+
+    def place(self, record: int) -> str:
+        return f"{self._path}: record {self._before + record + 1}"
+
+    def addresses(self) -> np.ndarray:
+        return self._before + np.arange(self.rows)
+
+    def content(self, record: int) -> bytes:
+        cells = {name: array[record : record + 1].tolist()[0] for name, array in self._arrays.items()}
+        row = {
+            name: c.decode(errors="backslashreplace") if isinstance(c, bytes) else c
+            for name, c in cells.items()
+        }
+        return json.dumps(row, ensure_ascii=False, default=str).encode()

@@ -1,0 +1,1 @@
+"""What the formats with a record on each line share."""

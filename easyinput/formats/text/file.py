@@ -1,0 +1,207 @@
+"""A text file as splits of whole records, each of which can tell its line."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import functools
+import itertools
+import re
+import threading
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from easyinput.columns import byte_array
+from easyinput.errors import DataError
+from easyinput.formats import streams
+from easyinput.formats.text.record_starts import Boundaries, RecordStarts, certain_starts
+from easyinput.kernels import csv as kernels
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.reading.files import DataFile
+from easyinput.reading.splits import SPLIT_BYTES, FileRange, HeldRange
+
+HEAD_BYTES = 1 << 20
+QUOTED_BREAK = "a quoted cell holds a line break. Set multiline: true."
+_VISIBLE = re.compile(rb"\S")
+_CR, _LF = b"\r\n"
+# UTF-32's mark begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Whole records, as UTF-8."""
+
+    data: np.ndarray
+    path: str
+    lines_before: Callable[[], int]
+    is_first: bool = False
+    following: Callable[[], np.ndarray] | None = None
+    """More of the file, if the split was cut at a line end that may lie inside quotes."""
+    offset: int = 0
+    """Where `data` starts in the file's text."""
+
+
+class TextFile:
+    """The text of one file as UTF-8, whatever its compression and encoding."""
+
+    def __init__(self, file: DataFile, data: DatasetConfig) -> None:
+        self.file, self._longest = file, data.max_row_bytes
+        # How far to look around a cut, for a line end or a quote.
+        self._near = SPLIT_BYTES // 64
+        start = file.read(0, 4).tobytes()
+        self.compression = streams.compression_of(file)
+        if self.compression:
+            with contextlib.closing(streams.read_stream(file, self.compression, 4)) as contents:
+                start = next(contents, b"")
+        marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+        self._encoding = marked or codecs.lookup(data.encoding or "utf-8").name.removesuffix("-sig")
+        self.is_seekable = not self.compression and self._encoding == "utf-8"
+        self._line_counts = {0: 0}
+        self._lock = threading.Lock()
+
+    def head(self, held: HeldRange | None = None) -> bytes:
+        """The first lines, about a megabyte of them."""
+        content, source = b"", held or self.file
+        ranges = (source.read(at, at + HEAD_BYTES).tobytes() for at in range(0, self.file.size, HEAD_BYTES))
+        with contextlib.closing(ranges if self.is_seekable else self._contents(HEAD_BYTES)) as contents:
+            for more in contents:
+                content += more
+                end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
+                if len(content) >= HEAD_BYTES and _VISIBLE.search(content, 0, end):
+                    return content[:end]
+                if len(content) - end > self._longest:
+                    raise self._too_long(content.count(b"\n"))
+                if len(content) > self._longest + HEAD_BYTES:
+                    break
+        return content
+
+    def around(self, start: int, stop: int) -> HeldRange:
+        """A split with what it takes to find its ends, so that one request to a store serves it."""
+        return HeldRange(self.file, start - self._near, stop + 2 * self._near)
+
+    def record_starts(self, body: int, boundaries: Boundaries) -> RecordStarts:
+        sizes = SPLIT_BYTES, self._near, self._longest
+        return RecordStarts(
+            self.file, body, boundaries, *sizes, lambda offset: self._too_long(self._lines_before(offset))
+        )
+
+    def between(self, start: int, stop: int, body: int, held: HeldRange) -> Lines:
+        """From one record start to another."""
+        lines_before = functools.partial(self._lines_before, start)
+        return Lines(held.read(start, stop), self.file.path, lines_before, start == body, offset=start)
+
+    def split(self, start: int, stop: int, body: int, boundaries: Boundaries, held: HeldRange) -> Lines:
+        """The records that start in a byte range, where quoted line breaks are not expected."""
+        start = self.line_start(start, body, stop, held)
+        if start >= stop:
+            return self.between(start, start, body, held)
+        start, stop = (self.cut(offset, body, boundaries, held) for offset in (start, stop))
+        if start > stop:
+            raise DataError(f"{self.file.path}:{self._lines_before(stop)}: {QUOTED_BREAK}")
+        following = functools.partial(self.file.read, stop, stop + SPLIT_BYTES)
+        lines = self.between(start, stop, body, held)
+        return replace(lines, following=following) if stop < self.file.size else lines
+
+    def cut(self, offset: int, body: int, boundaries: Boundaries, held: HeldRange) -> int:
+        """Where a split that starts or stops at `offset` does so."""
+        return self._outside_quotes(held, self.line_start(offset, body, held=held), body, boundaries)
+
+    def line_start(
+        self, offset: int, body: int, give_up: int | None = None, held: HeldRange | None = None
+    ) -> int:
+        if offset <= body:
+            return body
+        at, step, limit = offset - 1, min(4096, self._near), min(self.file.size, give_up or self.file.size)
+        while at < limit:
+            data = (held or self.file).read(at, at + step)
+            if (end := kernels.line_end(data, 0)) < len(data):
+                return at + end + 1
+            at, step = at + step, min(4 * step, SPLIT_BYTES)
+            if at - offset > self._longest:
+                raise self._too_long(self._lines_before(offset))
+        return limit
+
+    def stream(self, file_range: FileRange, body: int, boundaries: Boundaries) -> Iterator[Lines]:
+        """The range's fraction of each split. Shards that share the file all decompress the whole of it."""
+        base = body
+        for turn, (data, offsets, lines) in enumerate(self._whole_records(body, boundaries)):
+            first, last = file_range.portion(len(offsets) - 1, turn)
+            start, stop = offsets[first], offsets[last]
+            if start < stop:
+                before = functools.partial(int, lines + _count_lines(data, start))
+                yield Lines(
+                    data[start:stop], self.file.path, before, turn == first == 0, offset=base + int(start)
+                )
+            base += len(data)
+
+    def _contents(self, step: int) -> Generator[bytes, None, None]:
+        contents = streams.read_stream(self.file, self.compression, step)
+        yield from (
+            contents
+            if self._encoding == "utf-8"
+            else streams.to_utf8(contents, self._encoding, self.file.path)
+        )
+
+    def _whole_records(
+        self, body: int, boundaries: Boundaries
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+        """From `body` on: bytes, record offsets, and the number of lines before them."""
+        lines, after_cr = 0, False
+
+        def count(data: np.ndarray) -> None:
+            nonlocal lines, after_cr
+            if len(data):
+                lines, after_cr = lines + kernels.count_lines(data, after_cr), bool(data[-1] == _CR)
+
+        contents, skip, rest = self._contents(SPLIT_BYTES), body, b""
+        while skip and (content := next(contents, b"")):
+            count(byte_array(content[:skip]))
+            rest, skip = content[skip:], max(skip - len(content), 0)
+        try:
+            for data, offsets in streams.whole_records(
+                itertools.chain([rest], contents), boundaries, self._longest
+            ):
+                yield data, offsets, lines - int(after_cr and data[0] == _LF)
+                count(data)
+        except streams.RecordTooLongError:
+            raise self._too_long(lines) from None
+
+    def _outside_quotes(self, held: HeldRange, line: int, body: int, boundaries: Boundaries) -> int:
+        """A line start, or the end of its record if the bytes nearby show that it lies in a quoted cell."""
+        start = max(line - self._near, body)
+        if not kernels.survey(held.read(start, line))[1]:
+            return line
+        starts = start + certain_starts(held.read(start, line + self._near), boundaries, start == body)
+        return (
+            int(starts[starts.searchsorted(line)])
+            if len(starts) and starts[0] <= line <= starts[-1]
+            else line
+        )
+
+    def _lines_before(self, offset: int) -> int:
+        with self._lock:
+            known = max(at for at in self._line_counts if at <= offset)
+            for start in range(known, offset, SPLIT_BYTES):
+                stop = min(start + SPLIT_BYTES, offset)
+                data = self.file.read(start, stop + 1)
+                self._line_counts[stop] = self._line_counts[start] + _count_lines(data, stop - start)
+            return self._line_counts[offset]
+
+    def _too_long(self, lines_before: int) -> DataError:
+        place = f"{self.file.path}:{lines_before + 1}"
+        return streams.too_long(place, self._longest, ", or look for a quote that never closes")
+
+
+def _count_lines(data: np.ndarray, stop: int) -> int:
+    """The line ends in `data[:stop]`. A CRLF that `stop` divides is left for what follows."""
+    is_divided = 0 < stop < len(data) and data[stop - 1] == _CR and data[stop] == _LF
+    return int(kernels.count_lines(data[:stop], False) - is_divided)

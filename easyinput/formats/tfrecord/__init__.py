@@ -1,0 +1,1 @@
+"""TFRecord files of Examples, with one row or many in each record."""

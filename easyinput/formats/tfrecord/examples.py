@@ -1,0 +1,154 @@
+"""The fields of serialized `tf.train.Example`s and `SequenceExample`s."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from easyinput.columns import Array, Column, Text, concat_values, take_columns
+from easyinput.decode.source import BadRow, Raw, Records, Source
+from easyinput.errors import DataError
+from easyinput.formats.tfrecord.file import Payloads
+from easyinput.kernels import example as kernels
+from easyinput.kernels.example import ABSENT, BYTES, FLOAT, INT, STEPS
+
+_NOT_AN_EXAMPLE = "is not a tf.train.Example. Check how the file was written."
+
+
+class ExampleParser:
+    """Finds the wanted features in serialized Examples."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.columns = {name: column for column, name in enumerate(names)}
+        self._names = Text.of([name.encode() for name in names])
+        self._slots = np.full((4 << len(names).bit_length(), 3), -1, np.int64)
+        kernels.index_names(self._names.data, self._names.spans, self._slots)
+
+    def parse(self, payloads: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A row of cells and one of kinds for each record, and which records are well formed."""
+        shape, good = (len(payloads), len(self.columns)), np.empty(len(payloads), bool)
+        cells, kinds = np.zeros(shape, np.int64), np.zeros(shape, np.uint8)
+        kernels.parse_examples(
+            payloads.data, payloads.spans, self._names.data, self._slots, cells, kinds, good
+        )
+        return cells, kinds, good
+
+
+class ExampleRecords(Records):
+    """The Examples of one split, a row each."""
+
+    source: ExampleSource
+
+    def __init__(self, payloads: Payloads, parser: ExampleParser) -> None:
+        cells, kinds, good = parser.parse(payloads.texts)
+        rows, faults = None, []
+        if not good.all():
+            faults = [
+                BadRow(at, "bad record", f"the record {_NOT_AN_EXAMPLE}")
+                for at in np.flatnonzero(~good).tolist()
+            ]
+            rows, cells, kinds = np.flatnonzero(good), cells[good], kinds[good]
+
+        def place_of_row(row: int) -> str:
+            return payloads.place(row if rows is None else rows[row])
+
+        source = ExampleSource(payloads.texts.data, cells, kinds, parser.columns, place_of_row)
+        super().__init__(source, len(cells), faults, rows)
+        self.payloads = payloads
+
+    def place(self, record: int) -> str:
+        return self.payloads.place(record)
+
+    def content(self, record: int) -> bytes:
+        return self.payloads.texts[record : record + 1].tolist()[0]
+
+    def addresses(self) -> np.ndarray:
+        return self.payloads.offset + self.payloads.texts.starts
+
+
+class ExampleSource(Source):
+    """Parsed Examples by field. Each value has the type that its record gave it."""
+
+    def __init__(
+        self,
+        data: np.ndarray,
+        cells: np.ndarray,
+        kinds: np.ndarray,
+        columns: dict[str, int],
+        place: Callable[[int], str],
+    ) -> None:
+        self._data, self._cells, self._kinds, self._columns, self._place = data, cells, kinds, columns, place
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def absent_fields(self) -> list[str]:
+        found = self._kinds.max(axis=0, initial=ABSENT)
+        return [name for name, column in self._columns.items() if not found[column]]
+
+    def matrix(self, names: Sequence[str]) -> Raw | None:
+        columns = [self._columns[name] for name in names]
+        kinds = np.ascontiguousarray(take_columns(self._kinds, columns))
+        if (kind := _one_kind(kinds)) is None:
+            return None
+        cells = take_columns(self._cells, columns)
+        return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
+
+    def field(self, name: str) -> Raw:
+        column = self._columns[name]
+        cells, kinds = self._cells[:, column].copy(), self._kinds[:, column].copy()
+        if (kind := _one_kind(kinds)) is not None:
+            return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
+        if not (kinds == STEPS).any():
+            return Raw(self._lists(cells, kinds), joined=True)
+        if (flat := np.flatnonzero((kinds != STEPS) & (kinds != ABSENT))).size:
+            raise DataError(
+                f'{self._place(flat[0])}: "{name}" is a feature list in other records. Write it one way.'
+            )
+        splits, nothing = np.empty(len(cells) + 1, np.int64), (cells[:0], kinds[:0])
+        if (broken := kernels.expand_steps(self._data, cells, kinds, *nothing, splits)) >= 0:
+            raise DataError(
+                f'{self._place(broken)}: the feature list "{name}" is corrupt. Write the file again.'
+            )
+        steps = np.empty(splits[-1], np.int64), np.empty(splits[-1], np.uint8)
+        kernels.expand_steps(self._data, cells, kinds, *steps, splits)
+        return Raw(self._lists(*steps).grouped(splits), joined=True)
+
+    def _lists(self, cells: np.ndarray, kinds: np.ndarray) -> Column:
+        splits = np.empty(len(cells) + 1, np.int64)
+        kernels.expand_lists(self._data, cells, kinds, cells[:0], splits)
+        values = np.empty(splits[-1], np.int64)
+        kernels.expand_lists(self._data, cells, kinds, values, splits)
+        kind = _one_kind(kinds & INT)
+        if kind is None:
+            return Column(self._mixed(values, np.repeat(kinds & INT, np.diff(splits))), (splits,))
+        return Column(self._typed(values, kind), (splits,))
+
+    def _typed(self, cells: np.ndarray, kind: int) -> Array:
+        if kind == FLOAT:
+            return cells.astype(np.uint32).view(np.float32)
+        return cells if kind == INT else Text(self._data, cells)
+
+    def _mixed(self, cells: np.ndarray, kinds: np.ndarray) -> Array:
+        """Values of several kinds in the one form that loses nothing: float64, or else text."""
+        floats, integers = self._typed(cells, FLOAT).astype(np.float64), cells[kinds == INT]
+        if not (kinds == BYTES).any() and ((integers > -(2**53)) & (integers < 2**53)).all():
+            return np.where(kinds == INT, cells, floats)
+        numbers = np.flatnonzero(kinds != BYTES)
+        spelt = [_spelling(int(cells[at]) if kinds[at] == INT else float(floats[at])) for at in numbers]
+        order = np.argsort(np.concatenate([np.flatnonzero(kinds == BYTES), numbers]))
+        return concat_values([Text(self._data, cells[kinds == BYTES]), Text.of(spelt)])[order]
+
+
+def _spelling(number: float) -> bytes:
+    return b"" if number != number else repr(number).removesuffix(".0").encode()
+
+
+def _one_kind(kinds: np.ndarray) -> int | None:
+    """The kind of single value that all present cells hold."""
+    highest = int(kinds.max(initial=ABSENT))
+    # ABSENT wraps around to 255.
+    is_uniform = highest == ABSENT or int((kinds - np.uint8(1)).min()) + 1 == highest
+    return highest if is_uniform and highest <= INT else None

@@ -1,0 +1,57 @@
+"""What the config will say about one column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from easyinput.infer.quoting import example, quoted
+
+Options = dict[str, str]
+"""Each value is written as the config will have it."""
+
+BAD_CELL = "<cell>"
+"""Stands for a draft's `bad_cell` in its warning."""
+
+
+@dataclass
+class Draft:
+    name: str
+    role: str
+    """What it was taken for and why, in a few words."""
+    input_type: str = "STRING"
+    field_options: Options = field(default_factory=dict)
+    features: dict[str, Options] = field(default_factory=dict)
+    """By what their keys add to the column's name."""
+    ids: int = 0
+    """How many distinct ones it has."""
+    fit: str = ""
+    """What `easyinput fit` may fill in."""
+    null_values: Sequence[str] = ()
+    warning: str = ""
+    bad_cell: str = ""
+    """The one value that a warning is about. It is printed, and stays out of the config's comments."""
+
+    @property
+    def about(self) -> str:
+        return self._text("One value")
+
+    @property
+    def doubt(self) -> str:
+        """The same for the terminal."""
+        return self._text(example(self.bad_cell))
+
+    def _text(self, cell: str) -> str:
+        return f"{quoted(self.name)}: {self.role}. {self.warning.replace(BAD_CELL, cell)}".rstrip()
+
+
+def left_out(name: str, reason: str, warning: str = "", bad_cell: str = "") -> Draft:
+    return Draft(name, f"left out: {reason}", warning=warning, bad_cell=bad_cell)
+
+
+def number(value: float, digits: int = 10) -> str:
+    return f"{value:.{digits}g}"
+
+
+def texts(values: Sequence[str]) -> str:
+    return f"[{', '.join(map(quoted, values))}]"

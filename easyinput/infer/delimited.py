@@ -1,0 +1,161 @@
+"""The separator, the header and the column names of delimited text."""
+
+from __future__ import annotations
+
+import codecs
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from easyinput.columns import byte_array
+from easyinput.config.data_checks import check_options
+from easyinput.errors import DataError
+from easyinput.formats.column_names import matching_columns
+from easyinput.formats.csv.cells import Dialect
+from easyinput.formats.csv.splitter import USUAL_SEPARATORS, first_rows
+from easyinput.formats.text.file import TextFile
+from easyinput.infer import spellings
+from easyinput.infer.answers import Answers, Question
+from easyinput.infer.encodings import require_known_encoding
+from easyinput.infer.quoting import as_argument, example
+from easyinput.infer.table import Table
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.reading.files import DataFile
+
+# Each group is tried only if none before it fits: a tab is rarely inside a cell, and a space often.
+_SEPARATORS = (("\t", "\x01"), USUAL_SEPARATORS, ("::",), (" ",))
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The first rows under one separator."""
+
+    dialect: Dialect
+    rows: list[list[str]]
+    """Those of the usual width, from the first that is no title."""
+    above: list[list[str]]
+    fits: bool
+
+    @classmethod
+    def of(cls, head: bytes, separator: str) -> _Reading:
+        mark = separator.encode()
+        dialect = Dialect(
+            separator, trim_spaces=separator != " " and 2 * head.count(mark + b" ") > head.count(mark)
+        )
+        rows = list(first_rows(byte_array(head), dialect))
+        widths = Counter(len(row.cells) for row in rows)
+        width = max(widths, key=lambda width: (widths[width], width), default=0)
+        full = [at for at, row in enumerate(rows) if len(row.cells) == width]
+        start = next((at for at in full if rows[at].is_data), full[0] if full else 0)
+        usual = [rows[at].names for at in full if at >= start]
+        fits = width > 1 and 2 * len(full) > len(rows) and len(usual) >= 0.75 * (len(rows) - start)
+        return cls(dialect, usual, [row.names for row in rows[:start]], fits)
+
+    def naming(self, label: str) -> list[str] | None:
+        """The first row that has the label's name in it, if a header could be there."""
+        if label.isdecimal():
+            return None
+        rows = [*(row for row in self.above if len(row) == len(self.rows[0])), *self.rows[:5]]
+        return next((row for row in rows if matching_columns(row, [label])[label]), None)
+
+
+def delimited_table(first: DataFile, files: Sequence[DataFile], answers: Answers) -> Table:
+    if not answers.encoding:
+        for file in files:
+            require_known_encoding(file)
+    data = DatasetConfig(
+        input_type=DatasetConfig.CSVInput, encoding=answers.encoding or None, separator=answers.separator
+    )
+    check_options(data)
+    head = TextFile(first, data).head().removeprefix(codecs.BOM_UTF8)
+    if not head.strip():
+        raise DataError(f"{first.path}: no rows to read. Check the path.")
+    reading = _choose_reading(first.path, head, answers)
+    data.separator, data.trim_spaces = reading.dialect.separator, reading.dialect.trim_spaces
+    if header := _find_header(first.path, reading, answers):
+        data.with_header = True
+        table = Table.by_name(data, [name.strip() for name in header])
+    else:
+        table = Table(data, _positional_names(first.path, reading, answers), not answers.columns)
+    return table
+
+
+def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
+    if head.lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n")):
+        raise DataError(f"{path}: this is JSON. Write it as CSV, TFRecord or Parquet first.")
+    for group in [(answers.separator,)] if answers.separator else _SEPARATORS:
+        fitting = [reading for separator in group if (reading := _Reading.of(head, separator)).fits]
+        fitting = [reading for reading in fitting if reading.naming(answers.label)] or fitting
+        if len(fitting) == 1:
+            return fitting[0]
+        if fitting:
+            choices = " or ".join(
+                f"--separator {as_argument(each.dialect.separator)} for {len(each.rows[0])} columns"
+                for each in fitting
+            )
+            raise Question(f"{path}: what separates the columns? Pass {choices}.")
+    tried = (
+        f"--separator {as_argument(answers.separator)} does not give"
+        if answers.separator
+        else "no usual separator gives"
+    )
+    raise Question(
+        f"{path}: {tried} the rows two or more columns, and the same number each."
+        " What separates the columns? Pass it with --separator."
+    )
+
+
+def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | None:
+    if answers.header is False:
+        return None
+    label, width = answers.label, len(reading.rows[0])
+    named = reading.naming(label)
+    if misfit := next(
+        (
+            row
+            for row in reading.above
+            if matching_columns(row, [label])[label] and not (named or label.isdecimal())
+        ),
+        None,
+    ):
+        raise DataError(
+            f"{path}: the header has {len(misfit)} columns, and the rows have {width}."
+            " Give each column a name."
+        )
+    is_header = answers.header or bool(named) or _looks_like_header(reading.rows)
+    if is_header is None and not answers.columns:
+        raise Question(
+            f"{path}: is the first row a header? It has no {example(label)}. Pass --header or --no_header."
+        )
+    header = named or reading.rows[0] if is_header else None
+    if header and answers.columns and [name.strip() for name in header] != list(answers.columns):
+        raise Question(
+            f"{path}: the first row looks like a header, and --columns cannot rename"
+            " columns. Leave out --columns, or pass --no_header if that row is data."
+        )
+    return header
+
+
+def _looks_like_header(rows: Sequence[Sequence[str]]) -> bool | None:
+    """A header has words above numbers. A row of data has numbers there, or values that come again."""
+    verdicts = set()
+    for top, *cells in zip(*rows, strict=True):
+        cells = [cell for cell in cells if not spellings.is_null(cell)]
+        if spellings.is_null(top) or not cells:
+            continue
+        if all(map(spellings.is_number, cells)):
+            verdicts.add(not spellings.is_number(top))
+        elif top in cells:
+            verdicts.add(False)
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _positional_names(path: str, reading: _Reading, answers: Answers) -> list[str]:
+    first = reading.rows[0]
+    names = list(answers.columns) or [f"c{number}" for number in range(1, len(first) + 1)]
+    if len(names) != len(first) or len(set(names)) < len(names) or not all(names):
+        raise Question(
+            f"{path}: the rows have {len(first)} columns, and --columns has"
+            f" {len(set(names) - {''})} different names. Give each column one."
+        )
+    return names

@@ -1,0 +1,49 @@
+"""Columns of ids, and the size of their tables."""
+
+from __future__ import annotations
+
+from easyinput.infer.column import Draft, Options
+from easyinput.infer.profile import Numbers, Profile
+
+_FEWEST_BUCKETS, _MOST_BUCKETS = 1000, 2_000_000
+# About one id in ten then shares its bucket.
+_BUCKETS_PER_ID = 10
+_LARGEST_VOCABULARY = 50_000
+
+
+def id_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") -> Draft:
+    draft = hashed(name, f"id{reason}, {how_many(profile)}", profile, {})
+    # As an integer, 8.0 is the id 8, which matters where a tool wrote some rows as floats.
+    if numbers.count and numbers.are_whole and not numbers.odd_count and not profile.zero_led:
+        draft.input_type = "INT64"
+        if numbers.count < profile.rows and -(2**53) < numbers.low <= 0 <= numbers.high:
+            draft.field_options["default_val"] = f'"{int(numbers.low) - 1}"'
+    elif not profile.is_text and not numbers.are_whole and numbers.largest_size < 2**53:
+        draft.input_type, draft.features[""]["precision"] = "DOUBLE", "6"
+    return draft
+
+
+def hashed(name: str, role: str, profile: Profile, options: Options) -> Draft:
+    wanted = max(_BUCKETS_PER_ID * profile.distinct.count, _FEWEST_BUCKETS)
+    step = 10 ** (len(str(wanted)) - 1)
+    size = min(-(-wanted // step) * step, _MOST_BUCKETS)
+    fit = "vocabulary" if profile.distinct.count <= _LARGEST_VOCABULARY else ""
+    return Draft(
+        name,
+        role,
+        features={"": options | {"hash_bucket_size": str(size)}},
+        ids=profile.distinct.count,
+        fit=fit,
+    )
+
+
+def how_many(profile: Profile) -> str:
+    count = profile.distinct.count
+    if profile.distinct.is_complete:
+        return f"{count:,} value{'s' * (count != 1)}"
+    return f"about {round(count, 2 - len(str(count))):,} values"
+
+
+def never_repeats(profile: Profile) -> bool:
+    counts = profile.distinct.sample.values()
+    return len(counts) >= 0.99 * sum(counts)

@@ -1,0 +1,148 @@
+"""Columns of amounts and of times, scaled so that a model can learn from them."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+
+import numpy as np
+
+from easyinput.infer import spellings
+from easyinput.infer.column import BAD_CELL, Draft, Options, left_out, number
+from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.quoting import as_argument
+
+_RAW = {"feature_type": "RawFeature"}
+_LOG = {"normalizer_fn": '"signed_log1p"'}
+_EXACT_IN_FLOAT32, _LARGEST_FLOAT32 = 2**24, 3e38
+_DAY = 86_400
+_MOST_ODD_SHARE = 0.02
+_TIMES_TO_BE_A_MARK = 5
+# Such as "n.d.", "refused", "<0.1" or a date of zeros.
+_MARK = re.compile(r"[^@]{1,8}|[\W0]+")
+# Seconds since 1970: from 1973 for a column named like a time, else from 1990; up to 2040.
+_NAMED_EPOCH, _UNNAMED_EPOCH, _LAST_EPOCH = 1e8, 6.3e8, 2.2e9
+
+
+def odd_as_nulls(numbers: Numbers, rows: int) -> list[str] | None:
+    """The values that are no numbers, if they can pass for missing: known marks, or a few strays."""
+    odd = numbers.odd.sample
+    strays = sum(count for text, count in odd.items() if not spellings.is_null(text))
+    is_one_word = len(odd) == 1 and strays < numbers.count and not any(map(str.isdigit, "".join(odd)))
+    is_few = strays <= max(_MOST_ODD_SHARE * rows, 1) or is_one_word
+    return list(odd) if numbers.odd.is_complete and is_few and numbers.count else None
+
+
+def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") -> Draft:
+    nulls = odd_as_nulls(numbers, profile.rows)
+    if nulls is None:
+        return left_out(
+            name,
+            "it has amounts that are not plain numbers",
+            f"{BAD_CELL} is no number. Write them without units or grouping,"
+            f" or pass --ids {as_argument(name)}.",
+            next(iter(numbers.odd.sample), ""),
+        )
+    strays = [text for text in nulls if not spellings.is_null(text)]
+    if private := [text for text in strays if not _is_mark(text, numbers.odd.sample[text])]:
+        return left_out(
+            name,
+            "it has other text among its numbers",
+            f"{BAD_CELL} is no number. Correct it, or pass it as --null_values.",
+            private[0],
+        )
+    options = scaling(numbers)
+    role = f"amount{reason}"
+    if numbers.low < numbers.high:
+        low, high = round_range(numbers)
+        role += f", {number(low, 6)} to {number(high, 6)}"
+    draft = Draft(name, role, _float_type(numbers), features={"": _RAW | options}, null_values=nulls)
+    is_far_from_zero = numbers.largest_size > 2 * (numbers.high - numbers.low)
+    # Far outside the range, a 0 for a missing value would swamp the other inputs.
+    if "min_val" in options and (numbers.count < profile.rows or is_far_from_zero):
+        draft.field_options["default_val"] = f'"{number(numbers.mean)}"'
+    if strays:
+        draft.bad_cell = strays[0]
+        draft.warning = (
+            f"{BAD_CELL} is no number, and counts as missing, like all in null_values."
+            f" If these are ids, pass --ids {as_argument(name)}."
+        )
+    return draft
+
+
+def scaling(numbers: Numbers) -> Options:
+    """A long tail would squeeze most values into one end of a range."""
+    low, high, largest = numbers.low, numbers.high, numbers.largest_size
+    if low == high or max(10 * numbers.usual_size, 10) < largest < _LARGEST_FLOAT32:
+        return _LOG
+    if largest <= 1 and high - low > 0.1:
+        return {}
+    low, high = round_range(numbers)
+    return {"min_val": number(low, 15), "max_val": number(high, 15)}
+
+
+def round_range(numbers: Numbers) -> tuple[float, float]:
+    """Widened to three digits of its width, since the exact ends are the values of two rows."""
+    low = Decimal(str(numbers.low))
+    high = Decimal(str(numbers.high))
+    step = Decimal(10) ** ((high - low).adjusted() - 2)
+    return float(math.floor(low / step) * step), float(math.ceil(high / step) * step)
+
+
+def _is_mark(text: str, times: int) -> bool:
+    """Whether a stray may go into `null_values`. Other text may be somebody's data in the wrong column."""
+    return times >= _TIMES_TO_BE_A_MARK or _MARK.fullmatch(text) is not None
+
+
+def ticks_a_second(numbers: Numbers, is_named: bool) -> int | None:
+    """If the numbers could be times since 1970, in seconds or a finer unit."""
+    first = _NAMED_EPOCH if is_named else _UNNAMED_EPOCH
+    units = (10**digits for digits in (0, 3, 6, 9))
+    return next(
+        (unit for unit in units if first * unit < numbers.low < numbers.high < _LAST_EPOCH * unit), None
+    )
+
+
+def time_draft(name: str, profile: Profile, numbers: Numbers, unit: int) -> Draft:
+    """The trend, and the time of day and of week as points on a circle."""
+    draft = amount_draft(name, profile, numbers)
+    if not draft.features:
+        return draft
+    if "min_val" in draft.features[""]:
+        # The trend runs from 0 to 1 over just the period that the data covers.
+        draft.features[""] |= {"min_val": number(numbers.low, 15), "max_val": number(numbers.high, 15)}
+    days = (numbers.high - numbers.low) / (_DAY * unit)
+    has_hours = profile.share(lambda text: _has_hours(text, unit))
+    cycles = {"day": _DAY} if has_hours and days > 1 else {}
+    cycles |= {"week": 7 * _DAY} if days > 7 else {}
+    for cycle, seconds in cycles.items():
+        # From the middle of the data, since the angle is rounded to float32.
+        start = numbers.mean - numbers.mean % (seconds * unit)
+        radians = {"min_val": number(start, 15), "max_val": number(start + seconds * unit / math.tau, 15)}
+        for function in ("sin", "cos"):
+            draft.features[f"_{cycle}_{function}"] = (
+                _RAW | radians | {"normalizer_fn": f'"tf.math.{function}"'}
+            )
+    draft.role = f"time over {days:,.0f} days" + f", with the time of {' and '.join(cycles)}" * bool(cycles)
+    draft.input_type = "DOUBLE"
+    return draft
+
+
+def iso_time_draft(name: str, profile: Profile) -> Draft:
+    draft = time_draft(name, profile, profile.as_times, 1)
+    draft.input_type, draft.field_options["iso_time"] = "STRING", "true"
+    if "default_val" in draft.field_options:
+        draft.field_options["default_val"] = f'"{np.datetime64(round(profile.as_times.mean), "s")}"'
+    return draft
+
+
+def _has_hours(text: str, unit: int) -> bool:
+    if spellings.is_number(text):
+        return bool(float(text.replace(",", ".")) % (_DAY * unit))
+    return re.match(r".{10}[T ](?!00:00)", text) is not None
+
+
+def _float_type(numbers: Numbers) -> str:
+    is_narrow = numbers.largest_size > 10_000 * (numbers.high - numbers.low)
+    return "DOUBLE" if numbers.largest_size > _EXACT_IN_FLOAT32 or is_narrow else "FLOAT"

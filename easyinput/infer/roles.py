@@ -1,0 +1,189 @@
+"""What each column is: an id, an amount, a time, a list, or nothing that a model could learn from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from easyinput.infer import ids, numeric, spellings
+from easyinput.infer.answers import Answers
+from easyinput.infer.column import Draft, left_out
+from easyinput.infer.lists import Items, list_draft
+from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.survey import Survey
+
+# Below this, any column may happen not to repeat.
+_ROWS_TO_SEE_REPEATS = 20
+_ROWS_TO_MISS_A_VALUE = 1000
+_MOST_SMALL_CODES = 32
+_TIMES_TO_BE_COMMON, _FEWEST_COMMON = 8, 10
+_COUNTING_WORDS = frozenset({"n", "num", "number", "count", "total"})
+
+
+def draft_columns(survey: Survey, names: Sequence[str], answers: Answers, decimal_comma: bool) -> list[Draft]:
+    judges = [_Judge(name, survey, answers, decimal_comma) for name in names]
+    if lists := {judge.name: judge.items for judge in judges if judge.items}:
+        for records in survey.again(list(lists)):
+            for name, items in lists.items() if records.rows else ():
+                items.add(records.source.field(name))
+    return [judge.draft() for judge in judges]
+
+
+class _Judge:
+    def __init__(self, name: str, survey: Survey, answers: Answers, decimal_comma: bool) -> None:
+        self.name, self._answers, self._decimal_comma = name, answers, decimal_comma
+        self._profile, self._is_typed_time = survey.profiles[name], name in survey.table.times
+        self._numbers, self._words = self._profile.numbers(decimal_comma), spellings.words_of(name)
+        self._wanted = "id" if name in answers.ids else "amount" if name in answers.amounts else None
+        self._useless = self._why_useless()
+        is_plain = self._is_dressed or self._is_iso_time
+        may_divide = self._profile.has_lists or (self._numbers.odd_count and not is_plain)
+        self.items = Items.within(self._profile) if may_divide and not self._useless else None
+
+    def draft(self) -> Draft:
+        name, profile, numbers = self.name, self._profile, self._numbers
+        if self._useless:
+            return left_out(name, self._useless)
+        if self.items:
+            return list_draft(name, self.items, self._decimal_comma, self._wanted)
+        if self._is_iso_time and self._wanted != "id":
+            return numeric.iso_time_draft(name, profile)
+        if self._wanted == "amount":
+            return numeric.amount_draft(name, profile, numbers)
+        if self._wanted == "id":
+            return ids.id_draft(name, profile, numbers)
+        if self._is_numeric:
+            return self._numeric_draft()
+        if self._is_dressed and self._named_as() != "id" and profile.distinct.count > _MOST_SMALL_CODES:
+            return numeric.amount_draft(name, profile, numbers)
+        return self._id_draft()
+
+    def _why_useless(self) -> str:
+        profile, sample = self._profile, self._profile.distinct.sample
+        if self.name in self._answers.drop:
+            return "as --drop asks"
+        if self._wanted and sample:
+            return ""
+        if all(map(spellings.is_null, sample)) and len(sample) < 2:
+            return "it is always missing"
+        if profile.has_lists:
+            return ""
+        if len(sample) == 1 and profile.filled == profile.rows:
+            return "it is always the same"
+        if profile.filled == 1 and profile.rows >= _ROWS_TO_MISS_A_VALUE:
+            return "it is missing in all rows but one"
+        if self._is_iso_time:
+            return ""
+        if profile.share(lambda text: spellings.is_date(text) or spellings.is_null(text)) > 0.8 and not all(
+            map(spellings.is_null, sample)
+        ):
+            return "dates as text; written like 2024-03-01 they would become features"
+        if profile.share(lambda text: text[0] in "[{" and (text[-1] in "]}" or len(text) > 500)) > 0.8:
+            return "nested values; as a|b|c they would become a list"
+        return ""
+
+    @property
+    def _is_numeric(self) -> bool:
+        numbers, odd = self._numbers, self._numbers.odd
+        is_only_marked = odd.is_complete and all(map(spellings.is_null, odd.sample))
+        return numbers.count > (0 if is_only_marked else 4 * numbers.odd_count)
+
+    @property
+    def _is_iso_time(self) -> bool:
+        """A few dates in another form would pass for strays, and be lost."""
+        times = self._profile.as_times
+        is_mixed = any(map(spellings.is_date, times.odd.sample))
+        return not is_mixed and numeric.odd_as_nulls(times, self._profile.rows) is not None
+
+    @property
+    def _is_dressed(self) -> bool:
+        """Amounts with a currency, a percent sign or thousands separators."""
+        return self._profile.share(spellings.is_dressed_number) > 0.9
+
+    def _named_as(self) -> str | None:
+        """The last word that tells: `user_age` is an amount, and `age_group` an id."""
+        if "row" in self._words or self._words == ["number"]:
+            return "id"
+        if "per" in self._words or not _COUNTING_WORDS.isdisjoint(self._words[:1]):
+            return "amount"
+        kinds = {"id": spellings.ID_WORDS, "amount": spellings.AMOUNT_WORDS, "time": spellings.TIME_WORDS}
+        return next((kind for word in self._words[::-1] for kind in kinds if word in kinds[kind]), None)
+
+    def _numeric_draft(self) -> Draft:
+        name, profile, numbers, named = self.name, self._profile, self._numbers, self._named_as()
+        if self._is_typed_time:
+            return numeric.time_draft(name, profile, numbers, 1)
+        unit = numeric.ticks_a_second(numbers, named == "time")
+        if unit and (named == "time" or (not named and numbers.high - numbers.low > 3600 * unit)):
+            return numeric.time_draft(name, profile, numbers, unit)
+        is_long = numbers.largest_size > 2**53 and profile.share(str.isdecimal) > 0.9
+        if is_long and (profile.is_text or numbers.are_whole):
+            return self._id_draft(" (too long for a number)")
+        if not numbers.are_whole:
+            return numeric.amount_draft(name, profile, numbers)
+        if profile.zero_led and named != "amount":
+            return self._id_draft(" (it has leading zeros)")
+        if named in ("id", "amount"):
+            by_name = " (by its name)"
+            return (
+                self._id_draft(by_name)
+                if named == "id"
+                else numeric.amount_draft(name, profile, numbers, by_name)
+            )
+        if numeric.odd_as_nulls(numbers, profile.rows) is None or any(map(_is_code, numbers.odd.sample)):
+            return self._id_draft(" (not all are numbers)")
+        if _are_codes(profile, numbers):
+            return self._id_draft(" (by its values)")
+        return numeric.amount_draft(name, profile, numbers, " (by its values)")
+
+    def _id_draft(self, reason: str = "") -> Draft:
+        profile = self._profile
+        is_telling = profile.filled >= _ROWS_TO_SEE_REPEATS or self._words in (["id"], ["row", "id"])
+        if is_telling and ids.never_repeats(profile):
+            return left_out(self.name, "its values do not repeat, like a row's id")
+        return ids.id_draft(self.name, profile, self._numbers, reason)
+
+
+def _is_code(text: str) -> bool:
+    return text.isalnum() and not text.isalpha()
+
+
+def _are_codes(profile: Profile, numbers: Numbers) -> bool:
+    """For whole numbers whose name says nothing. Counts thin out as they grow; codes fill their range."""
+    if _are_scattered(profile):
+        return True
+    low = numbers.low
+    if low == -1:
+        # Beside large codes, it stands for none.
+        least = min((int(text) for text in profile.distinct.sample if text.isdecimal()), default=0)
+        low = least if least >= 1000 else low
+    distinct, span = profile.distinct.count, numbers.high - low + 1
+    if low < 0 or numbers.high <= 1:
+        return False
+    if ids.never_repeats(profile):
+        return (span < 1.2 * numbers.count or low >= 1e9) and numbers.count >= _ROWS_TO_SEE_REPEATS
+    if numbers.count < 2 * distinct:
+        return False
+    if distinct <= _MOST_SMALL_CODES or (low <= 1 and distinct > 0.8 * span):
+        return True
+    step = math.gcd(*(int(text) for text in profile.distinct.sample if text.isdecimal()))
+    return low >= 1000 and step % 5 != 0 and (numbers.count > 4 * distinct or span > 100 * distinct)
+
+
+def _are_scattered(profile: Profile) -> bool:
+    """An amount is about as common as its neighbours, unless it is round. A code owes them nothing."""
+    # -1 often stands for no code, and 0 or less for an amount.
+    sample = {text: count for text, count in profile.distinct.sample.items() if text != "-1"}
+    if not all(text.isdecimal() and text != "0" and len(text) < 20 for text in sample):
+        return False
+    counts = {int(text): count for text, count in sample.items()}
+    values = sorted(counts)
+    common = [at for at in range(1, len(values) - 1) if counts[values[at]] >= _TIMES_TO_BE_COMMON]
+    step = math.gcd(*values)
+
+    def stands_out(at: int) -> bool:
+        value = values[at]
+        sides = (value - step, value + step) if profile.distinct.is_complete else values[at - 1 : at + 2 : 2]
+        return value % 10 not in (0, 5, 9) and 4 * min(counts.get(side, 0) for side in sides) < counts[value]
+
+    return len(common) >= _FEWEST_COMMON and sum(map(stands_out, common)) > 0.4 * len(common)

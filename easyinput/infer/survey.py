@@ -1,0 +1,64 @@
+"""One pass over every row, since the value that breaks a config may be the last."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from easyinput.decode.fields import FieldRules
+from easyinput.decode.source import Records
+from easyinput.formats.csv.cells import CsvRecords
+from easyinput.infer.profile import Profile
+from easyinput.infer.table import Table
+from easyinput.reading.bad_rows import describe
+from easyinput.reading.files import DataFile
+
+Progress = Callable[[int], object]
+
+
+class Survey:
+    def __init__(
+        self, table: Table, train: Sequence[DataFile], evaluation: Sequence[DataFile], progress: Progress
+    ) -> None:
+        self.table, self._files, self._progress = table, [*train, *evaluation], progress
+        rules = FieldRules({}, null_values=tuple(table.data.null_values))
+        self.profiles = {
+            name: Profile(rules.null_texts if rules.null_values else None) for name in table.names
+        }
+        self.largest_piece = 0
+        self.rows = self.malformed = 0
+        self.first_malformed = ""
+        self.has_line_breaks = False
+        self._read(train)
+        self.train_rows = self.rows
+        self._read(evaluation)
+
+    def again(self, names: Sequence[str]) -> Iterator[Records]:
+        """For what can only be measured once the first pass has shown how to split a cell."""
+        return self._records(self._files, names)
+
+    def _records(self, files: Sequence[DataFile], names: Sequence[str]) -> Iterator[Records]:
+        for records in self.table.records(files, names):
+            yield records
+            self._progress(records.rows)
+
+    def _read(self, files: Sequence[DataFile]) -> None:
+        for records in self._records(files, self.table.names):
+            self.rows += records.rows
+            self.largest_piece = max(self.largest_piece, records.rows)
+            self.malformed += len(records.malformed)
+            if records.malformed and not self.first_malformed:
+                self.first_malformed = describe(records.malformed[0], records)
+            self.has_line_breaks = self.has_line_breaks or _has_line_breaks(records, self.table.names)
+            for name, profile in self.profiles.items() if records.rows else ():
+                profile.add(records.source.field(name))
+
+
+def _has_line_breaks(records: Records, names: Sequence[str]) -> bool:
+    if not isinstance(records, CsvRecords) or not (raw := records.source.matrix(names)):
+        return False
+    cells = raw.column.values
+    breaks = np.flatnonzero((cells.data == ord("\n")) | (cells.data == ord("\r")))
+    starts, stops = np.searchsorted(breaks, [cells.starts, cells.starts + cells.lengths])
+    return bool((starts < stops).any())

@@ -1,0 +1,60 @@
+"""An input whose format and column names are known, so that the project's readers can read it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from easyinput.config.notices import silenced
+from easyinput.decode.source import Records
+from easyinput.infer.quoting import example
+from easyinput.inputs import Input
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.reading.files import DataFile
+from easyinput.reading.input_files import InputFiles, NoRowsError
+from easyinput.reading.plan import Plan
+from easyinput.schema import EVAL
+
+
+@dataclass
+class Table:
+    data: DatasetConfig
+    """The options that say how the files are read."""
+    names: list[str]
+    named_by_position: bool = False
+    times: set[str] = field(default_factory=set)
+    """The columns that the files type as dates."""
+    unreadable: list[str] = field(default_factory=list)
+    """A sentence on each column that no field can be declared for."""
+    remarks: list[str] = field(default_factory=list)
+    """What had to be assumed."""
+
+    @classmethod
+    def by_name(cls, data: DatasetConfig, header: Sequence[str]) -> Table:
+        """For files whose columns are found by their names."""
+        table, counts = cls(data, []), Counter(header)
+        for number, name in enumerate(header, 1):
+            if not name.strip():
+                table.unreadable.append(f"column {number}, which has no name")
+            elif counts[name] > 1:
+                table.unreadable.append(f"column {number}, since another is also named {example(name)}")
+            else:
+                table.names.append(name)
+        return table
+
+    def records(self, files: Sequence[DataFile], names: Sequence[str]) -> Iterator[Records]:
+        """Every record, with the raw values of the columns in `names`."""
+        data = DatasetConfig()
+        data.CopyFrom(self.data)
+        # Whether any cell holds a line break is known only afterwards.
+        data.multiline = data.input_type == DatasetConfig.CSVInput
+        data.input_fields.extend(DatasetConfig.Field(input_name=name) for name in self.names)
+        source = Input.create_class(DatasetConfig.InputType.Name(data.input_type))(data, [], None)
+        plan = Plan([], source.checked_schema().rules, encoded=False, raw_fields=names)
+        reader = source.create_reader(plan, EVAL, files=InputFiles(files))
+        # The readers' warnings would be about a config that the user has not seen.
+        # The caller counts the rows, and there may be no eval input at all.
+        with silenced(), contextlib.suppress(NoRowsError):
+            yield from (decoded.records for decoded in reader.scan(ahead=2))

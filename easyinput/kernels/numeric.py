@@ -1,0 +1,99 @@
+"""Arithmetic on features for which NumPy has no vectorised loop."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from easyinput.kernels.jit import helper, kernel
+
+LEAST_NORMAL_FLOAT32 = float(np.finfo(np.float32).tiny)
+_LEAST_NORMAL_FLOAT64 = float(np.finfo(np.float64).tiny)
+_MANTISSA_BITS = np.uint64(52)
+_EXPONENT_BIAS = 1023
+_ONE_BITS = np.float64(1).view(np.uint64)
+_ROOT_OF_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
+_TWO_TO_52_BITS = np.float64(2**52).view(np.uint64)
+# log(2) in two parts, so that the first times any exponent is exact.
+_LOG_2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+_LOG_2_LOW = 1.9082149292705877e-10
+_ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
+_MOST_COUNTED_BOUNDARIES = 32
+
+
+@kernel
+def round_to_float32(values: Any, out: Any) -> None:
+    for at in range(len(values)):
+        rounded = np.float32(values[at])
+        out[at] = np.float32(0) if abs(rounded) < LEAST_NORMAL_FLOAT32 else rounded
+
+
+@helper
+def _log(value: float, correction: float) -> float:
+    """log(value) + correction, to within the last bit. Without branches or calls, so that it vectorises."""
+    # value = 2**exponent * (1 + fraction), with 1 + fraction between the roots of 1/2 and 2.
+    bits = np.float64(value).view(np.uint64)
+    biased = (bits + (_ONE_BITS - _ROOT_OF_HALF_BITS)) >> _MANTISSA_BITS
+    fraction = np.uint64(bits + _ONE_BITS - (biased << _MANTISSA_BITS)).view(np.float64) - 1.0
+    # AVX2 cannot convert an integer to a float64, so the exponent is written into one's mantissa.
+    exponent = np.uint64(biased | _TWO_TO_52_BITS).view(np.float64) - (2.0**52 + _EXPONENT_BIAS)
+    # log(1 + fraction) = 2 * atanh(ratio).
+    ratio = fraction / (2.0 + fraction)
+    square = ratio * ratio
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = (series + coefficient) * square
+    small_terms = exponent * _LOG_2_LOW + correction - ratio * (fraction - series)
+    result: float = exponent * _LOG_2_HIGH + (fraction + small_terms)
+    result = result if value >= _LEAST_NORMAL_FLOAT64 else -np.inf
+    result = result if value < np.inf else value
+    return result if value >= 0 else np.nan
+
+
+@kernel
+def log(values: Any, out: Any) -> None:
+    for at in range(len(values)):
+        out[at] = _log(values[at], 0.0)
+
+
+@kernel
+def log1p(values: Any, out: Any) -> None:
+    for at in range(len(values)):
+        total = 1.0 + values[at]
+        lost_in_the_sum = values[at] - (total - 1.0)
+        out[at] = _log(total, lost_in_the_sum / total)
+
+
+@kernel
+def bucketize(values: Any, boundaries: Any, out: Any) -> None:
+    """The number of boundaries at or below each value. Both matrices have a column for each feature."""
+    count = len(boundaries)
+    for row in range(len(values)):
+        numbers = values[row]
+        buckets = out[row]
+        if count <= _MOST_COUNTED_BOUNDARIES and len(numbers) >= 8:
+            # Many features with few boundaries are compared side by side, in vectors.
+            for column in range(len(numbers)):
+                buckets[column] = 0
+            for index in range(count):
+                edges = boundaries[index]
+                for column in range(len(numbers)):
+                    buckets[column] += edges[column] <= numbers[column]
+        else:
+            for column in range(len(numbers)):
+                buckets[column] = _upper_bound(boundaries, column, numbers[column])
+
+
+@helper
+def _upper_bound(boundaries: Any, column: int, value: float) -> int:
+    """A binary search whose steps do not depend on the value, so that no branch is mispredicted."""
+    low = 0
+    left = len(boundaries)
+    while left > 1:
+        half = left >> 1
+        low += half * (boundaries[uint64(low + half - 1), column] <= value)
+        left -= half
+    return low + (boundaries[uint64(low), column] <= value)

@@ -1,0 +1,73 @@
+"""From a schema to all that a mode does with its rows: which steps, stages and batcher, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from easyinput.decode.dispatch import is_plugin
+from easyinput.errors import ConfigError
+from easyinput.features.base import Step
+from easyinput.layouts.candidate_lists import CandidateLists
+from easyinput.layouts.channels import Channels
+from easyinput.layouts.dense_packing import DensePackingBatcher, is_packed, packs
+from easyinput.layouts.history_split import HistorySplitStage
+from easyinput.reading.batching import Batcher, BatchPlan
+from easyinput.reading.plan import Plan
+from easyinput.reading.stage import Stage, name_of
+from easyinput.samplers.pointwise import PointwiseNegatives
+from easyinput.samplers.shared import SharedNegatives
+from easyinput.schema import EVAL, PREDICT, TRAIN, Schema
+
+_SAMPLERS = (PointwiseNegatives, SharedNegatives)
+_LAYOUTS = (Channels, HistorySplitStage)
+
+
+def batch_plan(schema: Schema, mode: str, encoded: bool, keep_fields: Sequence[str] = ()) -> BatchPlan:
+    """How that mode makes batches of a file's rows.
+
+    Args:
+        encoded: ids and buckets, in place of the parsed form.
+        keep_fields: fields to add to the features as they are, under `_field/<name>`.
+    """
+    data = schema.data
+    stages = _stages(schema, mode, encoded)
+    if packs(data):
+        return _packing_plan(schema, mode, encoded, stages)
+    steps = schema.steps(mode, keep_fields)
+    for stage in stages:
+        if isinstance(stage, _SAMPLERS):
+            steps += stage.steps
+    batcher = Batcher(schema.batch_size(mode), drop_remainder=mode == TRAIN and data.drop_remainder)
+    if mode == EVAL and data.HasField("candidate_lists"):
+        batcher = CandidateLists(schema)
+        steps += batcher.steps
+    return BatchPlan(Plan(steps, schema.rules, encoded), batcher, stages)
+
+
+def serving_plan(schema: Schema, encoded: bool) -> BatchPlan:
+    """What a request goes through. It has rows and not blocks, even under `dense_packing`."""
+    rows = Plan(schema.steps(PREDICT), schema.rules, encoded)
+    return BatchPlan(rows, Batcher(schema.batch_size(PREDICT)), _stages(schema, PREDICT, encoded))
+
+
+def _stages(schema: Schema, mode: str, encoded: bool) -> list[Stage]:
+    """The sampler, then the plugins in the order in which they were imported, and then the layouts."""
+    plugins = [kind for kind in Stage.registered_classes() if kind not in (*_SAMPLERS, *_LAYOUTS)]
+    kinds = [*_SAMPLERS, *plugins, *_LAYOUTS]
+    return [kind(schema, mode, encoded) for kind in kinds if kind.applies(schema, mode)]
+
+
+def _packing_plan(schema: Schema, mode: str, encoded: bool, stages: Sequence[Stage]) -> BatchPlan:
+    batcher = DensePackingBatcher(schema, mode)
+    steps: list[Step] = [batcher.step]
+    expanding = [name_of(stage) for stage in stages if is_plugin(stage.expand)]
+    if expanding and is_packed(schema.data):
+        raise ConfigError(
+            f"{expanding[0]} works on rows, and packed files hold blocks. Read the files that they were made"
+            " from, with dense_packing.",
+            ("data_config", "input_type"),
+        )
+    if expanding and mode != PREDICT:
+        # Blocks hold no labels, but a plugin may choose its rows by them.
+        steps += schema.labels
+    return BatchPlan(Plan(steps, schema.rules, encoded), batcher, stages)

@@ -1,0 +1,104 @@
+"""What becomes of bad rows: they stop the job, or are counted, reported and set aside."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+
+from easyinput.decode.source import BadRow, Records
+from easyinput.errors import DataError
+from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.quarantine import Quarantine
+
+_log = logging.getLogger("easyinput")
+
+_WARNED_ROWS = 5
+_JUDGED_FROM_ROWS = 1000
+
+
+@dataclass
+class Counts:
+    """The rows that one pass has read so far, and the bad ones among them by cause."""
+
+    rows: int = 0
+    """Good and bad."""
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def copy(self) -> Counts:
+        return Counts(self.rows, self.skipped.copy())
+
+    def causes(self) -> str:
+        return ", ".join(f"{cause}: {count:,}" for cause, count in self.skipped.most_common())
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Whether a config skips bad rows, and up to which share of all rows."""
+
+    skips: bool
+    max_fraction: float
+
+    @classmethod
+    def of(cls, data: DatasetConfig) -> Policy:
+        options = data.bad_rows
+        is_capped = options.action == BadRows.SKIP or options.HasField("max_fraction")
+        skips = data.ignore_error or options.action == BadRows.SKIP
+        return cls(skips, options.max_fraction if is_capped else 1.0)
+
+    def tolerates(self, bad_rows: int, rows: int) -> bool:
+        if not self.skips:
+            return not bad_rows
+        return rows < _JUDGED_FROM_ROWS or bad_rows <= self.max_fraction * rows
+
+
+def describe(row: BadRow, records: Records) -> str:
+    return f"{records.place(row.record)}: {row.message} {records.hint(row.record)}".rstrip()
+
+
+class BadRowTracker:
+    """Sees the blocks of one pass over the data in order, so its verdict does not depend on threads."""
+
+    def __init__(self, data: DatasetConfig, counts: Counts | None = None) -> None:
+        self.counts = counts or Counts()
+        self._policy, path = Policy.of(data), data.bad_rows.quarantine_path
+        self._quarantine = Quarantine(path) if path else None
+        self._noticed: set[tuple[str, str]] = set()
+
+    def add(self, decoded: Decoded) -> None:
+        counts = self.counts
+        counts.rows += decoded.rows_read
+        self._report(decoded, decoded.records)
+        skipped = counts.skipped.total()
+        if self._policy.skips and not self._policy.tolerates(skipped, counts.rows):
+            example = ""
+            if decoded.bad_rows:
+                example = f" For example, {describe(decoded.bad_rows[0], decoded.records)}"
+            raise DataError(
+                f"{skipped:,} of {counts.rows:,} rows are bad ({counts.causes()}), which is over"
+                f" bad_rows.max_fraction ({self._policy.max_fraction:g})."
+                f" Mend the data, or raise the limit.{example}"
+            )
+
+    def refuse_if_strict(self, decoded: Decoded) -> None:
+        if decoded.bad_rows and not self._policy.skips:
+            raise DataError(describe(decoded.bad_rows[0], decoded.records))
+
+    def close(self) -> None:
+        if skipped := self.counts.skipped.total():
+            where = f" They are in {self._quarantine.path}." if self._quarantine else ""
+            _log.warning(f"Skipped {skipped:,} of {self.counts.rows:,} rows ({self.counts.causes()}).{where}")
+
+    def _report(self, decoded: Decoded, records: Records) -> None:
+        self.refuse_if_strict(decoded)
+        for row in decoded.bad_rows[: max(_WARNED_ROWS - self.counts.skipped.total(), 0)]:
+            _log.warning("Skipping %s", describe(row, records))
+        self.counts.skipped.update(row.cause for row in decoded.bad_rows)
+        if self._quarantine and decoded.bad_rows:
+            self._quarantine.add(decoded.bad_rows, records)
+        for notice in decoded.notices:
+            if (kind := (notice.subject, notice.first.cause)) not in self._noticed:
+                self._noticed.add(kind)
+                seen = f"{notice.count:,} such in the first {self.counts.rows:,} rows read"
+                _log.warning("%s (%s)", describe(notice.first, records), seen)

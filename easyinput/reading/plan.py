@@ -1,0 +1,115 @@
+"""What to make of each row: field steps first, then features, labels and the weight."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from easyinput.columns import Column
+from easyinput.decode.backend import Backend
+from easyinput.decode.field_steps import FieldStep
+from easyinput.decode.fields import FieldReader, FieldRules, Origin
+from easyinput.decode.source import ExtendedSource, Source
+from easyinput.features.base import Columns, Key, Step, Tensors
+from easyinput.features.targets import Label
+
+
+class Slot(NamedTuple):
+    """The key of a column in a block: the step that made it, and that step's own key for it."""
+
+    step: Step
+    key: Key
+
+
+Slots = dict[Hashable, Column]
+"""Columns by `Slot`. A batcher may add others for its own use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Some steps in one form. Each pass over them runs on either backend, in training and in serving."""
+
+    steps: Sequence[Step]
+    rules: FieldRules
+    encoded: bool
+    field_steps: Sequence[FieldStep] = ()
+    raw_fields: Sequence[str] = ()
+    """More fields for the format to find, for a caller that looks at the records themselves."""
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """What the records must hold."""
+        made = {name for step in self.field_steps for name in step.outputs}
+        wanted = [name for step in self.steps for name in step.inputs]
+        wanted += [name for step in self.field_steps for name in step.inputs]
+        return tuple(dict.fromkeys(name for name in (*wanted, *self.raw_fields) if name not in made))
+
+    def recompute(self, changed_fields: Collection[str]) -> Plan:
+        """The part of the plan that must run again once those fields have other values."""
+        changed = set(changed_fields)
+        for field_step in self.field_steps:
+            if changed.intersection(field_step.inputs):
+                changed.update(field_step.outputs)
+        return self._restricted([step for step in self.steps if changed.intersection(step.inputs)])
+
+    def from_origin(self, origin: Origin) -> Plan:
+        """The part that reads fields of that origin alone, and so can run once for each entry of a table."""
+        fields = set(self.rules.from_origin(origin))
+        return self._restricted([step for step in self.steps if fields.issuperset(step.inputs)])
+
+    def without(self, other: Plan) -> Plan:
+        return self._restricted([step for step in self.steps if step not in other.steps])
+
+    def read(self, ops: Backend, source: Source) -> Slots:
+        """The field steps, and then each step's work on text."""
+        for field_step in self.field_steps:
+            source = ExtendedSource(source, field_step.apply(FieldReader(ops, source, self.rules)))
+        reader = FieldReader(ops, source, self.rules)
+        slots: Slots = {}
+        for step in self.steps:
+            slots.update(slots_of(step, step.read(reader, self.encoded)))
+        return slots
+
+    def compute(self, ops: Backend, slots: Slots) -> Slots:
+        """The work on numbers, of the steps that have columns in `slots`."""
+        computed: Slots = {}
+        for step, columns in by_step(slots).items():
+            results = step.compute(columns, ops, self.encoded) if step.computes else columns
+            computed.update(slots_of(step, results))
+        return computed
+
+    def present(self, slots: Slots) -> tuple[Tensors, Tensors]:
+        """The features and the labels of a finished batch."""
+        features: Tensors = {}
+        labels: Tensors = {}
+        for step, columns in by_step(slots).items():
+            (labels if isinstance(step, Label) else features).update(step.present(columns, self.encoded))
+        return features, labels
+
+    def _restricted(self, steps: Sequence[Step]) -> Plan:
+        """With those steps, and only the field steps behind them."""
+        needed = {name for step in steps for name in step.inputs}
+        field_steps: list[FieldStep] = []
+        for field_step in reversed(self.field_steps):
+            if needed.intersection(field_step.outputs):
+                needed.update(field_step.inputs)
+                field_steps.insert(0, field_step)
+        return replace(self, steps=steps, field_steps=field_steps)
+
+
+def is_matrix(slot: Any) -> bool:
+    """Whether a slot holds the values of several fused features, a column each."""
+    return isinstance(slot, tuple) and isinstance(slot[1], tuple)
+
+
+def by_step(slots: Mapping[Any, Column]) -> dict[Step, Columns]:
+    grouped: dict[Step, Columns] = {}
+    for (step, key), column in slots.items():
+        grouped.setdefault(step, {})[key] = column
+    return grouped
+
+
+def slots_of(step: Step, columns: Columns) -> Slots:
+    return {Slot(step, key): column for key, column in columns.items()}

@@ -1,0 +1,230 @@
+"""`Reader`: one input in one mode for one shard, and the only two ways through its data."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from easyinput.columns import Block
+from easyinput.decode.dispatch import is_plugin
+from easyinput.errors import ConfigError, DataError
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.reading.bad_rows import BadRowTracker, Counts
+from easyinput.reading.batching import Batch, Batcher, BatchPlan
+from easyinput.reading.cursor import Cursor, Position, State
+from easyinput.reading.decoder import Decoded, Decoder
+from easyinput.reading.epochs import Epochs
+from easyinput.reading.files import DataFile
+from easyinput.reading.input_files import InputFiles, Segment
+from easyinput.reading.parallel import cores, in_order
+from easyinput.reading.plan import Plan
+from easyinput.reading.rows import RowStream
+from easyinput.reading.split_reader import SplitReader, SplitTask
+from easyinput.reading.splits import FileRange, Format
+from easyinput.reading.stage import is_row_plugin
+from easyinput.schema import PREDICT, TRAIN, Schema
+
+_Outcome = tuple[DataFile, Decoded | DataError]
+
+
+class Reader:
+    """Reads files into blocks of NumPy columns.
+
+    `batches` gives what a model gets, and `scan` gives each split's block once, in file order.
+
+    Args:
+        plan: a `Plan` alone is batched by `batch_size`, with no stages.
+        shard: `(index, count)`. It seeds the shuffle, and by default decides the segments.
+        segments: the stretches of the files to read, in place of the shard's equal part.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        files: InputFiles,
+        file_format: Format,
+        plan: BatchPlan | Plan,
+        mode: str,
+        shard: tuple[int, int] = (0, 1),
+        segments: Sequence[Segment] | None = None,
+    ) -> None:
+        if not 0 <= shard[0] < shard[1]:
+            raise ConfigError(
+                f"there is no shard {shard[0]} of {shard[1]}. Give (index, count), counting from 0."
+            )
+        self.schema = schema
+        self.files = files
+        self.plan = plan if isinstance(plan, BatchPlan) else BatchPlan(plan, Batcher(schema.batch_size(mode)))
+        self.mode = mode
+        self.shard = shard
+        self.counts = Counts()
+        """Of the latest pass of `batches`."""
+        self._format = file_format
+        self._tables: list[InputFiles] = []
+        if self.plan.batcher.counts_records:
+            self._ranges = files.ranges()
+        else:
+            self._ranges = files.ranges([files.segment_of(shard)] if segments is None else segments, shard[1])
+
+    def batches(self, state: State | Position | None = None) -> Generator[Batch, None, None]:
+        """The batches that follow a saved state or a batch's position, by default all of them.
+
+        The stages' tables are loaded, and the state is checked, before this returns.
+        """
+        return self._batches(self._epochs, self.position_of(state))
+
+    def scan(
+        self,
+        plan: Plan | None = None,
+        *,
+        all_shards: bool = False,
+        observe: Callable[[Decoded], Any] | None = None,
+        on_broken_file: Callable[[DataError], object] | None = None,
+        ahead: int = 0,
+    ) -> Generator[Decoded, None, None]:
+        """Each split's block with its records, once and in file order. Bad rows are listed, not judged.
+
+        Args:
+            plan: what to decode, by default the reader's own plan. No stage runs.
+            all_shards: read the whole input, and not only this reader's segments.
+            observe: runs on the thread that decoded a split. Its result is that block's `observation`.
+            on_broken_file: takes a file's first fault, and the scan goes on with the next file.
+                By default the fault is raised.
+            ahead: how many splits may be under way at once, by default enough to fill the cores.
+
+        Raises:
+            NoRowsError: at the end, if the whole input was read and has no record.
+        """
+        splits = self._split_reader(plan or self.plan.rows)
+        ranges = self.files.ranges() if all_shards else self._ranges
+        threads = self.schema.data.num_parallel_calls or cores()
+        broken: set[DataFile] = set()
+        tasks = _scan_tasks(splits, ranges, observe, broken)
+        has_rows = False
+        with contextlib.closing(in_order(tasks, threads, ahead or threads + 1)) as outcomes:
+            for file, outcome in outcomes:
+                # Splits that were under way when their file broke are left out, so threads change nothing.
+                if file in broken:
+                    continue
+                if isinstance(outcome, Decoded):
+                    has_rows = has_rows or outcome.rows_read > 0
+                    yield outcome
+                elif on_broken_file:
+                    broken.add(file)
+                    on_broken_file(outcome)
+                else:
+                    raise outcome
+        if not has_rows and not broken and self._covers_the_input(ranges):
+            raise self.files.no_rows_error()
+
+    def empty_batch(self) -> Block:
+        """A batch that shows the type of every column, for an adapter that must know them beforehand."""
+        _ = self._epochs
+        block = self.plan.batcher.empty_batch(Decoder(self.plan.rows).empty_block())
+        for stage in self.plan.stages:
+            # A plugin adds no columns, and may not expect a batch of no rows.
+            if not is_plugin(stage.complete):
+                block = stage.complete(block, (self.shard[0], 0))
+        return block
+
+    def state_of(self, position: Position) -> State:
+        """Small JSON that `batches` takes, in this process or a later one."""
+        return self._cursor.state_of(position)
+
+    def position_of(self, state: State | Position | None) -> Position:
+        if state is None or isinstance(state, Position):
+            return state or Position()
+        return self._cursor.position_of(state)
+
+    def has_files_of(self, state: State) -> bool:
+        """Whether a state was saved on the files that this reader has, whatever else has changed."""
+        return self._cursor.has_files_of(state)
+
+    def depend_on(self, table: InputFiles) -> None:
+        """For a stage that has loaded a table: a resumed run checks that its files have not changed."""
+        self._tables.append(table)
+
+    @cached_property
+    def _epochs(self) -> Epochs:
+        """Starts the stages. That waits until batches are asked for, so that a scan loads no table."""
+        data = self.schema.data
+        batcher = self.plan.batcher
+        batcher.check(self.files)
+        splits = self._split_reader(self.plan.rows, use_graph=data.decoder == DatasetConfig.GRAPH)
+        for stage in self.plan.stages:
+            stage.start(self)
+        return Epochs(splits, self._ranges, data, self.mode == TRAIN, self.shard[0], batcher.counts_records)
+
+    @cached_property
+    def _cursor(self) -> Cursor:
+        _ = self._epochs
+        ranges = [*self._ranges, *(each for table in self._tables for each in table.ranges())]
+        plugins = [type(stage).__name__ for stage in self.plan.stages if is_row_plugin(stage)]
+        return Cursor(self.schema, self.mode, self.shard, ranges, self.files.subset, plugins)
+
+    def _split_reader(self, plan: Plan, use_graph: bool = False) -> SplitReader:
+        splitter = self._format(plan.fields, self.mode == PREDICT)
+        return SplitReader(splitter, Decoder(plan, use_graph), self.files.subset)
+
+    def _batches(self, epochs: Epochs, start: Position) -> Generator[Batch, None, None]:
+        tracker = BadRowTracker(self.schema.data, start.counts.copy())
+        self.counts = tracker.counts
+        with contextlib.closing(epochs.windows(start, tracker)) as windows:
+            rows = RowStream(windows, self.plan.stages, self.shard[0], start, tracker.counts)
+            for batch in self.plan.batcher.batches(rows, self.shard):
+                block = batch.block
+                for stage in self.plan.stages:
+                    block = stage.complete(block, (self.shard[0], batch.position.batches))
+                yield batch if block is batch.block else Batch(block, batch.position)
+        if start.epoch == 0 and tracker.counts.rows == tracker.counts.skipped.total():
+            self._refuse_if_empty(tracker.counts)
+
+    def _covers_the_input(self, ranges: Sequence[FileRange]) -> bool:
+        return sum(each.stop - each.start for each in ranges) == self.files.size
+
+    def _refuse_if_empty(self, counts: Counts) -> None:
+        """A shard may have no good row, but the whole input must."""
+        if not self._covers_the_input(self._ranges):
+            counts = Counts()
+            # One split at a time, since the first most likely has a good row.
+            with contextlib.closing(self.scan(all_shards=True, ahead=1)) as blocks:
+                for decoded in blocks:
+                    if decoded.block.rows:
+                        return
+                    counts.rows += decoded.rows_read
+                    counts.skipped.update(row.cause for row in decoded.bad_rows)
+        if not counts.rows:
+            raise self.files.no_rows_error()
+        raise self.files.no_rows_error(f"All {counts.rows:,} were bad ({counts.causes()}).")
+
+
+def _scan_tasks(
+    splits: SplitReader,
+    ranges: Sequence[FileRange],
+    observe: Callable[[Decoded], Any] | None,
+    broken: set[DataFile],
+) -> Iterator[Callable[[], _Outcome]]:
+    """A task gives its file's fault as a result, so that the scan can decide whether to go on."""
+
+    def decode(file: DataFile, task: SplitTask) -> _Outcome:
+        try:
+            decoded = task()
+            return file, replace(decoded, observation=observe(decoded)) if observe else decoded
+        except DataError as error:
+            return file, error
+
+    def fail(file: DataFile, error: DataError) -> _Outcome:
+        return file, error
+
+    for file_range in ranges:
+        try:
+            for task in (task for run in splits.runs(file_range) for task in run):
+                if file_range.file in broken:
+                    break
+                yield functools.partial(decode, file_range.file, task)
+        except DataError as error:
+            yield functools.partial(fail, file_range.file, error)

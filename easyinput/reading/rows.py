@@ -1,0 +1,87 @@
+"""The stream of rows below batching: shuffled, expanded by the stages, and resumable at any row."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from easyinput.columns import Block
+from easyinput.reading.bad_rows import Counts
+from easyinput.reading.cursor import Position
+from easyinput.reading.decoder import Decoded
+from easyinput.reading.stage import Rows, Stage, name_of
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows of a shuffle window, or of one split if the mode does not shuffle."""
+
+    start: Position
+    rows: Rows
+    decoded: Decoded | None = None
+    """The split that the rows came from, if they are not shuffled."""
+    changed_by: str = ""
+    """The name of a stage that has added or dropped rows."""
+
+
+_NO_WINDOW = Window(Position(), Block(0, {}))
+
+
+class RowStream:
+    """One shard's rows from a position on. A batcher either calls `take`, or goes through `windows`."""
+
+    def __init__(
+        self,
+        windows: Iterator[Window],
+        stages: Sequence[Stage],
+        shard_index: int,
+        start: Position,
+        counts: Counts,
+    ) -> None:
+        self.start = start
+        self.counts = counts
+        """The rows read so far, up to the end of the latest window."""
+        self.windows = map(functools.partial(_expanded, stages, shard_index), windows)
+        """Whole windows, from that of `start` on. Their reader passes over what `start.row` has given out."""
+        self._window = _NO_WINDOW
+        self._next_row = start.row
+        self._last_window = start
+        self._last_row = start.row
+
+    def take(self, count: int) -> Block | None:
+        """The next `count` rows: fewer at the end of the last epoch, and then None."""
+        parts: list[Block] = []
+        while count and self._find_rows():
+            parts.append(self._window.rows.slice(self._next_row, self._next_row + count))
+            count -= parts[-1].rows
+            self._next_row += parts[-1].rows
+            self._last_window = self._window.start
+            self._last_row = self._next_row
+        return Block.concat(parts) if parts else None
+
+    def position(self, batches: int) -> Position:
+        """Just after the last row that `take` gave, with that many batches made so far."""
+        window = self._last_window
+        return Position(window.epoch, window.split, self._last_row, batches, window.counts)
+
+    def _find_rows(self) -> bool:
+        """Moves on to a window that has rows left, and says whether there is one."""
+        while self._next_row >= self._window.rows.rows:
+            if self._window is not _NO_WINDOW:
+                # Dropped first, since its memory is needed for the next window.
+                self._window = _NO_WINDOW
+                self._next_row = 0
+            self._window = next(self.windows, _NO_WINDOW)
+            if self._window is _NO_WINDOW:
+                return False
+        return True
+
+
+def _expanded(stages: Sequence[Stage], shard_index: int, window: Window) -> Window:
+    place = (shard_index, window.start.epoch, window.start.split)
+    for stage in stages:
+        rows = stage.expand(window.rows, place)
+        if rows is not window.rows:
+            window = replace(window, rows=rows, changed_by=name_of(stage))
+    return window

@@ -1,0 +1,158 @@
+"""A format's contract: how the part of a file that falls to a shard becomes splits, and those records."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from easyinput.config.notices import warn_once
+from easyinput.decode.source import Records
+from easyinput.reading.files import DataFile
+from easyinput.reading.parallel import in_order
+
+# Both decide the order of rows, so a change needs a new cursor version.
+SPLIT_BYTES = 4 << 20
+SPLITS_MIXED = 8
+
+_REQUESTS_AT_ONCE = 16
+
+T = TypeVar("T")
+
+
+class Split(Protocol):
+    """The unit of reading: a few MB of one file."""
+
+    def __call__(self) -> Records:
+        """Reads them. Splits are called on several threads, and a resumed run skips them uncalled."""
+
+
+Run = Iterable[Split]
+"""Splits that can only be found in order: one split of a plain file, or all of a compressed one."""
+
+
+class Splitter(Protocol):
+    """All that the reading core knows of a file format."""
+
+    def __call__(self, file_range: FileRange, /) -> Iterable[Run]:
+        """The runs that hold the records which start in that range. Finding them should read little."""
+
+
+class Format(Protocol):
+    """A kind of file, as `Input._splitter` describes it."""
+
+    def __call__(self, fields: Sequence[str], predicting: bool, /) -> Splitter:
+        """A splitter whose records hold those fields. `predicting` says that labels may be absent."""
+
+
+class OpenFile(Protocol):
+    """One file, with what a format has learnt from its header or footer."""
+
+    def runs(self, file_range: FileRange) -> Iterable[Run]: ...
+
+
+class FileSplitter(ABC):
+    """A splitter that opens each file once, however many epochs read it."""
+
+    def __init__(self) -> None:
+        self._opened: dict[DataFile, OpenFile] = {}
+
+    def __call__(self, file_range: FileRange) -> Iterable[Run]:
+        if file_range.file not in self._opened:
+            self._opened[file_range.file] = self.open(file_range.file)
+        return self._opened[file_range.file].runs(file_range)
+
+    @abstractmethod
+    def open(self, file: DataFile) -> OpenFile: ...
+
+
+class UnsplittableAdvice:
+    """Tells a worker, once for its whole input, that it must read much of the other workers' bytes."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._message = ""
+
+    def give(self, path: str, kind: str, fix: str) -> None:
+        self._message = self._message or (
+            f"{path}: {kind} can only be read from its start, so the workers that share"
+            " it repeat each other's work. Each row still comes once."
+            f" {fix}, or write many more files than the {self._workers} workers, to read faster."
+        )
+        warn_once(self._message)
+
+
+@dataclass(frozen=True)
+class FileRange:
+    """The bytes of a file that fall to one shard. A format rounds both ends to records in the same way."""
+
+    file: DataFile
+    start: int
+    stop: int
+    advice: UnsplittableAdvice | None = field(default=None, compare=False)
+    """Set if reading the whole file in place of this range would cost the shard much."""
+
+    def splits(self, scale: int = 1) -> list[tuple[int, int]]:
+        """The range in parts of about `scale` times the size of a split."""
+        size = self.stop - self.start
+        count = -(-size // (SPLIT_BYTES * scale))
+        return list(pairwise(self.start + size * index // count for index in range(count + 1)))
+
+    def portion(self, count: int, turn: int = 0) -> tuple[int, int]:
+        """The same fraction of `count` things, for records that bytes cannot address.
+
+        The rounding changes with `turn`, so that over many small counts no shard is favoured.
+        """
+        size = self.file.size
+        phase = (size - 1 + turn * (size * 618 // 1000)) % size
+        return (count * self.start + phase) // size, (count * self.stop + phase) // size
+
+    def note_unsplittable(self, kind: str, fix: str) -> None:
+        """For a format that must read far more than the range: what cannot be split, and how to mend that."""
+        if self.advice:
+            self.advice.give(self.file.path, kind, fix)
+
+
+class HeldRange:
+    """Serves all reads inside a range with one read of the file, made when first needed."""
+
+    def __init__(self, file: DataFile, start: int, stop: int) -> None:
+        self._file, self._start, self._stop = file, max(start, 0), stop
+        self._data: np.ndarray | None = None
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        if (stop := min(stop, self._file.size)) <= start:
+            return np.empty(0, np.uint8)
+        if start < self._start or stop > self._stop:
+            return self._file.read(start, stop)
+        if self._data is None:
+            self._data = self._file.read(self._start, self._stop)
+        return self._data[start - self._start : stop - self._start]
+
+
+def for_each(ranges: Sequence[FileRange], look: Callable[[FileRange], T]) -> list[T]:
+    """In order. A store takes milliseconds to answer however little is asked, so it is asked many at once."""
+    if len(ranges) < 2 or not any(each.file.stored for each in ranges):
+        return [look(each) for each in ranges]
+    # The first goes alone, since it may fill a cache that the others use.
+    rest = (functools.partial(look, each) for each in ranges[1:])
+    return [look(ranges[0]), *in_order(rest, _REQUESTS_AT_ONCE, 2 * _REQUESTS_AT_ONCE)]
+
+
+def interleaved(runs: Iterable[Iterable[T]], lanes: int) -> Iterator[T]:
+    """A split from each of `lanes` runs in turn. A run that ends gives its lane to the next."""
+    waiting = map(iter, runs)
+    active = deque(islice(waiting, lanes))
+    while active:
+        run = active.popleft()
+        if (split := next(run, None)) is None:
+            active.extendleft(islice(waiting, 1))
+        else:
+            active.append(run)
+            yield split

@@ -1,0 +1,68 @@
+"""Evaluating a checkpoint, and recording its metrics in the model_dir."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.engine import Engine
+from easyinput.training.evaluation import Results
+from easyinput.training.events import EventWriter
+from easyinput.training.loop import LoopEngine
+from easyinput.training.model_dir import EVAL_RESULT, ModelDir, write_json
+from easyinput.training.write_errors import explaining_write_errors
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CheckpointMetrics:
+    """A checkpoint's metrics, and a checksum of the rows that they come from."""
+
+    prefix: Path
+    results: Results
+    rows_checksum: int
+
+
+class CheckpointEvaluator:
+    """Evaluates the checkpoints of one run."""
+
+    def __init__(self, engine: Engine, model_dir: ModelDir) -> None:
+        self._engine = engine
+        self._model_dir = model_dir
+        self._events = EventWriter(model_dir.path / "eval")
+
+    def evaluate(self, checkpoint: Checkpoint) -> Results:
+        return self.review(checkpoint).results
+
+    def review(self, checkpoint: Checkpoint) -> CheckpointMetrics:
+        """Evaluates the newest checkpoint, and records its metrics."""
+        review = _review(self._engine, checkpoint)
+        figures = {name: value for name, value in review.results.items() if isinstance(value, float)}
+        _log.info(
+            "eval at step %d: %s", checkpoint.step, ", ".join(f"{k} {v:.4f}" for k, v in figures.items())
+        )
+        with explaining_write_errors(self._model_dir):
+            write_json(self._model_dir.path / EVAL_RESULT, review.results)
+            self._events.write(checkpoint.step, figures)
+        return review
+
+    def review_earlier(self, prefix: Path) -> CheckpointMetrics:
+        """Records nothing, and leaves the model that is being trained alone."""
+        # A loop engine evaluates in the variables that it trains.
+        engine = LoopEngine(self._engine.task) if isinstance(self._engine, LoopEngine) else self._engine
+        return _review(engine, Checkpoint(prefix))
+
+
+def evaluate_checkpoint(engine: Engine, checkpoint: Checkpoint) -> Results:
+    return _review(engine, checkpoint).results
+
+
+def _review(engine: Engine, checkpoint: Checkpoint) -> CheckpointMetrics:
+    evaluation = engine.task.eval_plan.create_evaluation()
+    with contextlib.closing(engine.eval_batches(checkpoint)) as batches:
+        results = {**evaluation.run(batches), "global_step": checkpoint.step}
+    return CheckpointMetrics(checkpoint.prefix, results, evaluation.rows_checksum)

@@ -1,0 +1,169 @@
+"""Noticing that another task has gone. TensorFlow's own calls may wait for it without end."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from easyinput.errors import ConfigError, EasyInputError
+from easyinput.storage.urls import without_secrets
+from easyinput.training.distributed.addresses import split_address
+from easyinput.training.distributed.cluster import Member
+from easyinput.training.interrupts import Terminated, stop_if_interrupted
+
+PROBE_SECONDS, SILENT_SECONDS = 0.5, 120
+_CONNECT_SECONDS, _REMINDER_SECONDS = 5.0, 30.0
+_GRACE_SECONDS = 3.0
+_INTERRUPTED = 130
+
+_log = logging.getLogger(__name__)
+
+
+class LostTaskError(EasyInputError):
+    def __init__(self, who: object) -> None:
+        super().__init__(
+            f"lost {who}, so this task stops too. Start all tasks again with --continue_train to go on from"
+            " the last checkpoint."
+        )
+
+
+class Peer:
+    """Another task, judged by whether its TensorFlow server takes connections."""
+
+    def __init__(self, member: Member, was_seen: bool = False) -> None:
+        self.member, self.was_seen = member, was_seen
+        self._last_seen = self._last_reminder = time.monotonic()
+
+    def is_gone(self) -> bool:
+        """One that has not started yet is not gone."""
+        try:
+            socket.create_connection(split_address(self.member.address), _CONNECT_SECONDS).close()
+        except OSError as error:
+            now = time.monotonic()
+            if self.was_seen:
+                return isinstance(error, ConnectionRefusedError) or now > self._last_seen + SILENT_SECONDS
+            if now > self._last_reminder + _REMINDER_SECONDS:
+                self._last_reminder = now
+                _log.info("Waiting for %s to start.", self.member)
+        else:
+            self.was_seen, self._last_seen = True, time.monotonic()
+        return False
+
+    @contextlib.contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Probes until it has started, since it may start and fail while this task is busy."""
+        ended = threading.Event()
+
+        def probe() -> None:
+            while not (self.was_seen or ended.is_set() or self.is_gone()):
+                ended.wait(PROBE_SECONDS)
+
+        threading.Thread(target=probe, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
+
+class LivenessMonitor:
+    """Ends this process if one of `members` goes, or Ctrl-C comes, and the main thread does not react."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._peers = [Peer(member) for member in members]
+        self._stopped = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def all_have_started(self) -> None:
+        for peer in self._peers:
+            peer.was_seen = True
+
+    def missing(self) -> Member | None:
+        return next((peer.member for peer in self._peers if peer.is_gone()), None)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _run(self) -> None:
+        try:
+            while not self._stopped.wait(PROBE_SECONDS):
+                stop_if_interrupted()
+                if member := self.missing():
+                    self._exit(LostTaskError(member))
+        except KeyboardInterrupt as interrupt:
+            self._exit(interrupt)
+
+    def _exit(self, error: BaseException) -> None:
+        # Checkpoints and exports appear whole or not at all, so this harms nothing.
+        if not self._stopped.wait(_GRACE_SECONDS):
+            _exit_at_once(error)
+
+
+@contextlib.contextmanager
+def exiting_on_failure() -> Iterator[None]:
+    """For a command with parameter servers: a session never finishes closing once its server has gone."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        _exit_at_once(error)
+
+
+def _exit_at_once(error: BaseException) -> NoReturn:
+    if isinstance(error, Terminated):
+        message, status = "Terminated.", 128 + signal.SIGTERM
+    elif isinstance(error, KeyboardInterrupt):
+        message, status = "Interrupted.", _INTERRUPTED
+    elif isinstance(error, EasyInputError):
+        message, status = f"error: {error}", error.exit_status
+    else:
+        message, status = "".join(traceback.format_exception(error)), 1
+    sys.stderr.write(f"{without_secrets(message)}\n")
+    sys.stderr.flush()
+    os._exit(status)
+
+
+@contextlib.contextmanager
+def showing_life(me: Member) -> Iterator[None]:
+    """A chief that trains alone has no TensorFlow server, so it opens its port for the evaluator's probes."""
+    require_free_port(me)
+    both = socket.has_dualstack_ipv6()
+    family, ended = socket.AF_INET6 if both else socket.AF_INET, threading.Event()
+    port = socket.create_server(("", split_address(me.address)[1]), family=family, dualstack_ipv6=both)
+    port.settimeout(PROBE_SECONDS)
+
+    def answer() -> None:
+        with port:
+            while not ended.is_set():
+                with contextlib.suppress(OSError):
+                    port.accept()[0].close()
+
+    (thread := threading.Thread(target=answer, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def require_free_port(me: Member) -> None:
+    """TensorFlow may share a port with an earlier job's task, which would then get half the calls."""
+    with socket.socket() as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            trial.bind(("", split_address(me.address)[1]))
+        except OSError as error:
+            fix = (
+                "Stop any task left from an earlier job, or change"
+                if error.errno == errno.EADDRINUSE
+                else "Change"
+            )
+            raise ConfigError(f"{me} cannot have its port: {error.strerror}. {fix} TF_CONFIG.") from None

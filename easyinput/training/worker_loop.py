@@ -1,0 +1,77 @@
+"""What every trainer does between steps, the chief or not: check, report, and know when to stop."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+from pathlib import Path
+
+from easyinput.errors import DataError
+from easyinput.training import positions
+from easyinput.training.checkpoints import Checkpoint, NotFiniteError
+from easyinput.training.engine import Engine, StepResult, WriteCheckpoint
+from easyinput.training.evaluation import Results
+from easyinput.training.interrupts import stop_if_interrupted
+from easyinput.training.optimizers import chosen_optimizer
+from easyinput.training.progress import Progress
+
+_log = logging.getLogger(__name__)
+
+
+class WorkerLoop:
+    """Writes no file."""
+
+    def __init__(self, engine: Engine, start: Checkpoint | None) -> None:
+        self._engine, self._task, self._options = engine, engine.task, engine.task.config.train_config
+        self._checkpoint, self._step = start, start.step if start else 0
+
+    def run(self) -> Results:
+        self._train(events_folder=None)
+        return {}
+
+    def after_step(self, result: StepResult, write: WriteCheckpoint) -> bool:
+        stop_if_interrupted()
+        self._task.check_labels(result.labels)
+        if not math.isfinite(result.loss):
+            raise NotFiniteError(
+                f"the loss is {result.loss} at step {result.step}, so training stopped without saving it."
+            )
+        self._step = int(result.step)
+        self._record(result, write)
+        return not self._reached_num_steps()
+
+    def after_steps_of_others(self, step: int, write: WriteCheckpoint) -> None:
+        self._step = step
+
+    def after_last_step(self, write: WriteCheckpoint) -> None:
+        pass
+
+    def _record(self, result: StepResult, write: WriteCheckpoint) -> None:
+        self._progress.update(result)
+
+    def _train(self, events_folder: Path | None) -> None:
+        self._progress = Progress(self._options, events_folder, first_step := self._step)
+        skipped = {}
+        with contextlib.closing(self._progress):
+            if not self._reached_num_steps():
+                skipped = self._run_engine()
+        if summary := self._progress.summary():
+            _log.info("%s", summary)
+        elif self._task.shard[1] > 1 and not self._reached_num_steps():
+            _log.info("This task's shard had no rows left to train on.")
+        elif first_step:
+            _log.info("There was nothing left to train on: raise num_steps or num_epochs to go further.")
+        for cause, count in skipped.items():
+            _log.warning("skipped %s bad rows: %s", f"{count:,}", cause)
+
+    def _run_engine(self) -> dict[str, int]:
+        try:
+            return dict(self._engine.train(chosen_optimizer(self._options), self._checkpoint, self))
+        except NotFiniteError as error:
+            state = positions.resumed_state(self._task, self._checkpoint)
+            unsaved_steps = self._step + 1 - (self._checkpoint.step if self._checkpoint else 0)
+            raise DataError(f"{error} {self._task.likely_cause(unsaved_steps, state)}") from None
+
+    def _reached_num_steps(self) -> bool:
+        return 0 < self._options.num_steps <= self._step
