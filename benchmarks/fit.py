@@ -19,7 +19,10 @@ import pyarrow.csv
 
 import easyinput
 
-BUCKETS, MOST_BYTES, MOST_ERROR, TOP = 100, 10**9, 0.01, 1000
+BUCKETS = 100
+MOST_BYTES = 10**9
+MOST_ERROR = 0.01
+TOP = 1000
 AMOUNTS = ("heavy_tailed", "bell", "rising")
 # A child's ru_maxrss starts at its parent's size, so the command reports its own peak.
 MEASURED = """
@@ -57,7 +60,8 @@ def config_text(path: Path, names: list[str]) -> str:
 
 def quantile_errors(numbers: np.ndarray, boundaries: np.ndarray) -> tuple[float, float]:
     """The worst, as a share of the rows and as a share of the exact quantile."""
-    ranks, numbers = np.arange(1, BUCKETS) / BUCKETS, np.sort(numbers)
+    ranks = np.arange(1, BUCKETS) / BUCKETS
+    numbers = np.sort(numbers)
     in_rank = np.abs(np.searchsorted(numbers, boundaries) / len(numbers) - ranks)
     return in_rank.max(), np.abs(boundaries / np.quantile(numbers, ranks) - 1).max()
 

@@ -18,11 +18,15 @@ import easyinput
 from easyinput.columns import Block, Column, splits_of
 from easyinput.layouts.blocks import HISTORY, ROW_ID, BlockShape
 
-BATCH, PREBATCH, RECORDS = 4096, 1024, 512
+BATCH = 4096
+PREBATCH = 1024
+RECORDS = 512
 STEPS = {"user": 1, "item": 1, "category": 1, "label": 1}
 STEPS |= {f"{kind}_{what}": 100 for kind in ("seen", "unseen") for what in ("items", "categories")}
 IDS = {"user": 100_000, "label": 2, "category": 1000, "seen_categories": 1000, "unseen_categories": 1000}
-DENSE_ROWS, SEQ_LEN, HISTORIES = 512, 16, 128
+DENSE_ROWS = 512
+SEQ_LEN = 16
+HISTORIES = 128
 PACKING = f"""data_config {{
   input_fields {{ input_name: "user" input_type: INT64 }}
   input_fields {{ input_name: "seen" input_type: INT64 }}
@@ -47,13 +51,15 @@ def compare(title, count, turns, rival, ours):
             for _ in stream():
                 stop = time.perf_counter(), time.process_time()
             best[side] = np.minimum(best[side], stop - start)
-    (rival_rate, our_rate), (by_clock, by_cpu) = count / best[:, 0], best[0] / best[1]
+    (rival_rate, our_rate) = count / best[:, 0]
+    (by_clock, by_cpu) = best[0] / best[1]
     rates = f"{our_rate:,.0f}/s against {rival_rate:,.0f}/s"
     print(f"  {title:<34}{rates}: {by_clock:.2f} times by the clock, {by_cpu:.2f} by CPU time", flush=True)
 
 
 def write_prebatched(folder):
-    random, records = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    records = []
     for _ in range(8):
         lists = {
             name: random.integers(IDS.get(name, 500_000), size=PREBATCH * n) for name, n in STEPS.items()
@@ -82,7 +88,8 @@ def parsed_by_hand(paths):
 
 def prebatched(folder, turns):
     print(f"Prebatched rows of {sum(STEPS.values())} integers, against batch and parse_example")
-    paths, config = write_prebatched(folder), folder / "prebatched.config"
+    paths = write_prebatched(folder)
+    config = folder / "prebatched.config"
     fields = [
         f'input_fields {{ input_name: "{k}" input_type: INT64 input_dim: {n} }}' for k, n in STEPS.items()
     ]
@@ -125,7 +132,8 @@ def write_histories(path, histories):
 
 def packed_by_hand(histories):
     def closed():
-        spare_rows, spare_ids = DENSE_ROWS - len(owners), HISTORIES - len(ids)
+        spare_rows = DENSE_ROWS - len(owners)
+        spare_ids = HISTORIES - len(ids)
         return {
             "batched_history": np.array(cells + [-1] * (spare_rows * SEQ_LEN), np.int64),
             "batch_ids": np.array(owners + [len(ids) - 1] * spare_rows, np.int64),
@@ -133,12 +141,18 @@ def packed_by_hand(histories):
             "item_lengths": np.array(lengths + [0] * spare_ids, np.int64),
         }
 
-    cells, owners, ids, lengths = [], [], [], []
+    cells = []
+    owners = []
+    ids = []
+    lengths = []
     for row, items in histories:
         dense_rows = -(-len(items) // SEQ_LEN)
         if len(owners) + dense_rows > DENSE_ROWS or len(ids) == HISTORIES:
             yield closed()
-            cells, owners, ids, lengths = [], [], [], []
+            cells = []
+            owners = []
+            ids = []
+            lengths = []
         cells += items
         cells += [-1] * (-len(items) % SEQ_LEN)
         owners += [len(ids)] * dense_rows
@@ -156,8 +170,10 @@ def read_by_hand(path):
 
 def packing(folder, turns):
     print("Histories packed, against a plain Python loop")
-    histories, shape = random_histories(100_000), BlockShape(DENSE_ROWS, SEQ_LEN, HISTORIES)
-    lists, config = as_lists(histories), folder / "packing.config"
+    histories = random_histories(100_000)
+    shape = BlockShape(DENSE_ROWS, SEQ_LEN, HISTORIES)
+    lists = as_lists(histories)
+    config = folder / "packing.config"
     config.write_text(PACKING)
 
     def packed():
@@ -180,7 +196,9 @@ def packing(folder, turns):
 
 def memory(folder, _):
     print("Peak memory of a process that shuffles and packs one file")
-    config, small, large = folder / "packing.config", folder / "small.csv", folder / "large.csv"
+    config = folder / "packing.config"
+    small = folder / "small.csv"
+    large = folder / "large.csv"
     config.write_text(PACKING)
     content = write_histories(small, as_lists(random_histories(100_000))).read_bytes()
     with large.open("wb") as file:

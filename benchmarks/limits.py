@@ -29,7 +29,9 @@ import workloads
 import easyinput
 
 MB = 1 << 20
-GROWTH_CAP, MOST_SECONDS, MOST_RATIO = 2048 * MB, 10, 1.2
+GROWTH_CAP = 2048 * MB
+MOST_SECONDS = 10
+MOST_RATIO = 1.2
 DISTINCT_ROWS = 20_000
 SMALL_CONFIG = """train_input_path: "{path}"
 data_config {{
@@ -77,9 +79,11 @@ def write_clicks(path: Path, form: str, table: dict[str, list], copies: int) -> 
 
 def measure_memory(folder: Path, rows: int) -> Iterator[bool]:
     print(f"Peak memory of a shuffled epoch over one file of {rows:,} click rows, and of ten times as many")
-    table, data = workloads.clicks(np.random.default_rng(0), DISTINCT_ROWS), folder / "clicks"
+    table = workloads.clicks(np.random.default_rng(0), DISTINCT_ROWS)
+    data = folder / "clicks"
     for form in ("csv", "csv.gz", "tfrecord", "parquet"):
-        config, peaks = folder / "clicks.config", []
+        config = folder / "clicks.config"
+        peaks = []
         config.write_text(workloads._config(str(data), f"clicks.{form.removesuffix('.gz')}"))
         # The first, tiny run fills the kernels' cache, since compiling takes more memory than reading.
         for copies in (1, rows // DISTINCT_ROWS, 10 * rows // DISTINCT_ROWS):
@@ -97,7 +101,9 @@ def refuse(config: Path, harmless: Path) -> tuple[str, float, int]:
     """The message, the seconds that it took, and how far memory rose above that of a harmless job."""
     read_whole(harmless)
     resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + GROWTH_CAP,) * 2)
-    before, start, message = memory("VmHWM"), time.perf_counter(), "accepted"
+    before = memory("VmHWM")
+    start = time.perf_counter()
+    message = "accepted"
     try:
         read_whole(config)
     except (easyinput.ConfigError, easyinput.DataError) as error:

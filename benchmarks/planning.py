@@ -29,7 +29,11 @@ import easyinput
 from easyinput.formats.csv.splitter import CsvSplitter
 
 MB = 1 << 20
-MOST_SECONDS, FILE_MEGABYTES, SHARING_WORKERS, DISTINCT_ROWS, BLOCK = 60, 100, 4, 4096, 512
+MOST_SECONDS = 60
+FILE_MEGABYTES = 100
+SHARING_WORKERS = 4
+DISTINCT_ROWS = 4096
+BLOCK = 512
 CONFIG = 'train_input_path: "{path}" data_config {{ num_epochs: 1 batch_size: {block} {options} }} {features}'
 FIELDS = """label_fields: "y" input_fields { input_name: "y" input_type: INT64 }
 input_fields { input_name: "note" input_type: STRING }"""
@@ -96,7 +100,8 @@ def formats() -> Iterator[tuple[str, Writer, str]]:
 
 
 def pipeline(path: Path, options: str) -> easyinput.Pipeline:
-    config, features = path.with_suffix(".config"), "" if options == PACKED else FEATURES
+    config = path.with_suffix(".config")
+    features = "" if options == PACKED else FEATURES
     config.write_text(CONFIG.format(path=path, block=BLOCK, options=options, features=features))
     return easyinput.Pipeline.from_file(config)
 
@@ -113,11 +118,14 @@ def show_bytes(folder: Path, size: int) -> None:
     path = folder / "big"
     for name, write, options in formats():
         write(path, size)
-        pipe, part, costs = pipeline(path, options), path.stat().st_size / SHARING_WORKERS, []
+        pipe = pipeline(path, options)
+        part = path.stat().st_size / SHARING_WORKERS
+        costs = []
         # The first batches read modules and compiled kernels too.
         sum(1 for _ in pipe.batches(shard=(1, 2)))
         for index in range(SHARING_WORKERS):
-            before, batches = read_so_far(), pipe.batches(shard=(index, SHARING_WORKERS))
+            before = read_so_far()
+            batches = pipe.batches(shard=(index, SHARING_WORKERS))
             sum(1 for _ in batches)
             after = read_so_far()
             batches.state()
@@ -144,14 +152,17 @@ def show_time(folder: Path, files: int, workers: int) -> bool:
     alone = time.perf_counter() - started
     batches.close()
 
-    started, busy, before = time.perf_counter(), time.process_time(), read_so_far()
+    started = time.perf_counter()
+    busy = time.process_time()
+    before = read_so_far()
     whole = pipe.reader("train")
     splits = 0
     for index in range(workers):
         splitter = CsvSplitter(whole.schema, whole.plan.rows.fields, predicting=False)
         ranges = whole.files.ranges([whole.files.segment_of((index, workers))], workers)
         splits += sum(len(list(splitter(each))) for each in ranges)
-    seconds, read = time.perf_counter() - started, (read_so_far() - before)[0]
+    seconds = time.perf_counter() - started
+    read = (read_so_far() - before)[0]
     busy = time.process_time() - busy
     print(f"{files:,} files of {FILE_MEGABYTES} MB, {workers:,} workers")
     print(f"  one listing, then each worker's plan in turn: {seconds:.1f} s ({busy:.1f} s of CPU)")

@@ -17,9 +17,15 @@ import pyarrow.csv
 
 import easyinput
 
-BATCH, NEGATIVES, SHARED_NEGATIVES = 4096, 4, 1024
-USERS, MOVIES, PAIRS = 6040, 3706, 1_000_000
-ITEMS, CLICKS, EPOCHS = 1_000_000, 1_000_000, 3
+BATCH = 4096
+NEGATIVES = 4
+SHARED_NEGATIVES = 1024
+USERS = 6040
+MOVIES = 3706
+PAIRS = 1_000_000
+ITEMS = 1_000_000
+CLICKS = 1_000_000
+EPOCHS = 3
 
 
 def write_columns(path, columns, separator=",", header=""):
@@ -44,13 +50,17 @@ def pipeline(data, fields, features, options):
 
 def race(rivals, turns):
     """For each maker of batches, its most rows per second and its fewest CPU seconds per row."""
-    speeds, costs = dict.fromkeys(rivals, 0.0), dict.fromkeys(rivals, np.inf)
+    speeds = dict.fromkeys(rivals, 0.0)
+    costs = dict.fromkeys(rivals, np.inf)
     for _, (name, make) in itertools.product(range(turns), rivals.items()):
         batches = make()
-        start, cpu_start, rows = time.perf_counter(), time.process_time(), 0
+        start = time.perf_counter()
+        cpu_start = time.process_time()
+        rows = 0
         for _, labels in batches:
             rows += len(labels["label"])
-            stop, cpu_stop = time.perf_counter(), time.process_time()
+            stop = time.perf_counter()
+            cpu_stop = time.process_time()
         speeds[name] = max(speeds[name], rows / (stop - start))
         costs[name] = min(costs[name], (cpu_stop - cpu_start) / rows)
     for name in rivals:
@@ -67,15 +77,19 @@ def numpy_loader(users, items):
         labels = np.zeros(len(all_users), np.int32)
         labels[: len(users)] = 1
         order = rng.permutation(len(labels))
-        all_users, all_items, labels = all_users[order], all_items[order], labels[order]
+        all_users = all_users[order]
+        all_items = all_items[order]
+        labels = labels[order]
         for start in range(0, len(labels), BATCH):
             rows = slice(start, start + BATCH)
             yield {"user": all_users[rows], "item": all_items[rows]}, {"label": labels[rows]}
 
 
 def pointwise(folder, turns):
-    rng, data = np.random.default_rng(0), folder / "pairs.csv"
-    users, items = np.sort(rng.integers(USERS, size=PAIRS)), rng.integers(MOVIES, size=PAIRS)
+    rng = np.random.default_rng(0)
+    data = folder / "pairs.csv"
+    users = np.sort(rng.integers(USERS, size=PAIRS))
+    items = rng.integers(MOVIES, size=PAIRS)
     write_columns(data, {"label": np.ones(PAIRS, int), "user": users, "item": items})
     fields = {"label": "INT32", "user": "INT64", "item": "INT64"}
     features = {"user": f"num_buckets: {USERS}", "item": f"num_buckets: {MOVIES}"}
@@ -101,7 +115,9 @@ def pointwise(folder, turns):
 
 def shared(folder, turns):
     """An advertising log of 5 item fields, 8 user fields and a history. Item ids are scattered texts."""
-    rng, data, table = np.random.default_rng(0), folder / "clicks.csv", folder / "items.tsv"
+    rng = np.random.default_rng(0)
+    data = folder / "clicks.csv"
+    table = folder / "items.tsv"
     sizes = {"category": 10_000, "campaign": 400_000, "customer": 250_000, "brand": 100_000}
     items = {"item": rng.choice(100 * ITEMS, ITEMS, replace=False)}
     items |= {name: rng.integers(size, size=ITEMS) for name, size in sizes.items()}
@@ -118,16 +134,15 @@ def shared(folder, turns):
     log |= {f"user_{index}": rng.integers(10 ** max(6 - index, 1), size=CLICKS) for index in range(8)}
     features = dict.fromkeys(log, "hash_bucket_size: 1000000")
     histories = np.array(["|".join(map(str, rng.integers(100_000, size=length))) for length in range(1, 21)])
-    log["history"], features["history"] = (
-        rng.choice(histories, CLICKS),
-        "feature_type: TagFeature hash_bucket_size: 100000",
-    )
+    log["history"] = rng.choice(histories, CLICKS)
+    features["history"] = "feature_type: TagFeature hash_bucket_size: 100000"
     write_columns(data, {"label": np.ones(CLICKS, int), **log})
     fields = {"label": "INT32", **dict.fromkeys(log, "STRING")}
     attributes = " ".join(f'attr_fields: "{name}"' for name in items)
     options = f'input_path: "{table}" num_sample: {SHARED_NEGATIVES} item_id_field: "item" {attributes}'
     sampler = f"negative_sampler {{ {options} }}"
-    plain, sampled = pipeline(data, fields, features, ""), pipeline(data, fields, features, sampler)
+    plain = pipeline(data, fields, features, "")
+    sampled = pipeline(data, fields, features, sampler)
 
     print(f"Shared: {SHARED_NEGATIVES:,} negatives for each batch of {BATCH:,}, from {ITEMS:,} items")
     speeds, costs = race({"without": plain.dataset, "with": sampled.dataset}, turns)
@@ -137,7 +152,8 @@ def shared(folder, turns):
     )
     start = time.perf_counter()
     sampled.batches()
-    seconds, size = time.perf_counter() - start, table.stat().st_size
+    seconds = time.perf_counter() - start
+    size = table.stat().st_size
     tracemalloc.start()
     loaded = sampled.batches()
     held, peak = tracemalloc.get_traced_memory()

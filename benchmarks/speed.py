@@ -72,7 +72,8 @@ def pass_seconds(config: str, overrides: dict[str, Any], passes: int) -> dict[st
     def peak_mb() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
-    before, build = peak_mb(), builder(config, overrides)
+    before = peak_mb()
+    build = builder(config, overrides)
     compare.one_pass(build)
     added = peak_mb() - before
     return {"seconds": compare.measure([build], passes)[0][0], "mb": added}
@@ -131,7 +132,8 @@ def forms(root: Path) -> None:
 
 def cores(root: Path) -> None:
     for workload in workloads.INPUT_TYPES:
-        config, rows = workloads.prepare(root, workload)[0], rows_of(workload)
+        config = workloads.prepare(root, workload)[0]
+        rows = rows_of(workload)
         one, two = (in_child(pass_seconds, config, {}, PASSES, cores=count) for count in (1, 2))
         print(
             f"{workload}: one core {rows / one['seconds']:,.0f} rows/s, two {rows / two['seconds']:,.0f}:"

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from easyinput.errors import ConfigError, WriteError
 
-_OUTPUT, _LOCK = "output", "lock"
+_OUTPUT = "output"
+_LOCK = "lock"
 # A file's name has at most 255 bytes, and a character up to four.
 _NAME_CHARACTERS = 50
 

@@ -19,7 +19,8 @@ from numpy.typing import DTypeLike
 # TensorFlow adopts an array that is aligned so, and copies any other.
 _ALIGNMENT = 64
 _LEAST_KEPT_BYTES = 64 << 10
-_MOST_IDLE_BYTES, _RETURNS_PER_CHECK = 160 << 20, 8
+_MOST_IDLE_BYTES = 160 << 20
+_RETURNS_PER_CHECK = 8
 
 # No lock, since an array may be dropped in the middle of any call. Single list operations are atomic.
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)

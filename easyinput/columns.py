@@ -72,7 +72,8 @@ class Text:
         spans = self.spans
         if spans.flags.c_contiguous or spans.ndim != 2 or spans.strides[1] != spans.itemsize:
             return self.flat, max(spans.size, 1), max(spans.size, 1)
-        (rows, width), step = spans.shape, spans.strides[0] // spans.itemsize
+        (rows, width) = spans.shape
+        step = spans.strides[0] // spans.itemsize
         return as_strided(spans, [(rows - 1) * step + width], [spans.itemsize]), width, step
 
     @property
@@ -95,7 +96,8 @@ class Text:
     def packed(self) -> Text:
         """The same texts, end to end in a buffer of their own."""
         spans = self.flat
-        data, moved = np.empty(text_kernels.total_length(spans), np.uint8), np.empty_like(spans)
+        data = np.empty(text_kernels.total_length(spans), np.uint8)
+        moved = np.empty_like(spans)
         text_kernels.pack(self.data, spans, data, moved)
         return Text(data, moved.reshape(self.shape))
 
@@ -105,10 +107,8 @@ class Text:
 
     def tolist(self) -> list[bytes]:
         """The texts in row-major order."""
-        view, bounds = (
-            self.data.data,
-            zip(self.starts.ravel().tolist(), self.lengths.ravel().tolist(), strict=True),
-        )
+        view = self.data.data
+        bounds = zip(self.starts.ravel().tolist(), self.lengths.ravel().tolist(), strict=True)
         return [bytes(view[start : start + length]) for start, length in bounds]
 
 
@@ -129,7 +129,9 @@ class CodedText(Text):
     def __init__(
         self, dictionaries: Sequence[Dictionary], codes: Sequence[np.ndarray], is_matrix: bool = False
     ) -> None:
-        self.dictionaries, self.codes, self._is_matrix = dictionaries, codes, is_matrix
+        self.dictionaries = dictionaries
+        self.codes = codes
+        self._is_matrix = is_matrix
 
     @cached_property
     def _entries(self) -> list[Text]:

@@ -77,7 +77,8 @@ def describe(schema: Schema, mode: str) -> Description:
         return Description(
             [Output(key, each.dtype.name, each.shape, None, option) for key, each in arrays.items()]
         )
-    specs, sampled = _with_additions(schema, mode), _rows_with_negatives(schema, mode)
+    specs = _with_additions(schema, mode)
+    sampled = _rows_with_negatives(schema, mode)
     for stage in plan.stages:
         specs = stage.specs(specs)
     outputs = []
@@ -121,6 +122,7 @@ def _with_additions(schema: Schema, mode: str) -> Mapping[str, OutputSpec]:
 def _rows_with_negatives(schema: Schema, mode: str) -> dict[str, str]:
     if not (sampler := _shared_sampler(schema, mode)):
         return {}
-    fields, rows = sampled_fields(schema.data), "B + N + H" if sampler.startswith("hard") else "B + N"
+    fields = sampled_fields(schema.data)
+    rows = "B + N + H" if sampler.startswith("hard") else "B + N"
     keys = [config.feature_name for _, config in schema.feature_configs if config.input_names[0] in fields]
     return dict.fromkeys([*keys, SAMPLING_PROBABILITY], rows) | {HARD_NEG_INDICES: "H"}

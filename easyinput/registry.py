@@ -23,7 +23,8 @@ class RegistryMeta(ABCMeta):
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
         super().__init__(name, bases, namespace)
         if not hasattr(cls, "_registered"):
-            cls._registered, cls._family = {}, name
+            cls._registered = {}
+            cls._family = name
         elif not name.startswith("_"):
             for alias in (name, *namespace.get("_aliases", ())):
                 cls._registered[alias] = cls

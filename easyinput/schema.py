@@ -20,7 +20,9 @@ from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
 
-TRAIN, EVAL, PREDICT = "train", "eval", "predict"
+TRAIN = "train"
+EVAL = "eval"
+PREDICT = "predict"
 _MODES = {TRAIN: TRAIN, EVAL: EVAL, PREDICT: PREDICT, "infer": PREDICT}
 
 DTYPES = {

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 SAMPLE_WEIGHT = "SAMPLE_WEIGHT"
 CURSOR = "_cursor"
-MASK, MASK_CHANNEL = "mask", "mask_ch"
-SAMPLING_PROBABILITY, HARD_NEG_INDICES = "sampling_probability", "hard_neg_indices"
+MASK = "mask"
+MASK_CHANNEL = "mask_ch"
+SAMPLING_PROBABILITY = "sampling_probability"
+HARD_NEG_INDICES = "hard_neg_indices"
 
 
 @dataclass(frozen=True)

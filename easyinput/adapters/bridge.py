@@ -22,7 +22,8 @@ from easyinput.decode.graph import wire
 from easyinput.errors import DataError
 
 _MORE, _DONE, _FAILED = range(3)
-_QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 10.0
+_QUIET_SECONDS = 0.1
+_LONGEST_WAIT_SECONDS = 10.0
 _NO_MESSAGE = np.array(b"", object)
 
 
@@ -66,7 +67,8 @@ class _Streams:
         process, after which page faults take a third of the time.
         """
         self._last_call, number = time.monotonic(), next(self._numbers)
-        self._open[number], token = stream, buffers.empty((1,), np.dtype(np.int64))
+        self._open[number] = stream
+        token = buffers.empty((1,), np.dtype(np.int64))
         token[0] = number
         weakref.finalize(token.base, self._open[number].release).atexit = False
         return token
@@ -113,7 +115,8 @@ def dataset_of(
     batches: Batches, like: wire.Columns, present: Callable[[Any], Any], prefetch: int
 ) -> tf.data.Dataset:
     """Each iterator calls `batches` anew. `present` turns a batch's columns, as tensors, into an element."""
-    types, blank = wire.types_of(like), wire.to_arrays(like)
+    types = wire.types_of(like)
+    blank = wire.to_arrays(like)
     specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
     plain = tf.autograph.experimental.do_not_convert
 

@@ -17,11 +17,13 @@ from easyinput.spec import OutputSpec
 _log = logging.getLogger("easyinput")
 
 # For ids without an embedding_dim: one-hot up to this size, and a small embedding above it.
-_LARGEST_ONE_HOT, _FALLBACK_EMBEDDING_DIM = 1000, 8
+_LARGEST_ONE_HOT = 1000
+_FALLBACK_EMBEDDING_DIM = 8
 
 
 def feature_columns(features: Iterable[Feature]) -> list[Any]:
-    columns, shared = [], defaultdict(list)
+    columns = []
+    shared = defaultdict(list)
     for feature in features:
         for spec, column in zip(feature.specs(), feature.feature_columns(), strict=True):
             if column is None:

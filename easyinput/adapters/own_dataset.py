@@ -154,7 +154,9 @@ def _in_a_graph(build: Callable[[], tf.data.Dataset], name: str) -> Iterator[int
     with tf.Graph().as_default() as graph:
         sizes = build()
         iterator = v1.data.make_initializable_iterator(sizes)
-        tables, length, size = v1.tables_initializer(), sizes.cardinality(), iterator.get_next()
+        tables = v1.tables_initializer()
+        length = sizes.cardinality()
+        size = iterator.get_next()
     with (
         contextlib.closing(v1.Session(graph=graph)) as session,
         contextlib.suppress(tf.errors.OutOfRangeError),

@@ -78,7 +78,8 @@ def _dispatch(argv: list[str]) -> int:
         return ConfigError.exit_status
     name, *rest = argv
     if name == "help" and rest:
-        name, rest = rest[0], ["--help"]
+        name = rest[0]
+        rest = ["--help"]
     if name in ("-h", "--help", "help", "--version"):
         print(f"easyinput {__version__}" if name == "--version" else _overview())
         return 0

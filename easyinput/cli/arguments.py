@@ -94,7 +94,8 @@ def refuse_to_replace(path: str, force: bool) -> None:
         is_other = as_folder(folder_of(path)) == as_folder(path) or bool(store.children(as_folder(path)))
         exists = is_other or store.look_up(path) is not None
     else:
-        exists, is_other = os.path.lexists(path), os.path.exists(path) and not os.path.isfile(path)
+        exists = os.path.lexists(path)
+        is_other = os.path.exists(path) and not os.path.isfile(path)
     if is_other:
         raise ConfigError(f"{shown(path)} exists, and is no regular file. Choose a new file.")
     if exists and not force:
@@ -236,11 +237,13 @@ def _json_edits(text_or_path: str | None) -> dict[str, Any]:
 def _import_plugin(plugin: str) -> None:
     if is_url(plugin):
         raise ConfigError(f"--plugin {shown(plugin)}: code is never run from a URL. Download it first.")
-    folder, name = Path.cwd(), plugin
+    folder = Path.cwd()
+    name = plugin
     if plugin.endswith(".py"):
         if not Path(plugin).is_file():
             raise ConfigError(f"--plugin {plugin}: no such file.")
-        folder, name = Path(plugin).resolve().parent, Path(plugin).stem
+        folder = Path(plugin).resolve().parent
+        name = Path(plugin).stem
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:

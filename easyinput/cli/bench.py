@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> None:
         speed = measure(
             loaded.config, args.mode, not args.parsed, args.sample_mb << 20, args.seconds, stop_if_interrupted
         )
-    seconds, total = max(speed.seconds, 1e-9), sum(speed.stages.values()) or 1
+    seconds = max(speed.seconds, 1e-9)
+    total = sum(speed.stages.values()) or 1
     on_disk = "" if speed.file_bytes is None else f", {speed.file_bytes / 1e6 / seconds:,.1f} MB/s"
     print(f"{speed.rows:,} rows in {seconds:.2f} s: {speed.rows / seconds:,.0f} rows/s{on_disk}")
     if seconds < 0.5:

@@ -56,8 +56,10 @@ class _QuietLoader(SourceFileLoader):
 
 @contextlib.contextmanager
 def logging_to_stderr() -> Iterator[None]:
-    logger, handler = logging.getLogger("easyinput"), _AboveProgressBar()
-    level, propagate = logger.level, logger.propagate
+    logger = logging.getLogger("easyinput")
+    handler = _AboveProgressBar()
+    level = logger.level
+    propagate = logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -70,7 +70,8 @@ def run(args: argparse.Namespace) -> None:
     from easyinput.stats.fit import measuring, output, results, vocabularies
 
     words = vocabularies.Vocabularies(args.output, loaded.config.data_config.HasField("history_split"))
-    rows, found = 0, []
+    rows = 0
+    found = []
     if requests:
         with loaded.locating(), console.progress() as progress:
             rows, summaries = measuring.measure(loaded.config, plan.features, requests, progress)

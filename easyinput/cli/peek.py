@@ -17,7 +17,8 @@ from easyinput.errors import ConfigError, DataError
 
 EXAMPLE = "easyinput peek shop.config --rows 2"
 
-_ROOM_FOR_KEYS, _LEAST_VALUE_WIDTH = 30, 24
+_ROOM_FOR_KEYS = 30
+_LEAST_VALUE_WIDTH = 24
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

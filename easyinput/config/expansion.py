@@ -24,7 +24,8 @@ class Expander:
     """Expands many names against one limit, which is checked before any name is made."""
 
     def __init__(self, enabled: bool, limit: int) -> None:
-        self._enabled, self._limit = enabled, limit
+        self._enabled = enabled
+        self._limit = limit
         self._count = 0
 
     def expand(self, name: str, at: ConfigPath = ()) -> list[str]:

@@ -15,7 +15,8 @@ from easyinput.storage import copies
 from easyinput.storage.listing import Tree
 from easyinput.storage.urls import as_folder, folder_of, is_url, shown
 
-CONFIG_ASSET, SAVED_MODEL = "assets/pipeline.config", "saved_model.pb"
+CONFIG_ASSET = "assets/pipeline.config"
+SAVED_MODEL = "saved_model.pb"
 MANIFEST_FILE = "assets.extra/easyinput.json"
 EXPORT_VERSION = 2
 

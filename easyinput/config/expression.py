@@ -92,7 +92,9 @@ def _shortened(text: str) -> str:
 
 class _Parser:
     def __init__(self, text: str, names: Collection[str], max_depth: int) -> None:
-        self._text, self._names, self._max_depth = text, names, max_depth
+        self._text = text
+        self._names = names
+        self._max_depth = max_depth
         self._operands: list[_Operand] = []
         self._pending: list[_Pending] = []
 
@@ -152,7 +154,8 @@ class _Parser:
         if opener.kind != "function":
             self._operands[first] = args[0]._replace(last_compared=None)
             return
-        arity, variadic = _ARITY[opener.text], opener.text in _VARIADIC
+        arity = _ARITY[opener.text]
+        variadic = opener.text in _VARIADIC
         if len(args) < arity or (len(args) > arity and not variadic):
             wanted = f"{arity}{' or more' if variadic else ''} argument{'s' if arity > 1 else ''}"
             raise self._error(opener, f"takes {wanted}, not {len(args)}.")
@@ -185,7 +188,8 @@ class _Parser:
         return result._replace(last_compared=right)
 
     def _call(self, op: str, token: _Token, *args: _Operand) -> _Operand:
-        depth, terms = 1 + max(arg.depth for arg in args), sum(arg.terms for arg in args)
+        depth = 1 + max(arg.depth for arg in args)
+        terms = sum(arg.terms for arg in args)
         if depth > self._max_depth:
             raise self._too_deep(token)
         if terms > _MAX_TERMS:

@@ -274,7 +274,8 @@ class FeatureCheck:
         if not feature.hash_bucket_size and not (feature.combo_join_sep and self._id_sources()):
             problem = "ComboFeature needs hash_bucket_size or, with combo_join_sep, a vocabulary."
             raise self._error("hash_bucket_size", problem)
-        separators, inputs = len(feature.combo_input_seps), len(feature.input_names)
+        separators = len(feature.combo_input_seps)
+        inputs = len(feature.input_names)
         if separators not in (0, inputs):
             raise self._error(
                 "combo_input_seps",

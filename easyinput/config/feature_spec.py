@@ -13,7 +13,9 @@ from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.urls import folder_of, joined, shown
 
-CSV, TORCH, TFRECORD = "csv", "torch_tensor", "tfrecord"
+CSV = "csv"
+TORCH = "torch_tensor"
+TFRECORD = "tfrecord"
 AUTO = 0
 """The cardinality of a feature whose ids are yet to be counted."""
 
@@ -73,8 +75,10 @@ class FeatureSpecFile:
 
     def _feature(self, name: str) -> SpecFeature:
         at = ("feature_spec", name)
-        entry, spelt = self._get(dict, *at), self._get(str, *at, "dtype")
-        dtype, known = spelt.rpartition(".")[2], ("bool", *_INTEGERS, *_FLOATS)
+        entry = self._get(dict, *at)
+        spelt = self._get(str, *at, "dtype")
+        dtype = spelt.rpartition(".")[2]
+        known = ("bool", *_INTEGERS, *_FLOATS)
         if dtype not in known:
             raise self.error((*at, "dtype"), f'no dtype "{spelt}". {suggestion(dtype, known)}')
         cardinality = entry.get("cardinality")
@@ -127,7 +131,8 @@ class FeatureSpecFile:
         return value
 
     def _place(self, at: ConfigPath) -> str:
-        node, line = self._node, 0
+        node = self._node
+        line = 0
         for step in at:
             if isinstance(node, yaml.MappingNode):
                 found = [pair for pair in node.value if pair[0].value == str(step)]
@@ -136,7 +141,8 @@ class FeatureSpecFile:
                 found = [(node.value[step],) * 2] if is_item else []
             if not found:
                 break
-            line, node = found[-1][0].start_mark.line, found[-1][1]
+            line = found[-1][0].start_mark.line
+            node = found[-1][1]
         return f"{shown(self.path)}:{line + 1}"
 
 
@@ -159,7 +165,8 @@ def _parse(source: str) -> tuple[Any, dict[str, Any]]:
             ("feature_spec", "path"),
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or error
         raise ConfigError(
             f"{path}:{mark.line + 1 if mark else 1}: this is not plain YAML: {problem}."
         ) from None

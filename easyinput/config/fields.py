@@ -96,7 +96,8 @@ def _check_field(field: Field, data: DatasetConfig, at: ConfigPath) -> None:
 
 
 def _check_classes(field: Field, data: DatasetConfig, at: ConfigPath) -> None:
-    name, classes = field.input_name, field.label_vocab
+    name = field.input_name
+    classes = field.label_vocab
     widths = dict(zip(data.label_fields, data.label_dim, strict=False))
     if name not in data.label_fields:
         problem = "applies to labels only. On a feature, use vocab_list."

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from easyinput.config import outline
 from easyinput.errors import ConfigError, nearest_name, suggestion
 
-VOCABULARY, QUANTILES, RANGE = "vocabulary", "quantiles", "range"
+VOCABULARY = "vocabulary"
+QUANTILES = "quantiles"
+RANGE = "range"
 LEAST_SETTINGS: Mapping[str, Mapping[str, int]] = {
     VOCABULARY: {"top_k": 1, "min_count": 1},
     QUANTILES: {"buckets": 2},
@@ -63,7 +65,8 @@ def _checked(match: re.Match[str], index: int) -> Mark:
     def refuse(problem: str) -> ConfigError:
         return ConfigError(f'in the comment "{match[0].strip()}": {problem}', ("feature_configs", index))
 
-    kind, settings = match[1], {}
+    kind = match[1]
+    settings = {}
     if kind not in LEAST_SETTINGS:
         raise refuse(f'fit has no "{kind}". {suggestion(kind, LEAST_SETTINGS)}')
     least = LEAST_SETTINGS[kind]

@@ -76,10 +76,12 @@ def read_config(
     `version_of_run` is for commands that open trained weights. From the config's model_dir, it tells the
     version that began their run, which a file that states none is then read as.
     """
-    source, path = os.fspath(path), shown(path)
+    source = os.fspath(path)
+    path = shown(path)
     text = _read_text(source, max_config_bytes)
     parse = parse_json if path.lower().endswith(".json") or text.lstrip().startswith("{") else parse_text
-    config, builder = PipelineConfig(), Builder()
+    config = PipelineConfig()
+    builder = Builder()
     entries = parse(text, path, max_config_depth)
     version = migration.stated_version(entries, text)
     builder.fill(config, migration.without_removed_options(entries, version))

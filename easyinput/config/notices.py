@@ -23,7 +23,8 @@ def start_afresh() -> None:
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
     """For work whose warnings the user has had already, or could not act on."""
-    logger, nothing = logging.getLogger("easyinput"), logging.Filter("nothing")
+    logger = logging.getLogger("easyinput")
+    nothing = logging.Filter("nothing")
     logger.filters.insert(0, nothing)
     try:
         yield

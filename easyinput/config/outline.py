@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from easyinput.config.syntax import TOKEN
 
-_OPENERS, _CLOSERS = ("{", "<"), ("}", ">")
+_OPENERS = ("{", "<")
+_CLOSERS = ("}", ">")
 
 
 @dataclass
@@ -32,7 +33,8 @@ def options_in(body: str) -> list[Option]:
         options.append(option := Option(tokens[at][0], tokens[at].start()))
         at += 2 if tokens[at + 1][0] == ":" else 1
         if tokens[at][0] == "[":
-            option.is_list, at = True, at + 1
+            option.is_list = True
+            at = at + 1
             while tokens[at][0] != "]":
                 at = _after_value(tokens, at, option)
             at += 1
@@ -49,7 +51,8 @@ def comments_in(text: str) -> Iterator[re.Match[str]]:
 
 def feature_blocks(text: str) -> list[tuple[Option, int, int]]:
     """Each one's option and its span in `text`, in the order in which a loaded config has its features."""
-    direct, listed = [], []
+    direct = []
+    listed = []
     for option in options_in(text):
         if option.name in ("feature_configs", "featureConfigs"):
             direct += [(option, *block) for block in option.blocks]
@@ -61,7 +64,8 @@ def feature_blocks(text: str) -> list[tuple[Option, int, int]]:
 
 
 def _after_value(tokens: list[re.Match[str]], at: int, option: Option) -> int:
-    first, depth = tokens[at], 0
+    first = tokens[at]
+    depth = 0
     if first[0] in _OPENERS:
         while depth := depth + (tokens[at][0] in _OPENERS) - (tokens[at][0] in _CLOSERS):
             at += 1

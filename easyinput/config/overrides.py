@@ -79,7 +79,8 @@ def _children(block: Any, path: ConfigPath, name: str, selector: str | None) -> 
     field = _field(block, name, path)
     if not field.message_type:
         raise ConfigError(f"{name} is a value, with no fields inside it.")
-    child, at = getattr(block, field.name), (*path, field.name)
+    child = getattr(block, field.name)
+    at = (*path, field.name)
     if selector is None and not is_repeated(field):
         return [(child, at)]
     if selector is None and len(child) > 1:

@@ -15,7 +15,8 @@ from easyinput.config.scalars import is_repeated
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 
-_STEP, _LINE_WIDTH = "  ", 110
+_STEP = "  "
+_LINE_WIDTH = 110
 _AFTER_OPTION = re.compile(r"(?:(?:\s|#.*\n)*[,;])?[ \t]*")
 _Edit = tuple[int, int, str]
 
@@ -31,7 +32,8 @@ def with_features(text: str, written: PipelineConfig, groups: Sequence[Sequence[
     edits = []
     features = [*written.feature_configs, *written.feature_config.features]
     for (option, start, stop), before, group in zip(feature_blocks(text), features, groups, strict=True):
-        end, indent = fit_marks.comment_end(text, stop), _indent_at(text, start)
+        end = fit_marks.comment_end(text, stop)
+        indent = _indent_at(text, start)
         comments = [""] * (len(group) - 1) + [text[stop:end]]
         copies = [
             _feature(text[start:stop], comment, before, after, indent)
@@ -78,7 +80,8 @@ def with_changes(body: str, before: Any, after: Any, indent: str = "") -> str:
 def _feature(block: str, comment: str, before: FeatureConfig, after: MarkedFeature, indent: str) -> str:
     if before == after.config and not after.marks:
         return block + comment
-    body, inner = block[1:-1], indent + _STEP
+    body = block[1:-1]
+    inner = indent + _STEP
     if "\n" not in body and after.marks:
         body = "".join(f"\n{inner}{body[each.start : each.stop]}" for each in options_in(body))
         body += f"\n{indent}"
@@ -104,14 +107,16 @@ def _inner_edits(body: str, places: Sequence[Option], field: Any, old: Any, new:
         return None
     edits = []
     for (start, stop), before, after in zip(blocks, olds, news, strict=True):
-        inside, indent = body[start + 1 : stop - 1], _indent_at(body, start) + _STEP
+        inside = body[start + 1 : stop - 1]
+        indent = _indent_at(body, start) + _STEP
         edits.append((start + 1, stop - 1, with_changes(inside, before, after, indent)))
     return edits
 
 
 def _spelt(field: Any, value: Any, indent: str) -> Iterator[str]:
     """Entries, whose first lines lack the indent."""
-    values, inner = value if is_repeated(field) else [value], indent + _STEP
+    values = value if is_repeated(field) else [value]
+    inner = indent + _STEP
     if field.message_type:
         for message in values:
             entries = [entry for part, held in message.ListFields() for entry in _spelt(part, held, inner)]
@@ -172,7 +177,8 @@ def _extended(body: str, entries: Sequence[str], indent: str) -> str:
 
 
 def _applied(text: str, edits: Sequence[_Edit]) -> str:
-    parts, position = [], 0
+    parts = []
+    position = 0
     for start, stop, replacement in sorted(edits):
         parts += [text[position:start], replacement]
         position = stop

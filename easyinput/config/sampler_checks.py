@@ -27,14 +27,13 @@ def check_sampling(data: DatasetConfig, features: Sequence[tuple[int, FeatureCon
         _require(data, "candidate_lists", _ALWAYS_NEEDED)
     if not (option := data.WhichOneof("sampler")):
         return
-    sampler, at = getattr(data, option), ("data_config", option)
+    sampler = getattr(data, option)
+    at = ("data_config", option)
     if data.HasField("dense_packing"):
         raise ConfigError(f"{option} adds rows, which dense_packing has no place for. Keep one.", at)
     if option == POINTWISE:
-        table, user = (
-            ["input_path"] * bool(sampler.attr_fields),
-            ["user_id_field"] * sampler.exclude_positives,
-        )
+        table = ["input_path"] * bool(sampler.attr_fields)
+        user = ["user_id_field"] * sampler.exclude_positives
         _require(data, option, [*_ALWAYS_NEEDED, *table, *user])
     else:
         tables = [field.name for field in sampler.DESCRIPTOR.fields if field.name.endswith("input_path")]

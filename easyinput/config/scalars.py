@@ -53,7 +53,8 @@ def whole_number(text: str, allowed: range) -> int | None:
 
 
 def convert(field: Any, scalar: Scalar) -> str | int | float | bool:
-    text, shown = scalar.text, scalar.text[:60]
+    text = scalar.text
+    shown = scalar.text[:60]
     if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
         if not scalar.quoted:
             raise ConfigError(f'{field.name} takes text. Put it in quotes: "{shown}".')

@@ -17,7 +17,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 class Source:
     def __init__(self, loaded: LoadedConfig) -> None:
-        self._text, self._line_end = _LINE_END.sub("\n", loaded.text), _LINE_END.search(loaded.text)
+        self._text = _LINE_END.sub("\n", loaded.text)
+        self._line_end = _LINE_END.search(loaded.text)
         self._as_written = PipelineConfig()
         is_json = self._text.lstrip().startswith("{")
         # Loading has given the warnings, and judged the depth.
@@ -40,7 +41,8 @@ class Source:
 
     def edited(self, config: PipelineConfig, groups: Sequence[Sequence[rewriting.MarkedFeature]]) -> str:
         """The text changed to say `config`, with each group in the place of one of its features."""
-        before, after = self._as_written, copy.deepcopy(config)
+        before = self._as_written
+        after = copy.deepcopy(config)
         if before.HasField("format_version") or config.migrated_from:
             after.format_version = migration.FORMAT_VERSION
         after.ClearField("feature_configs")

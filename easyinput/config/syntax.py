@@ -83,8 +83,11 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
 
 class _Parser:
     def __init__(self, text: str, source: str, max_depth: int) -> None:
-        self._tokens, self._source, self._max_depth = _tokens(text), source, max_depth
-        self._token, self._line = "", 1
+        self._tokens = _tokens(text)
+        self._source = source
+        self._max_depth = max_depth
+        self._token = ""
+        self._line = 1
         self._advance()
 
     def entries(self, closer: str, depth: int, opened_at: str = "") -> list[Entry]:
@@ -96,7 +99,8 @@ class _Parser:
         while not self._take(closer):
             if not self._token:
                 raise ConfigError(f'{opened_at}: this block is never closed. Add a "{closer}".')
-            place, name = self._place, self._name()
+            place = self._place
+            name = self._name()
             if not self._take(":") and self._token not in ("[", *_CLOSERS):
                 raise self._unexpected(f'":" or "{{" after {name}')
             if self._take("["):

@@ -142,7 +142,8 @@ def _check_keys(features: IndexedFeatures, data: DatasetConfig) -> None:
 
 def _keys(feature: FeatureConfig) -> Iterator[tuple[str, str]]:
     """Every key that the feature gives in either form, with words for what it holds."""
-    key, inputs = feature.feature_name, feature.input_names
+    key = feature.feature_name
+    inputs = feature.input_names
     yield key, f"the {FeatureConfig.FeatureType.Name(feature.feature_type)} on {', '.join(inputs)}"
     suffixes = []
     if feature.feature_type == FeatureConfig.TagFeature and (feature.kv_separator or len(inputs) == 2):

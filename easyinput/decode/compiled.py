@@ -128,11 +128,14 @@ class CompiledBackend(Backend):
         return columns.ranges(starts, lengths)
 
     def to_dense(self, lists: Column, width: int) -> Array:
-        values, splits = lists.values, lists.splits[-1]
-        shape, lengths = (len(splits) - 1, width, *values.shape[1:]), np.diff(splits)
+        values = lists.values
+        splits = lists.splits[-1]
+        shape = (len(splits) - 1, width, *values.shape[1:])
+        lengths = np.diff(splits)
         if (lengths == width).all():
             return values.reshape(shape)
-        dense, lengths = np.zeros(shape, values.dtype), np.minimum(lengths, width)
+        dense = np.zeros(shape, values.dtype)
+        lengths = np.minimum(lengths, width)
         dense[np.arange(width) < lengths[:, None]] = values[columns.ranges(splits[:-1], lengths).values]
         return dense
 
@@ -159,7 +162,8 @@ class CompiledBackend(Backend):
         return Text(text.data, spans)
 
     def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
-        spans, pattern = text.flat, _encoded(separator)
+        spans = text.flat
+        pattern = _encoded(separator)
         items = buffers.empty(
             text_kernels.count_byte(text.data, spans, int(pattern[0])) + len(spans), np.int64
         )
@@ -173,7 +177,8 @@ class CompiledBackend(Backend):
         return Text(text.data, before), Text(text.data, after)
 
     def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
-        rests, found = buffers.empty(len(text), np.int64), np.empty(len(text), bool)
+        rests = buffers.empty(len(text), np.int64)
+        found = np.empty(len(text), bool)
         text_kernels.drop_prefixes(text.data, text.flat, prefixes.data, prefixes.flat, rests, found)
         return Text(text.data, rests), found
 
@@ -196,7 +201,8 @@ class CompiledBackend(Backend):
         return Parsed(self.cast(values, dtype), states == numbers.MISSING, states == numbers.BAD)
 
     def parse_time(self, text: Array) -> Parsed:
-        seconds, states = np.empty(text.shape, np.int64), np.empty(text.shape, np.uint8)
+        seconds = np.empty(text.shape, np.int64)
+        states = np.empty(text.shape, np.uint8)
         times.parse_times(text.data, text.flat, seconds.ravel(), states.ravel())
         return Parsed(seconds, states == numbers.MISSING, states == numbers.BAD)
 
@@ -226,7 +232,8 @@ class CompiledBackend(Backend):
         return (crossed % np.uint64(size)).astype(np.int64)
 
     def look_up(self, text: Array, vocabulary: Vocabulary) -> Array:
-        ids, words = buffers.empty(text.shape, np.int64), vocabulary.words
+        ids = buffers.empty(text.shape, np.int64)
+        words = vocabulary.words
         farmhash.look_up(text.data, text.flat, words.data, words.spans, vocabulary.slots, ids.ravel())
         return ids
 
@@ -259,6 +266,7 @@ def _encoded(separator: str) -> np.ndarray:
 
 
 def _decimal(integers: np.ndarray) -> Text:
-    data, spans = np.empty(numbers.INTEGER_BYTES * len(integers), np.uint8), np.empty_like(integers)
+    data = np.empty(numbers.INTEGER_BYTES * len(integers), np.uint8)
+    spans = np.empty_like(integers)
     numbers.format_integers(integers, data, spans)
     return Text(data, spans)

@@ -30,7 +30,8 @@ def to_numbers(ops: Backend, values: Array, dtype: str, site: Site, flags: int =
         return parsed.values, parsed.missing
     if source not in FLOAT_LIMITS and _MAGNITUDE.index(source) <= _MAGNITUDE.index(dtype):
         return ops.cast(values, dtype), ops.zeros(values, "bool")
-    missing, fits = ops.is_nan(values), _fits(ops, values, dtype)
+    missing = ops.is_nan(values)
+    fits = _fits(ops, values, dtype)
     ops.reject(~(fits | missing), problem, lambda: values, site.splits)
     return ops.cast(ops.zeroed(values, ~fits), dtype), missing
 
@@ -44,7 +45,9 @@ def to_seconds(ops: Backend, times: Array, dtype: str, site: Site) -> Array:
 def to_text(ops: Backend, numbers: Array, missing: Array | None, site: Site) -> Array:
     """Whole numbers in decimal. Tools that lack nullable integers store ids as floats."""
     if ops.dtype(numbers) in FLOAT_LIMITS:
-        fits, absent, floats = _fits(ops, numbers, "int64"), ops.is_nan(numbers), numbers
+        fits = _fits(ops, numbers, "int64")
+        absent = ops.is_nan(numbers)
+        floats = numbers
         ops.reject(~(fits | absent), problems.fraction_for_text(site.names), lambda: floats, site.splits)
         numbers = ops.cast(ops.zeroed(floats, ~fits), "int64")
         missing = absent if missing is None else missing | absent

@@ -80,7 +80,9 @@ class FieldReader:
     """Reads the fields of one block. `dtype` is the type that the caller wants; None is the field's own."""
 
     def __init__(self, ops: Backend, source: Source, rules: FieldRules) -> None:
-        self.ops, self.source, self.rules = ops, source, rules
+        self.ops = ops
+        self.source = source
+        self.rules = rules
 
     def scalar(
         self, name: str, dtype: str | None = None, precision: int = -1, is_label: bool = False
@@ -97,8 +99,11 @@ class FieldReader:
             return self.ops.concat(
                 [self.scalars([name], dtype, precision, is_label) for name in names], axis=1
             )
-        ops, site, is_time = self.ops, Site(tuple(names)), fields[0].is_time
-        declared, values = fields[0].dtype, raw.column.values
+        ops = self.ops
+        site = Site(tuple(names))
+        is_time = fields[0].is_time
+        declared = fields[0].dtype
+        values = raw.column.values
         dtype = dtype or declared
         if (is_time or declared == dtype == "string") and ops.dtype(values) != "string":
             values = to_text(ops, values, raw.missing, site)
@@ -122,7 +127,9 @@ class FieldReader:
 
     def items(self, lists: Column, name: str, dtype: str | None = None, precision: int = -1) -> Column:
         """The items of a field's lists. An empty one is "" or 0: defaults are for whole cells."""
-        ops, site, values = self.ops, Site((name,), lists.splits), lists.values
+        ops = self.ops
+        site = Site((name,), lists.splits)
+        values = lists.values
         declared = self.rules.fields[name].dtype
         dtype = dtype or declared
         if declared == dtype == "string":
@@ -149,10 +156,12 @@ class FieldReader:
 
     def without_nulls(self, numbers: Array, missing: Array | None) -> tuple[Array, Array]:
         """With the numbers among `null_values` set to 0, and added to `missing`."""
-        ops, dtype = self.ops, self.ops.dtype(numbers)
+        ops = self.ops
+        dtype = self.ops.dtype(numbers)
         for null in self.rules.null_numbers(dtype):
             is_null = ops.equal(numbers, ops.constant([null], dtype))
-            numbers, missing = ops.zeroed(numbers, is_null), is_null if missing is None else missing | is_null
+            numbers = ops.zeroed(numbers, is_null)
+            missing = is_null if missing is None else missing | is_null
         return numbers, missing
 
     def trimmed(self, text: Array) -> Array:
@@ -160,7 +169,9 @@ class FieldReader:
 
     def only_items(self, lists: Column, name: str) -> Raw:
         """Without the innermost level, whose lists must hold at most one value."""
-        ops, outer, splits = self.ops, lists.splits[:-1], lists.splits[-1]
+        ops = self.ops
+        outer = lists.splits[:-1]
+        splits = lists.splits[-1]
         lengths = splits[1:] - splits[:-1]
         ops.reject(lengths > 1, problems.list_for_one_value(name), lambda: lengths, outer)
         values = ragged.first_items(ops, lists.values, splits, lengths > 0)
@@ -168,7 +179,8 @@ class FieldReader:
 
     def _stacked(self, names: Sequence[str]) -> Raw | None:
         """The fields' single values side by side, unless the source gives them different types."""
-        ops, raws = self.ops, [self.source.field(name) for name in names]
+        ops = self.ops
+        raws = [self.source.field(name) for name in names]
         if len({ops.dtype(raw.column.values) for raw in raws}) > 1:
             return None
         for index, name in enumerate(names):
@@ -193,7 +205,8 @@ class FieldReader:
     def _cell_numbers(
         self, values: Array, absent: Array | None, site: Site, declared: str, dtype: str
     ) -> tuple[Array, Array]:
-        ops, target = self.ops, dtype if declared == "string" else declared
+        ops = self.ops
+        target = dtype if declared == "string" else declared
         if ops.dtype(values) != "string":
             # In the file's own type too, since the field's may round a null or have no room for it.
             values, absent = self.without_nulls(values, absent)

@@ -17,7 +17,8 @@ from easyinput.kernels.numbers import NULL_WORDS
 
 
 def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool) -> Column:
-    ops, raw = reader.ops, reader.source.field(name)
+    ops = reader.ops
+    raw = reader.source.field(name)
     while len(raw.column.splits) > 1:
         raw = reader.only_items(raw.column, name)
     is_text = ops.dtype(raw.column.values) == "string"
@@ -44,7 +45,8 @@ def read_nested(
     reader: FieldReader, name: str, separators: tuple[str, str], keep_empty: tuple[bool, bool], width: int = 1
 ) -> Column:
     """Lists of lists. Where nothing marks the inner ones, each takes `width` items of a flat list."""
-    ops, raw = reader.ops, reader.source.field(name)
+    ops = reader.ops
+    raw = reader.source.field(name)
     has_inner_text = bool(separators[1]) and ops.dtype(raw.column.values) == "string"
 
     def nested(flat: Column, is_joined: bool) -> Column:
@@ -78,8 +80,10 @@ def read_exactly(
     reader: FieldReader, name: str, separator: str, width: int, dtype: str | None, is_label: bool = False
 ) -> Array:
     """`[rows, width]`, from lists that are just so long. Unless it is a label, an empty one gives zeros."""
-    ops, lists = reader.ops, read_lists(reader, name, separator, keep_empty=True)
-    misfit, empty = ~ops.equal(lists.lengths, width), lists.lengths < 1
+    ops = reader.ops
+    lists = read_lists(reader, name, separator, keep_empty=True)
+    misfit = ~ops.equal(lists.lengths, width)
+    empty = lists.lengths < 1
     if is_label:
         ops.reject(empty, problems.missing_label([name]), lambda: lists.lengths)
     option = "label_dim and label_sep" if is_label else "input_dim"
@@ -115,7 +119,9 @@ def _split(reader: FieldReader, text: Array, separator: str, keep_empty: bool) -
 
 
 def _split_cells(reader: FieldReader, name: str, cells: Array, separator: str, keep_empty: bool) -> Column:
-    ops, field, cells = reader.ops, reader.rules.fields[name], reader.clean(cells)
+    ops = reader.ops
+    field = reader.rules.fields[name]
+    cells = reader.clean(cells)
     if field.dtype != "string":
         cells = ops.zeroed(cells, ops.parse(cells, "int64", NULL_WORDS).missing)
     if field.default_text:
@@ -125,9 +131,12 @@ def _split_cells(reader: FieldReader, name: str, cells: Array, separator: str, k
 
 def _native_items(reader: FieldReader, raw: Raw, keep_empty: bool) -> Column:
     """A lone number is a list of one, or of none if it is missing."""
-    ops, lists, blank = reader.ops, raw.column, raw.missing
+    ops = reader.ops
+    lists = raw.column
+    blank = raw.missing
     if not lists.splits:
-        lists, keep_empty = ragged.singletons(ops, lists.values), False
+        lists = ragged.singletons(ops, lists.values)
+        keep_empty = False
     if ops.dtype(lists.values) == "string":
         lists = lists.with_values(reader.trimmed(lists.values))
         blank = ops.is_empty(lists.values)
@@ -147,7 +156,8 @@ def _defaults_of_empty(
     reader: FieldReader, name: str, lists: Column, separator: str, keep_empty: bool
 ) -> Column:
     """The items of the field's default for each empty row, and none for the others."""
-    ops, default = reader.ops, reader.ops.constant([reader.rules.fields[name].default_text], "string")
+    ops = reader.ops
+    default = reader.ops.constant([reader.rules.fields[name].default_text], "string")
     cells = ops.zeroed(ops.take(default, ops.zeros(lists.lengths, "int64")), lists.lengths > 0)
     return _split(reader, cells, separator, keep_empty)
 

@@ -78,7 +78,8 @@ def bad_time(names: Sequence[str]) -> Problem:
 
 
 def _why_no_number(value: str, dtype: str, decimal_comma: bool) -> str:
-    text, is_integer = value.strip(), dtype.startswith("int")
+    text = value.strip()
+    is_integer = dtype.startswith("int")
     if dtype == "bool":
         return f'"{value}" is not true or false. Use true/false, yes/no or 1/0, or declare the field STRING.'
     if value == VALUE_MARK:

@@ -27,7 +27,8 @@ class ComboFeature(_IdsFeature):
         return [self.key, *(f"{self.key}_{position}" for position in range(1, len(self.inputs)))]
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        ops, joiner = reader.ops, self.config.combo_join_sep
+        ops = reader.ops
+        joiner = self.config.combo_join_sep
         inputs = [self._text(reader, *each) for each in zip(self.inputs, self._separators, strict=True)]
         if not joiner and not encoded:
             return dict(zip(self._parsed_keys, inputs, strict=True))
@@ -77,7 +78,9 @@ class ComboFeature(_IdsFeature):
         complaint = f'gives "{self.key}" over {_MOST_COMBINATIONS:,} combinations. Shorten the lists.'
         reject_count(reader, self.inputs[0], too_many, complaint)
         numbered = ops.ranges(ops.zeros(counts, "int64"), ops.cast(ops.zeroed(counts, too_many), "int64"))
-        rows, number, parts = ops.row_ids(numbered.splits[0]), numbered.values, []
+        rows = ops.row_ids(numbered.splits[0])
+        number = numbered.values
+        parts = []
         for column in reversed(lists):
             lengths = ops.take(column.lengths, rows)
             parts.append(ops.take(column.values, ops.take(column.starts, rows) + number % lengths))

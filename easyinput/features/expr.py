@@ -30,10 +30,12 @@ class ExprFeature(Feature):
             columns[name] = Column(reader.scalar(name, "float64" if is_text else None))
             if is_text and reader.ops.dtype(reader.source.field(name).column.values) not in FLOAT_LIMITS:
                 whole = reader.ops.parse(reader.scalar(name), "int64", 0)
-                columns[name, "whole"], columns[name, "exact"] = Column(whole.values), Column(~whole.bad)
+                columns[name, "whole"] = Column(whole.values)
+                columns[name, "exact"] = Column(~whole.bad)
             elif is_text:
                 nothing = reader.ops.zeros(columns[name].values, "int64")
-                columns[name, "whole"], columns[name, "exact"] = Column(nothing), Column(nothing > 0)
+                columns[name, "whole"] = Column(nothing)
+                columns[name, "exact"] = Column(nothing > 0)
         return columns
 
     def compute(self, columns: Columns, ops: Backend, encoded: bool) -> Columns:

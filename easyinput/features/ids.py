@@ -94,7 +94,8 @@ class _IdsFeature(Feature):
         return [self._categorical_column(config) for config in self.configs]
 
     def _categorical_column(self, config: FeatureConfig) -> Any:
-        key, make = config.feature_name, tf_feature_column()
+        key = config.feature_name
+        make = tf_feature_column()
         if config.hash_bucket_size:
             return make.categorical_column_with_hash_bucket(key, config.hash_bucket_size)
         if has_vocabulary(config):

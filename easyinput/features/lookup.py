@@ -19,7 +19,8 @@ class LookupFeature(_IdsFeature):
         return self.config.kv_separator or ":"
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        ops, (key_name, map_name) = reader.ops, self.inputs
+        ops = reader.ops
+        (key_name, map_name) = self.inputs
         pairs = reader.items(read_lists(reader, map_name, self.config.separator, keep_empty=False), map_name)
         keys, last_parts = ops.cut_at_last(pairs.values, self._pair_separator)
         unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs.values))

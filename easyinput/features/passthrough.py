@@ -24,7 +24,8 @@ class PassThroughFeature(Feature):
         return self.rules.fields[self.inputs[0]].dtype
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        column, size = self._values(reader), self.rules.fields[self.inputs[0]].size
+        column = self._values(reader)
+        size = self.rules.fields[self.inputs[0]].size
         if size and self._dtype.startswith("int"):
             ids = reader.ops.cast(column.values, "int64")
             problem = Problem("id outside cardinality", field_subjects(self.inputs), _outside, keeps_row=True)
@@ -37,7 +38,8 @@ class PassThroughFeature(Feature):
     def list_inputs(self) -> dict[str, ListInput]:
         if not self._shape:
             return {}
-        dtype, separators = widely_known(self._dtype), (self.config.separator,)
+        dtype = widely_known(self._dtype)
+        separators = (self.config.separator,)
         return {
             self.inputs[0]: ListInput(dtype, separators, lambda r: ragged.flattened(r.ops, self._values(r)))
         }

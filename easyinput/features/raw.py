@@ -86,7 +86,8 @@ class RawFeature(Feature):
         return [numeric.numeric_column(config, self._shape) for config in self.configs]
 
     def _vectors(self, reader: FieldReader) -> Column:
-        config, name = self.config, self.inputs[0]
+        config = self.config
+        name = self.inputs[0]
         if config.seq_multi_sep:
             separators = (config.seq_multi_sep, config.separator)
             lists = read_nested(reader, name, separators, (False, True), config.raw_input_dim)

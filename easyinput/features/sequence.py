@@ -69,14 +69,16 @@ class SequenceFeature(_IdsFeature):
         return [describe(self.config, (self._dense_length or None, *self._step_shape), is_sequence=True)]
 
     def list_inputs(self) -> dict[str, ListInput]:
-        config, name = self.config, self.inputs[0]
+        config = self.config
+        name = self.inputs[0]
         if not self.computes or self._step_shape == (None,):
             return {name: self.list_input(name, keep_empty=True, inner_separator=config.seq_multi_sep)}
 
         def read(reader: FieldReader) -> Column:
             return ragged.flattened(reader.ops, self._numbers(reader, self._steps(reader)))
 
-        separators, width = (config.separator, config.seq_multi_sep), config.raw_input_dim
+        separators = (config.separator, config.seq_multi_sep)
+        width = config.raw_input_dim
         return {
             name: ListInput("float32", separators, read, vector_width=width if config.seq_multi_sep else 0)
         }
@@ -89,7 +91,8 @@ class SequenceFeature(_IdsFeature):
         return [None] if self.computes or self.config.seq_multi_sep else super().feature_columns()
 
     def _steps(self, reader: FieldReader) -> Column:
-        config, name = self.config, self.inputs[0]
+        config = self.config
+        name = self.inputs[0]
         if not self._has_vectors and not config.seq_multi_sep:
             return read_lists(reader, name, config.separator, keep_empty=True)
         separators = (config.separator, config.seq_multi_sep)

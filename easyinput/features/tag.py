@@ -18,7 +18,8 @@ class TagFeature(_IdsFeature):
         return f"{self.key}_WEIGHT" if self.config.kv_separator or len(self.inputs) > 1 else None
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        ops, name = reader.ops, self.inputs[0]
+        ops = reader.ops
+        name = self.inputs[0]
         items = read_lists(reader, name, self.config.separator, keep_empty=False)
         if self.weight_key is None:
             return {self.key: self.read_ids(reader, items, name, encoded)}

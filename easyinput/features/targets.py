@@ -17,9 +17,13 @@ from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 
 class Label(Step):
     def __init__(self, field: Field, width: int, separator: str, function_name: str) -> None:
-        self.name, self.inputs, self.computes = field.name, (field.name,), bool(function_name)
+        self.name = field.name
+        self.inputs = (field.name,)
+        self.computes = bool(function_name)
         self._dtype = "float32" if field.dtype == "string" else field.dtype
-        self._width, self._separator, self._function_name = width, separator, function_name
+        self._width = width
+        self._separator = separator
+        self._function_name = function_name
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         if self._width == 1:
@@ -55,7 +59,8 @@ class ClassLabel(Label):
 
     def __init__(self, field: Field, classes: Sequence[str], function_name: str) -> None:
         super().__init__(field, 1, "", function_name)
-        self._dtype, self._classes = "int64", Vocabulary(Text.of([name.encode() for name in classes]))
+        self._dtype = "int64"
+        self._classes = Vocabulary(Text.of([name.encode() for name in classes]))
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         names = reader.scalar(self.name, is_label=True)
@@ -81,7 +86,8 @@ class KeptField(Step):
     """A field that rides along for a metric or a sampler, whether or not a feature reads it."""
 
     def __init__(self, name: str) -> None:
-        self.inputs, self.key = (name,), f"_field/{name}"
+        self.inputs = (name,)
+        self.key = f"_field/{name}"
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         return {self.key: Column(reader.scalar(self.inputs[0]))}

@@ -58,13 +58,15 @@ def _view(
 
 
 def _numbers(array: pa.Array) -> Raw:
-    kind, size = array.type, array.type.bit_width // 8
+    kind = array.type
+    size = array.type.bit_width // 8
     letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
     values = _view(array.buffers()[1], f"{letter}{size}", array.offset, len(array))
     values = values.astype(np.int64 if letter != "f" else f"f{max(size, 4)}", copy=False)
     if not array.null_count:
         return Raw(Column(values))
-    cleared, missing = np.empty_like(values), np.empty(len(values), bool)
+    cleared = np.empty_like(values)
+    missing = np.empty(len(values), bool)
     clear_nulls(values, _view(array.buffers()[0], np.uint8), array.offset, cleared, missing)
     return Raw(Column(cleared), missing)
 
@@ -92,7 +94,8 @@ def _text(array: pa.Array) -> Text:
 
 
 def _decoded(array: pa.DictionaryArray, wants_fraction: bool) -> Raw:
-    entries, codes = raw_of(array.dictionary, wants_fraction).column.values, _numbers(array.indices)
+    entries = raw_of(array.dictionary, wants_fraction).column.values
+    codes = _numbers(array.indices)
     if not isinstance(entries, Text) or not len(entries):
         return raw_of(array.dictionary_decode(), wants_fraction)
     text = take_values(entries, codes.column.values)

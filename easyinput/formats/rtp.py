@@ -73,7 +73,8 @@ class _Layout(UnquotedLayout):
 
     def cut(self, records: Text) -> tuple[Text, list[BadRow]]:
         """A row of the labels and the other fields for each well-formed line, and the faults of the rest."""
-        ops, expected = CompiledBackend(), len(self._joined_names)
+        ops = CompiledBackend()
+        expected = len(self._joined_names)
         columns = ops.split(records, self.data.rtp_separator, True)
         fits = columns.lengths >= self.width if self.takes_rest else columns.lengths == self.width
         rows = np.flatnonzero(fits)

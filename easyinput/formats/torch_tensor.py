@@ -77,8 +77,11 @@ class _TensorRows(Records):
             matrix = matrix.astype(
                 np.float64 if matrix.dtype == np.uint64 and matrix.max() >> 63 else np.int64
             )
-        self._path, self._matrix, self._first = path, matrix, first
-        fields, start = {}, 0
+        self._path = path
+        self._matrix = matrix
+        self._first = first
+        fields = {}
+        start = 0
         for name, width in widths.items():
             values = matrix[:, start : start + width].flatten()
             fields[name] = Raw(Column(values, () if width == 1 else (np.arange(0, values.size + 1, width),)))

@@ -61,7 +61,8 @@ def _opening(outline: Outline, paths: Mapping[str, str]) -> Iterator[str]:
 
 
 def _data_config(outline: Outline) -> Iterator[str]:
-    data, label = outline.table.data, outline.target.draft
+    data = outline.table.data
+    label = outline.target.draft
     options = {"input_type": DatasetConfig.InputType.Name(data.input_type)}
     options |= {
         name: quoted(getattr(data, name)) for name in ("separator", "encoding") if data.HasField(name)

@@ -39,7 +39,8 @@ def _is_numeric(profile: Profile) -> bool:
 
 def _needs_commas(profile: Profile) -> bool:
     """A stray comma among points is no sign, and `1,2,3` shows that `1,2` is a list."""
-    comma, point = profile.with_comma, profile.with_point
+    comma = profile.with_comma
+    point = profile.with_point
     has_points = point.whole < point.count > comma.count - point.count
     has_lists = any(text.count(",") > 1 for text in comma.odd.sample)
     return (

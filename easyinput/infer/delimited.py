@@ -71,7 +71,8 @@ def delimited_table(first: DataFile, files: Sequence[DataFile], answers: Answers
     if not head.strip():
         raise DataError(f"{first.path}: no rows to read. Check the path.")
     reading = _choose_reading(first.path, head, answers)
-    data.separator, data.trim_spaces = reading.dialect.separator, reading.dialect.trim_spaces
+    data.separator = reading.dialect.separator
+    data.trim_spaces = reading.dialect.trim_spaces
     if header := _find_header(first.path, reading, answers):
         data.with_header = True
         table = Table.by_name(data, [name.strip() for name in header])
@@ -108,7 +109,8 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
 def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | None:
     if answers.header is False:
         return None
-    label, width = answers.label, len(reading.rows[0])
+    label = answers.label
+    width = len(reading.rows[0])
     named = reading.naming(label)
     if misfit := next(
         (

@@ -21,7 +21,8 @@ class Distinct:
     """
 
     def __init__(self, size: int = 1024) -> None:
-        self._size, self._limit = size, KEY_SPACE
+        self._size = size
+        self._limit = KEY_SPACE
         self._counts: Counter[int] = Counter()
         self._values: dict[int, str] = {}
 

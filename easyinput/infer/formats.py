@@ -21,7 +21,9 @@ from easyinput.kernels.tfrecord import HEADER_BYTES, find_header
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading.files import DataFile
 
-_TEXT, _TFRECORD, _PARQUET = "text", "TFRecord", "Parquet"
+_TEXT = "text"
+_TFRECORD = "TFRecord"
+_PARQUET = "Parquet"
 _TEXT_FLAGS = ("separator", "encoding", "header", "columns")
 _RECORDS_SEARCHED_PER_SPLIT = 2000
 

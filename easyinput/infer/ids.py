@@ -5,7 +5,8 @@ from __future__ import annotations
 from easyinput.infer.column import Draft, Options
 from easyinput.infer.profile import Numbers, Profile
 
-_FEWEST_BUCKETS, _MOST_BUCKETS = 1000, 2_000_000
+_FEWEST_BUCKETS = 1000
+_MOST_BUCKETS = 2_000_000
 # About one id in ten then shares its bucket.
 _BUCKETS_PER_ID = 10
 _LARGEST_VOCABULARY = 50_000
@@ -19,7 +20,8 @@ def id_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") ->
         if numbers.count < profile.rows and -(2**53) < numbers.low <= 0 <= numbers.high:
             draft.field_options["default_val"] = f'"{int(numbers.low) - 1}"'
     elif not profile.is_text and not numbers.are_whole and numbers.largest_size < 2**53:
-        draft.input_type, draft.features[""]["precision"] = "DOUBLE", "6"
+        draft.input_type = "DOUBLE"
+        draft.features[""]["precision"] = "6"
     return draft
 
 

@@ -30,7 +30,8 @@ class Target:
 
 
 def target_of(name: str, profile: Profile, answers: Answers, decimal_comma: bool) -> Target:
-    numbers, subject = profile.numbers(decimal_comma), f"the label {example(name)}"
+    numbers = profile.numbers(decimal_comma)
+    subject = f"the label {example(name)}"
     if profile.has_lists:
         raise Question(f"{subject} holds lists. Which column has one value a row? Pass it as --label.")
     nulls = numeric.odd_as_nulls(numbers, profile.rows)

@@ -23,7 +23,8 @@ class Items:
     """How a column's cells divide, and a profile of the pieces."""
 
     def __init__(self, separator: str, kv_separator: str) -> None:
-        self.separator, self.kv_separator = separator, kv_separator
+        self.separator = separator
+        self.kv_separator = kv_separator
         self.whole, self.keys, self.weights = (Profile(of_items=True) for _ in range(3))
 
     @classmethod
@@ -38,7 +39,8 @@ class Items:
         return cls(separator, next(weighted, "") if profile.longest[1] < 2 else "")
 
     def add(self, raw: Raw) -> None:
-        ops, column = CompiledBackend(), raw.column
+        ops = CompiledBackend()
+        column = raw.column
         if self.separator and isinstance(column.values, Text):
             cells = ops.zeroed(column.values, ops.parse(column.values, "int64", NULL_WORDS).missing)
             # Gaps count, since a vector keeps their places.
@@ -52,7 +54,8 @@ class Items:
 
 def list_draft(name: str, items: Items, decimal_comma: bool, wanted: str | None) -> Draft:
     """`wanted` is "id" or "amount" if the user has said which the items are."""
-    profile, numbers = items.whole, items.whole.numbers(decimal_comma)
+    profile = items.whole
+    numbers = items.whole.numbers(decimal_comma)
     options = {"separator": quoted(items.separator)} if items.separator not in ("", "|") else {}
     # Stored fractions have no text to hash.
     are_stored_fractions = not profile.is_text and not numbers.are_whole
@@ -76,14 +79,18 @@ def _are_amounts(name: str, profile: Profile) -> bool:
 
 
 def _ids_draft(name: str, items: Items, options: Options, decimal_comma: bool) -> Draft:
-    profile, odd_weights = items.whole, list(items.weights.numbers(decimal_comma).odd.sample)
+    profile = items.whole
+    odd_weights = list(items.weights.numbers(decimal_comma).odd.sample)
     are_words = items.separator == " " and 2 * profile.with_point.count < profile.filled
-    role, kind = "words" if are_words else "tags", "Tag"
+    role = "words" if are_words else "tags"
+    kind = "Tag"
     if items.kv_separator and not odd_weights:
-        role, profile = "weighted tags", items.keys
+        role = "weighted tags"
+        profile = items.keys
         options = options | {"kv_separator": quoted(items.kv_separator)}
     elif profile.longest[1] or not spellings.HISTORY_WORDS.isdisjoint(spellings.words_of(name)):
-        role, kind = "sequence of ids", "Sequence"
+        role = "sequence of ids"
+        kind = "Sequence"
         options = options | ({"seq_multi_sep": '";"'} if profile.longest[1] > 1 else {})
     role = f"{role}, up to {max(profile.longest):,} a row, {ids.how_many(profile)}"
     draft = ids.hashed(name, role, profile, {"feature_type": f"{kind}Feature"} | options | _MEAN)
@@ -103,7 +110,8 @@ def _numbers_draft(name: str, profile: Profile, options: Options) -> Draft:
         role = f"vector of {steps:,} numbers"
         options = {"feature_type": "RawFeature", "raw_input_dim": str(steps)} | options
     else:
-        role, options = f"sequence of up to {steps:,} numbers", sequence | options | _MEAN
+        role = f"sequence of up to {steps:,} numbers"
+        options = sequence | options | _MEAN
     return Draft(name, role, "DOUBLE", features={"": options})
 
 

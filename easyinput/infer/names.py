@@ -33,7 +33,8 @@ def with_exact_names(answers: Answers, table: Table) -> Answers:
 
 def adopt_label(label: str, path: str, survey: Survey) -> None:
     """Without a header, a name can only mean the one column of stars, or of 0 and 1 at an end of the row."""
-    names, profiles = survey.table.names, survey.profiles
+    names = survey.table.names
+    profiles = survey.profiles
     is_rating = not _RATING_WORDS.isdisjoint(words_of(label))
     kind, fits = ("1 to 5", _holds_stars) if is_rating else ("0 and 1", _holds_bits)
     found = [name for name in names if fits(profiles[name])]
@@ -48,7 +49,8 @@ def adopt_label(label: str, path: str, survey: Survey) -> None:
             f" from 1 to {len(names)}, or name them all with --columns a,b,... Column {seen}."
         )
     at = names.index(found[0])
-    names[at], profiles[label] = label, profiles.pop(found[0])
+    names[at] = label
+    profiles[label] = profiles.pop(found[0])
     survey.table.remarks.append(
         f"There is no header. Column {at + 1}, the only one of {kind}, is taken for {example(label)};"
         " for another, pass its number as --label."

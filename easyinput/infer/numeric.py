@@ -15,14 +15,17 @@ from easyinput.infer.quoting import as_argument
 
 _RAW = {"feature_type": "RawFeature"}
 _LOG = {"normalizer_fn": '"signed_log1p"'}
-_EXACT_IN_FLOAT32, _LARGEST_FLOAT32 = 2**24, 3e38
+_EXACT_IN_FLOAT32 = 2**24
+_LARGEST_FLOAT32 = 3e38
 _DAY = 86_400
 _MOST_ODD_SHARE = 0.02
 _TIMES_TO_BE_A_MARK = 5
 # Such as "n.d.", "refused", "<0.1" or a date of zeros.
 _MARK = re.compile(r"[^@]{1,8}|[\W0]+")
 # Seconds since 1970: from 1973 for a column named like a time, else from 1990; up to 2040.
-_NAMED_EPOCH, _UNNAMED_EPOCH, _LAST_EPOCH = 1e8, 6.3e8, 2.2e9
+_NAMED_EPOCH = 1e8
+_UNNAMED_EPOCH = 6.3e8
+_LAST_EPOCH = 2.2e9
 
 
 def odd_as_nulls(numbers: Numbers, rows: int) -> list[str] | None:
@@ -73,7 +76,9 @@ def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = ""
 
 def scaling(numbers: Numbers) -> Options:
     """A long tail would squeeze most values into one end of a range."""
-    low, high, largest = numbers.low, numbers.high, numbers.largest_size
+    low = numbers.low
+    high = numbers.high
+    largest = numbers.largest_size
     if low == high or max(10 * numbers.usual_size, 10) < largest < _LARGEST_FLOAT32:
         return _LOG
     if largest <= 1 and high - low > 0.1:
@@ -131,7 +136,8 @@ def time_draft(name: str, profile: Profile, numbers: Numbers, unit: int) -> Draf
 
 def iso_time_draft(name: str, profile: Profile) -> Draft:
     draft = time_draft(name, profile, profile.as_times, 1)
-    draft.input_type, draft.field_options["iso_time"] = "STRING", "true"
+    draft.input_type = "STRING"
+    draft.field_options["iso_time"] = "true"
     if "default_val" in draft.field_options:
         draft.field_options["default_val"] = f'"{np.datetime64(round(profile.as_times.mean), "s")}"'
     return draft

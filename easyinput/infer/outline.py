@@ -62,8 +62,10 @@ def outline_of(train_path: str, eval_path: str, answers: Answers, progress: Prog
         )
     drafts.insert(table.names.index(answers.label), target.draft)
 
-    data, rows = table.data, survey.train_rows
-    data.decimal_comma, data.multiline = decimal_comma, survey.has_line_breaks
+    data = table.data
+    rows = survey.train_rows
+    data.decimal_comma = decimal_comma
+    data.multiline = survey.has_line_breaks
     data.null_values[:] = dict.fromkeys(
         [*data.null_values, *(t for draft in drafts for t in draft.null_values)]
     )
@@ -120,5 +122,6 @@ def _skip_bad_rows(survey: Survey, target: Target) -> list[str]:
         policy = survey.table.data.bad_rows
         # The limit is judged as rows are read, and the first piece read may hold all the bad ones.
         worst = (survey.malformed + target.missing) / survey.largest_piece
-        policy.action, policy.max_fraction = policy.SKIP, min(math.ceil(200 * worst + 1) / 100, 1)
+        policy.action = policy.SKIP
+        policy.max_fraction = min(math.ceil(200 * worst + 1) / 100, 1)
     return warnings

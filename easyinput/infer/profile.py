@@ -27,7 +27,8 @@ class Numbers:
     def __init__(self, flags: int) -> None:
         self._flags = flags | NULL_WORDS
         self.count = self.whole = self.odd_count = 0
-        self.low, self.high = math.inf, -math.inf
+        self.low = math.inf
+        self.high = -math.inf
         self._sum = self._absolute_sum = 0.0
         self._log_sum = 0.0
         self.odd = Distinct(_MOST_ODD_SPELLINGS)
@@ -90,7 +91,8 @@ class Profile:
         self.distinct = Distinct()
         # As in the decoder, digits inside a list are never grouped.
         grouping = 0 if of_items else REFUSE_GROUPING
-        self.with_point, self.with_comma = Numbers(0), Numbers(DECIMAL_COMMA | grouping)
+        self.with_point = Numbers(0)
+        self.with_comma = Numbers(DECIMAL_COMMA | grouping)
         self.as_times = Times(0)
         self.longest = [0, 0]
         """The most items in a row's list, and in a list inside that."""
@@ -98,7 +100,8 @@ class Profile:
         """Of the rows' lists that are not empty; enough of them to tell if they differ."""
 
     def add(self, raw: Raw) -> None:
-        ops, column = CompiledBackend(), raw.column
+        ops = CompiledBackend()
+        column = raw.column
         self.rows += len(column.lengths if column.splits else column.values)
         self._add_lengths(column)
         is_typed = not isinstance(column.values, Text)

@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterable
 
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
-_LONGEST_EXAMPLE, _MOST_LISTED = 40, 12
+_LONGEST_EXAMPLE = 40
+_MOST_LISTED = 12
 
 
 def quoted(text: str) -> str:

@@ -16,7 +16,8 @@ from easyinput.infer.survey import Survey
 _ROWS_TO_SEE_REPEATS = 20
 _ROWS_TO_MISS_A_VALUE = 1000
 _MOST_SMALL_CODES = 32
-_TIMES_TO_BE_COMMON, _FEWEST_COMMON = 8, 10
+_TIMES_TO_BE_COMMON = 8
+_FEWEST_COMMON = 10
 _COUNTING_WORDS = frozenset({"n", "num", "number", "count", "total"})
 
 
@@ -31,9 +32,13 @@ def draft_columns(survey: Survey, names: Sequence[str], answers: Answers, decima
 
 class _Judge:
     def __init__(self, name: str, survey: Survey, answers: Answers, decimal_comma: bool) -> None:
-        self.name, self._answers, self._decimal_comma = name, answers, decimal_comma
-        self._profile, self._is_typed_time = survey.profiles[name], name in survey.table.times
-        self._numbers, self._words = self._profile.numbers(decimal_comma), spellings.words_of(name)
+        self.name = name
+        self._answers = answers
+        self._decimal_comma = decimal_comma
+        self._profile = survey.profiles[name]
+        self._is_typed_time = name in survey.table.times
+        self._numbers = self._profile.numbers(decimal_comma)
+        self._words = spellings.words_of(name)
         self._wanted = "id" if name in answers.ids else "amount" if name in answers.amounts else None
         self._useless = self._why_useless()
         is_plain = self._is_dressed or self._is_iso_time
@@ -41,7 +46,9 @@ class _Judge:
         self.items = Items.within(self._profile) if may_divide and not self._useless else None
 
     def draft(self) -> Draft:
-        name, profile, numbers = self.name, self._profile, self._numbers
+        name = self.name
+        profile = self._profile
+        numbers = self._numbers
         if self._useless:
             return left_out(name, self._useless)
         if self.items:
@@ -59,7 +66,8 @@ class _Judge:
         return self._id_draft()
 
     def _why_useless(self) -> str:
-        profile, sample = self._profile, self._profile.distinct.sample
+        profile = self._profile
+        sample = self._profile.distinct.sample
         if self.name in self._answers.drop:
             return "as --drop asks"
         if self._wanted and sample:
@@ -84,7 +92,8 @@ class _Judge:
 
     @property
     def _is_numeric(self) -> bool:
-        numbers, odd = self._numbers, self._numbers.odd
+        numbers = self._numbers
+        odd = self._numbers.odd
         is_only_marked = odd.is_complete and all(map(spellings.is_null, odd.sample))
         return numbers.count > (0 if is_only_marked else 4 * numbers.odd_count)
 
@@ -110,7 +119,10 @@ class _Judge:
         return next((kind for word in self._words[::-1] for kind in kinds if word in kinds[kind]), None)
 
     def _numeric_draft(self) -> Draft:
-        name, profile, numbers, named = self.name, self._profile, self._numbers, self._named_as()
+        name = self.name
+        profile = self._profile
+        numbers = self._numbers
+        named = self._named_as()
         if self._is_typed_time:
             return numeric.time_draft(name, profile, numbers, 1)
         unit = numeric.ticks_a_second(numbers, named == "time")
@@ -157,7 +169,8 @@ def _are_codes(profile: Profile, numbers: Numbers) -> bool:
         # Beside large codes, it stands for none.
         least = min((int(text) for text in profile.distinct.sample if text.isdecimal()), default=0)
         low = least if least >= 1000 else low
-    distinct, span = profile.distinct.count, numbers.high - low + 1
+    distinct = profile.distinct.count
+    span = numbers.high - low + 1
     if low < 0 or numbers.high <= 1:
         return False
     if ids.never_repeats(profile):

@@ -22,7 +22,8 @@ _AMOUNT_WORDS = """
     age qty quantity size length width height weight distance miles km duration seconds secs minutes hours
     days years year score rating rate ratio percent pct views clicks visits temperature
 """
-ID_WORDS, AMOUNT_WORDS = frozenset(_ID_WORDS.split()), frozenset(_AMOUNT_WORDS.split())
+ID_WORDS = frozenset(_ID_WORDS.split())
+AMOUNT_WORDS = frozenset(_AMOUNT_WORDS.split())
 TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"})
 HISTORY_WORDS = frozenset({"hist", "history", "seq", "sequence", "recent", "last"})
 VECTOR_WORDS = frozenset({"vec", "vector", "emb", "embed", "embedding", "embeddings"})

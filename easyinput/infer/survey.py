@@ -21,7 +21,9 @@ class Survey:
     def __init__(
         self, table: Table, train: Sequence[DataFile], evaluation: Sequence[DataFile], progress: Progress
     ) -> None:
-        self.table, self._files, self._progress = table, [*train, *evaluation], progress
+        self.table = table
+        self._files = [*train, *evaluation]
+        self._progress = progress
         rules = FieldRules({}, null_values=tuple(table.data.null_values))
         self.profiles = {
             name: Profile(rules.null_texts if rules.null_values else None) for name in table.names

@@ -34,7 +34,8 @@ class Table:
     @classmethod
     def by_name(cls, data: DatasetConfig, header: Sequence[str]) -> Table:
         """For files whose columns are found by their names."""
-        table, counts = cls(data, []), Counter(header)
+        table = cls(data, [])
+        counts = Counter(header)
         for number, name in enumerate(header, 1):
             if not name.strip():
                 table.unreadable.append(f"column {number}, which has no name")

@@ -12,7 +12,8 @@ from easyinput.kernels.machine import VECTOR, byte_at, count_bits, lowest_bit, m
 from easyinput.kernels.spans import holds_at, span, stripped
 
 # These stand in for the width of a record whose quotes are broken.
-UNCLOSED_QUOTE, TEXT_AFTER_QUOTE = -1, -2
+UNCLOSED_QUOTE = -1
+TEXT_AFTER_QUOTE = -2
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 
@@ -52,19 +53,23 @@ def _past_spaces(data: Any, at: int, stop: int, separator: Any) -> int:
 @helper
 def _closing_quote(data: Any, start: int, stop: int) -> tuple[int, bool]:
     """Where a quoted cell closes, or `stop`; and whether it holds doubled quotes."""
-    at, doubled = _find(data, start, stop, _QUOTE, _QUOTE, _QUOTE), False
+    at = _find(data, start, stop, _QUOTE, _QUOTE, _QUOTE)
+    doubled = False
     while at + 1 < stop and byte_at(data, at + 1) == _QUOTE:
-        at, doubled = _find(data, at + 2, stop, _QUOTE, _QUOTE, _QUOTE), True
+        at = _find(data, at + 2, stop, _QUOTE, _QUOTE, _QUOTE)
+        doubled = True
     return at, doubled
 
 
 @helper
 def _undoubled(data: Any, start: int, stop: int, spare: int) -> int:
     """Copy a cell without its doubled quotes to its own place in the buffer's spare half."""
-    at, end = start, spare + start
+    at = start
+    end = spare + start
     while at < stop:
         data[end] = byte_at(data, at)
-        at, end = at + 1 + (byte_at(data, at) == _QUOTE), end + 1
+        at = at + 1 + (byte_at(data, at) == _QUOTE)
+        end = end + 1
     return span(spare + start, end)
 
 
@@ -76,7 +81,8 @@ def _record(
 
     A record with broken quotes ends with its first line, so that it takes no good line with it.
     """
-    at, width = start, 0
+    at = start
+    width = 0
     while True:
         opening = _past_spaces(data, at, stop, separator) if trim else at
         if opening < stop and byte_at(data, opening) == _QUOTE:
@@ -108,7 +114,8 @@ def _plain_record(
     data: Any, start: int, stop: int, separator: int, cells: Any, first: int, room: int
 ) -> tuple[int, int]:
     """As `_record`, 64 bytes at a time. Gives a width of 0 if there are quotes or too many cells."""
-    cell_start, slot = start, first
+    cell_start = start
+    slot = first
     for base in range(start, stop, VECTOR):
         breaks = matches(data, base, stop, _LF) | matches(data, base, stop, _CR)
         in_record = ~breaks & (breaks - uint64(1))
@@ -147,18 +154,22 @@ def tokenize(
 
     Where there are quotes, `data` must be twice `stop` long. Reading ends early if `records` fills up.
     """
-    count, first, at = 0, 0, 0
+    count = 0
+    first = 0
+    at = 0
     while at < stop and count < len(records):
         if _is_break(byte_at(data, at)):
             at += 1
             continue
-        width, end = 0, at
+        width = 0
+        end = at
         if len(separator) == 1:
             width, end = _plain_record(data, at, stop, byte_at(separator, 0), cells, first, columns)
         if width == 0:
             width, end = _record(data, at, stop, separator, trim, cells, first, columns)
         if not _is_filler(data, at, end, width, separator, columns, keep_separator_rows):
-            records[count], widths[count] = span(at, end), width
+            records[count] = span(at, end)
+            widths[count] = width
             count += 1
             first += columns if width == columns else 0
         at = end
@@ -168,7 +179,9 @@ def tokenize(
 @kernel
 def record_starts(data: Any, separator: Any, trim: bool, no_cells: Any, starts: Any) -> int:
     """Note where each record starts, up to one that the end of `data` may have cut. Returns their number."""
-    count, at, stop = 0, 0, len(data)
+    count = 0
+    at = 0
+    stop = len(data)
     while True:
         starts[count] = at
         count += 1
@@ -185,7 +198,9 @@ def record_starts(data: Any, separator: Any, trim: bool, no_cells: Any, starts: 
 @kernel
 def survey(data: Any) -> tuple[int, int]:
     """The number of CR and LF bytes, and of quotes."""
-    breaks, quotes, stop = 0, 0, len(data)
+    breaks = 0
+    quotes = 0
+    stop = len(data)
     for base in range(0, stop, VECTOR):
         breaks += count_bits(matches(data, base, stop, _LF) | matches(data, base, stop, _CR))
         quotes += count_bits(matches(data, base, stop, _QUOTE))
@@ -195,7 +210,8 @@ def survey(data: Any) -> tuple[int, int]:
 @kernel
 def count_lines(data: Any, after_cr: bool) -> int:
     """The number of line ends. `after_cr` says that the byte before `data` was a CR."""
-    count, carry = 0, uint64(after_cr)
+    count = 0
+    carry = uint64(after_cr)
     for base in range(0, len(data), VECTOR):
         returns = matches(data, base, len(data), _CR)
         count += count_bits(returns | matches(data, base, len(data), _LF) & ~(returns << uint64(1) | carry))

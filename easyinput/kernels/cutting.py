@@ -36,7 +36,8 @@ def _put_at_once(typing: Any, out: Any, slot: Any, start: Any, base: Any, bits: 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _can_compress(context):
             return _I1(0)
-        offsets, mask = vector_of(_I8, range(VECTOR)), builder.bitcast(args[4], ir.VectorType(_I1, VECTOR))
+        offsets = vector_of(_I8, range(VECTOR))
+        mask = builder.bitcast(args[4], ir.VectorType(_I1, VECTOR))
         shape = ir.FunctionType(offsets.type, [offsets.type, offsets.type, mask.type])
         compress = cgutils.get_or_insert_function(
             builder.module, shape, "llvm.x86.avx512.mask.compress.v64i8"
@@ -69,7 +70,9 @@ def put_spans(out: Any, slot: int, start: int, base: int, bits: Any) -> tuple[in
     if count <= _LANES and slot + _LANES <= len(out) and _put_at_once(out, slot, start, base, bits):
         return slot + count, base + highest_bit(bits) + 1 if bits else start
     while bits:
-        at, bits = base + lowest_bit(bits), without_lowest(bits)
+        at = base + lowest_bit(bits)
+        bits = without_lowest(bits)
         out[uint64(slot)] = span(start, at)
-        slot, start = slot + 1, at + 1
+        slot = slot + 1
+        start = at + 1
     return slot, start

@@ -17,9 +17,11 @@ _SIZED = 2
 
 @helper
 def _varint_size(value: int) -> int:
-    size, rest = 1, uint64(value) >> uint64(7)
+    size = 1
+    rest = uint64(value) >> uint64(7)
     while rest:
-        size, rest = size + 1, rest >> uint64(7)
+        size = size + 1
+        rest = rest >> uint64(7)
     return size
 
 
@@ -33,7 +35,8 @@ def _put_varint(out: Any, at: int, value: int) -> int:
     rest = uint64(value)
     while rest > uint64(127):
         out[at] = rest & uint64(127) | uint64(128)
-        at, rest = at + 1, rest >> uint64(7)
+        at = at + 1
+        rest = rest >> uint64(7)
     out[at] = rest
     return at + 1
 

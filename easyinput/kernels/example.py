@@ -13,10 +13,19 @@ from easyinput.kernels.varints import LEAST_BULK, read_bulk
 
 # What a cell holds. BYTES, FLOAT and INT are one value: a span, float32 bits, or the integer. With MANY
 # added, the cell is the span of a list message; with STEPS, of a FeatureList.
-ABSENT, BYTES, FLOAT, INT, MANY, STEPS = 0, 1, 2, 3, 4, 8
+ABSENT = 0
+BYTES = 1
+FLOAT = 2
+INT = 3
+MANY = 4
+STEPS = 8
 _BROKEN = -1
-_VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
-_FIRST, _SECOND = 1 << 3 | _SIZED, 2 << 3 | _SIZED
+_VARINT = 0
+_FIXED64 = 1
+_SIZED = 2
+_FIXED32 = 5
+_FIRST = 1 << 3 | _SIZED
+_SECOND = 2 << 3 | _SIZED
 
 
 @rare
@@ -47,7 +56,8 @@ def _varint(data: Any, at: int, stop: int) -> tuple[int, int]:
 @rare
 def _any_field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
     tag, start = _long_varint(data, at, stop)
-    wire, end = tag & 7, stop + 1
+    wire = tag & 7
+    end = stop + 1
     if wire == _SIZED:
         length, start = _long_varint(data, start, stop)
         end = start + length if 0 <= length <= stop else end
@@ -62,7 +72,8 @@ def _any_field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
 def _field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
     """The tag of the field at `at`, or _BROKEN; and the bounds of its content."""
     if at + 2 <= stop:
-        tag, length = byte_at(data, at), byte_at(data, at + 1)
+        tag = byte_at(data, at)
+        length = byte_at(data, at + 1)
         if tag & 0x87 == _SIZED and tag >= 8 and length < 128 and at + 2 + length <= stop:
             return tag, at + 2, at + 2 + length
     return _any_field(data, at, stop)
@@ -71,7 +82,8 @@ def _field(data: Any, at: int, stop: int) -> tuple[int, int, int]:
 @rare
 def _list_values(data: Any, at: int, stop: int, kind: int, out: Any, first: int) -> tuple[int, int]:
     """Count a list's values, or give _BROKEN; and its last value. They go to `out` while it has room."""
-    count, value = 0, 0
+    count = 0
+    value = 0
     while at < stop:
         tag, start, at = _field(data, at, stop)
         if tag == _BROKEN:
@@ -83,22 +95,26 @@ def _list_values(data: Any, at: int, stop: int, kind: int, out: Any, first: int)
         pending = (tag == _FIRST or unpacked) and (start < at or kind == BYTES)
         while pending:
             if kind == BYTES:
-                value, start = span(start, at), at
+                value = span(start, at)
+                start = at
             elif kind == INT:
                 value, start = _varint(data, start, at)
             else:
-                value, start = int64(load32(data, start)) if start + 4 <= at else 0, start + 4
+                value = int64(load32(data, start)) if start + 4 <= at else 0
+                start = start + 4
             if start > at:
                 return _BROKEN, 0
             if first + count < len(out):
                 out[first + count] = value
-            count, pending = count + 1, start < at
+            count = count + 1
+            pending = start < at
     return count, value
 
 
 @rare
 def _any_feature(data: Any, at: int, stop: int, nowhere: Any) -> tuple[int, int]:
-    kind, cell = ABSENT, 0
+    kind = ABSENT
+    cell = 0
     while at < stop:
         tag, start, at = _field(data, at, stop)
         if tag == _BROKEN:
@@ -132,7 +148,8 @@ def _feature(data: Any, start: int, stop: int, nowhere: Any) -> tuple[int, int]:
 
 @rare
 def _any_entry(data: Any, at: int, stop: int) -> tuple[int, int]:
-    key, value = 0, 0
+    key = 0
+    value = 0
     while at < stop:
         tag, start, at = _field(data, at, stop)
         if tag == _BROKEN or (tag == _SECOND and value):
@@ -170,7 +187,8 @@ def _last_word(data: Any, start: int, stop: int) -> Any:
 def _name_slot(data: Any, key: int, names: Any, slots: Any) -> Any:
     """The row of `slots` for this name, or a free one. A row is (column, last word, span in `names`)."""
     start, stop = bounds(key)
-    word, mask = _last_word(data, start, stop), uint64(len(slots) - 1)
+    word = _last_word(data, start, stop)
+    mask = uint64(len(slots) - 1)
     slot = (word + uint64(stop - start)) * uint64(0x2545F4914F6CDD1D) >> uint64(40) & mask
     while slots[slot, 0] >= 0:
         name_start, name_stop = bounds(slots[slot, 2])
@@ -187,11 +205,9 @@ def index_names(names: Any, name_spans: Any, slots: Any) -> None:
     for column in range(len(name_spans)):
         slot = _name_slot(names, name_spans[column], names, slots)
         start, stop = bounds(name_spans[column])
-        slots[slot, 0], slots[slot, 1], slots[slot, 2] = (
-            column,
-            _last_word(names, start, stop),
-            span(start, stop),
-        )
+        slots[slot, 0] = column
+        slots[slot, 1] = _last_word(names, start, stop)
+        slots[slot, 2] = span(start, stop)
 
 
 @helper
@@ -209,7 +225,8 @@ def _read_map(
             kind, cell = (STEPS, value) if of_steps else _feature(data, value_start, value_stop, cells[:0])
             if kind == _BROKEN:
                 return False
-            kinds[uint64(column)], cells[uint64(column)] = kind, cell
+            kinds[uint64(column)] = kind
+            cells[uint64(column)] = cell
     return True
 
 
@@ -255,7 +272,8 @@ def expand_steps(data: Any, cells: Any, kinds: Any, steps: Any, step_kinds: Any,
             if kind == _BROKEN:
                 return row
             if tag == _FIRST and count < len(steps):
-                steps[count], step_kinds[count] = cell, kind
+                steps[count] = cell
+                step_kinds[count] = kind
             count += tag == _FIRST
         splits[row + 1] = count
     return -1

@@ -13,7 +13,8 @@ from easyinput.kernels.spans import bounds, same_bytes
 
 SHORT_BYTES = 16
 
-_LOW_8, _LOW_32 = np.uint64(0xFF), np.uint64(0xFFFFFFFF)
+_LOW_8 = np.uint64(0xFF)
+_LOW_32 = np.uint64(0xFFFFFFFF)
 _K0 = np.uint64(0xC3A5C85C97CB3127)
 _K1 = np.uint64(0xB492B66FBE98F273)
 _K2 = np.uint64(0x9AE16A3B2F90404F)
@@ -38,7 +39,8 @@ def _blend(left: Any, right: Any, factor: Any) -> Any:
 @helper
 def short_fingerprint(head: Any, tail: Any, length: Any) -> Any:
     """Of up to 16 bytes, from the first and last 8. It has no branch, so a loop over it runs on vectors."""
-    factor, is_long = _K2 + uint64(2) * length, length >= uint64(8)
+    factor = _K2 + uint64(2) * length
+    is_long = length >= uint64(8)
     last = uint64(8) * length - uint64(8) & uint64(63)
     left = _rotate(tail, 37) * factor + head + _K2 if is_long else length + ((head & _LOW_32) << uint64(3))
     right = (
@@ -60,13 +62,16 @@ def _four_words(a: Any, b: Any, c: Any, d: Any, salt: Any, factor: Any) -> tuple
 
 @rare
 def _up_to_64(data: Any, start: int, length: int) -> Any:
-    factor, stop = _K2 + uint64(2 * length), start + length
+    factor = _K2 + uint64(2 * length)
+    stop = start + length
     a = load64(data, start) * (_K1 if length <= 32 else _K2)
-    c, d = load64(data, stop - 8) * factor, load64(data, stop - 16) * _K2
+    c = load64(data, stop - 8) * factor
+    d = load64(data, stop - 16) * _K2
     first, blended = _four_words(a, load64(data, start + 8), c, d, _K2, factor)
     if length <= 32:
         return blended
-    g, h = (first + load64(data, stop - 32)) * factor, (blended + load64(data, stop - 24)) * factor
+    g = (first + load64(data, stop - 32)) * factor
+    h = (blended + load64(data, stop - 24)) * factor
     return _four_words(load64(data, start + 16) * factor, load64(data, start + 24), g, h, a, factor)[1]
 
 
@@ -91,7 +96,8 @@ def _absorb_64(data: Any, at: int, state: Any, factor: Any, boost: Any) -> Any:
 
 @rare
 def _over_64(data: Any, start: int, length: int) -> Any:
-    seed, zero = uint64(81), uint64(0)
+    seed = uint64(81)
+    zero = uint64(0)
     y = seed * _K1 + uint64(113)
     state = (seed * _K2 + load64(data, start), y, _fold(y * _K2 + uint64(113)) * _K2, zero, zero, zero, zero)
     for block in range((length - 1) // 64):

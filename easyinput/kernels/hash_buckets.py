@@ -22,18 +22,23 @@ _SHRINK = 1 - 2.0**-50
 @helper
 def _load_ends(data: Any, grid: Any, first: int, count: int, tile: Any) -> None:
     """The first word, the last word and the length of `count` texts."""
-    (row, column), done = divmod(first, grid[1]), 0
+    (row, column) = divmod(first, grid[1])
+    done = 0
     while done < count:
         run, later = run_at(grid, row, column, count - done)
         for at in range(len(run)):
             fetch_text(data, later[at])
-            (start, stop), slot = bounds(run[at]), uint64(done + at)
+            (start, stop) = bounds(run[at])
+            slot = uint64(done + at)
             if start + 8 <= len(data):
-                tile[0, slot], tile[1, slot] = load64(data, start), load64(data, max(start, stop - 8))
+                tile[0, slot] = load64(data, start)
+                tile[1, slot] = load64(data, max(start, stop - 8))
                 tile[2, slot] = stop - start
             else:
                 tile[2, slot] = _NOT_LOADED
-        row, column, done = row + 1, 0, done + len(run)
+        row = row + 1
+        column = 0
+        done = done + len(run)
 
 
 @helper
@@ -46,9 +51,12 @@ def _remainder(value: Any, size: Any, reciprocal: float) -> int:
 
 @kernel
 def _fill_buckets(data: Any, grid: Any, sizes: Any, reciprocals: Any, tile: Any, out: Any) -> None:
-    heads, tails, lengths = tile[0], tile[1], tile[2]
+    heads = tile[0]
+    tails = tile[1]
+    lengths = tile[2]
     for first in range(0, len(out), TILE):
-        ids, column = out[first : first + TILE], first % (len(sizes) - TILE)
+        ids = out[first : first + TILE]
+        column = first % (len(sizes) - TILE)
         _load_ends(data, grid, first, len(ids), tile)
         longest = uint64(0)
         for at in range(len(ids)):
@@ -57,7 +65,8 @@ def _fill_buckets(data: Any, grid: Any, sizes: Any, reciprocals: Any, tile: Any,
         for at in range(len(ids) * (longest > SHORT_BYTES)):
             if lengths[at] > SHORT_BYTES:
                 ids[at] = fingerprint(data, span_at(grid, first + at))
-        divisors, factors = sizes[column:], reciprocals[column:]
+        divisors = sizes[column:]
+        factors = reciprocals[column:]
         for at in range(len(ids)):
             ids[at] = _remainder(uint64(ids[at]), divisors[at], factors[at])
 

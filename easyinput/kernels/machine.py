@@ -14,7 +14,9 @@ from easyinput.kernels.jit import helper, rare
 
 VECTOR = 64
 CRC32C_POLYNOMIAL = 0x82F63B78
-_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_I8 = ir.IntType(8)
+_I32 = ir.IntType(32)
+_I64 = ir.IntType(64)
 
 
 def processor_features(context: Any) -> list[str]:
@@ -165,7 +167,9 @@ def prefetch(typing: Any, address: Any) -> Any:
         address = builder.inttoptr(args[0], _I8.as_pointer())
         shape = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, keep_close, as_data = _I32(0), _I32(3), _I32(1)
+        for_reading = _I32(0)
+        keep_close = _I32(3)
+        as_data = _I32(1)
         builder.call(function, [address, for_reading, keep_close, as_data])
 
     return types.void(types.int64), emit

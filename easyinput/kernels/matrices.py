@@ -44,7 +44,8 @@ def _transpose(matrix: Any, out: Any) -> None:
 def transposed(matrix: np.ndarray) -> np.ndarray:
     if matrix.T.flags.c_contiguous:
         return matrix.T
-    out, word = buffers.empty(matrix.shape[::-1], matrix.dtype), f"u{matrix.itemsize}"
+    out = buffers.empty(matrix.shape[::-1], matrix.dtype)
+    word = f"u{matrix.itemsize}"
     _transpose(np.ascontiguousarray(matrix).view(word), out.view(word))
     return out
 
@@ -55,7 +56,9 @@ def _look_up(tables: Any, lasts: Any, codes: Any, out: Any, is_last: Any) -> Non
     for first in range(0, len(out), rows):
         stop = min(first + rows, len(out))
         for column in range(len(tables)):
-            table, places, last = items_at(tables[column], out), items_at(codes[column], lasts), lasts[column]
+            table = items_at(tables[column], out)
+            places = items_at(codes[column], lasts)
+            last = lasts[column]
             for row in range(uint64(first), uint64(stop)):
                 out[row, column] = table[places[row]]
             for row in range(uint64(first), uint64(min(stop, len(is_last)))):
@@ -69,8 +72,10 @@ def looked_up(
 
     `is_last` is filled with whether each code is its table's last.
     """
-    out, word = buffers.empty((len(codes[0]), len(tables)), tables[0].dtype), f"u{tables[0].itemsize}"
-    held, lasts = (Sources(tables), Sources(codes)), np.array([len(table) - 1 for table in tables], np.uint32)
+    out = buffers.empty((len(codes[0]), len(tables)), tables[0].dtype)
+    word = f"u{tables[0].itemsize}"
+    held = (Sources(tables), Sources(codes))
+    lasts = np.array([len(table) - 1 for table in tables], np.uint32)
     is_last = np.empty((0, 0), bool) if is_last is None else is_last
     _look_up(held[0].addresses, lasts, held[1].addresses, out.view(word), is_last)
     return out

@@ -12,10 +12,14 @@ from easyinput.kernels.machine import byte_at, strtod
 from easyinput.kernels.short_numbers import TILE, load_tile, short_float, short_integer
 from easyinput.kernels.spans import bounds, span, span_at, stripped
 
-GOOD, MISSING, BAD = 0, 1, 2
+GOOD = 0
+MISSING = 1
+BAD = 2
 
 # Flags that widen the grammar.
-NULL_WORDS, DECIMAL_COMMA, REFUSE_GROUPING = 1, 2, 4
+NULL_WORDS = 1
+DECIMAL_COMMA = 2
+REFUSE_GROUPING = 4
 
 # TensorFlow 2.15 reads at most 31 characters of a number, and both decoders must round alike.
 SIGNIFICANT_DIGITS = 24
@@ -24,7 +28,8 @@ SCRATCH_BYTES = 40
 INTEGER_BYTES = 20
 
 NULL_SPELLINGS = ("null", "\\n", "na", "n/a", "nan", "none")
-FALSE_SPELLINGS, TRUE_SPELLINGS = ("false", "no"), ("true", "yes")
+FALSE_SPELLINGS = ("false", "no")
+TRUE_SPELLINGS = ("true", "yes")
 
 _NULLS, _FALSE, _TRUE = (
     np.array([int.from_bytes(b"\1" + word.encode(), "big") for word in words])
@@ -60,7 +65,8 @@ def _exponent(data: Any, at: int, stop: int) -> tuple[bool, int]:
     if at == stop:
         return True, 0
     negative, first = _sign(data, at + 1, stop)
-    valid, exponent = byte_at(data, at) | _LOWER_CASE == _E and first < stop, 0
+    valid = byte_at(data, at) | _LOWER_CASE == _E and first < stop
+    exponent = 0
     for place in range(first, stop):
         digit = byte_at(data, place) - _ZERO
         valid &= 0 <= digit <= 9
@@ -80,7 +86,10 @@ def _scan(data: Any, start: int, stop: int, flags: int, digits: Any) -> tuple[in
     if flags & NULL_WORDS and (start == stop or _is_one_of(data, start, stop, _NULLS)):
         return MISSING, False, 0, 0
     negative, first = _sign(data, start, stop)
-    at, point, seen, count = first, -1, 0, 0
+    at = first
+    point = -1
+    seen = 0
+    count = 0
     while at < stop:
         byte = byte_at(data, at)
         if 0 <= byte - _ZERO <= 9:
@@ -144,13 +153,16 @@ def _any_float(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tu
     state, negative, count, exponent = _scan(data, start, stop, flags, scratch)
     if count <= 15 and abs(exponent) < len(_POWERS_OF_TEN):
         # Both operands are exact, so the one rounding is the right one.
-        whole, power = float(_mantissa(scratch, count)), _POWERS_OF_TEN[abs(exponent)]
+        whole = float(_mantissa(scratch, count))
+        power = _POWERS_OF_TEN[abs(exponent)]
         value = whole / power if exponent < 0 else whole * power
     else:
         kept = min(count, SIGNIFICANT_DIGITS)
         exponent = max(-LARGEST_EXPONENT, min(exponent + count - kept, LARGEST_EXPONENT))
         # Written with no decimal point, so that the C locale does not matter.
-        scratch[kept], scratch[kept + 1], scratch[kept + 6] = _E, _MINUS if exponent < 0 else _PLUS, 0
+        scratch[kept] = _E
+        scratch[kept + 1] = _MINUS if exponent < 0 else _PLUS
+        scratch[kept + 6] = 0
         for at in range(kept + 2, _write_integer(abs(exponent), scratch, kept + 6)):
             scratch[at] = _ZERO
         value = strtod(scratch)
@@ -162,9 +174,12 @@ def parse_integers(
     data: Any, grid: Any, flags: int, low: int, high: int, tile: Any, scratch: Any, out: Any, states: Any
 ) -> None:
     for first in range(0, len(out), TILE):
-        values, found = out[first : first + TILE], states[first : first + TILE]
+        values = out[first : first + TILE]
+        found = states[first : first + TILE]
         load_tile(data, grid, first, len(values), tile)
-        words, lengths, unread = tile[0], tile[1], False
+        words = tile[0]
+        lengths = tile[1]
+        unread = False
         for at in range(len(values)):
             is_read, values[at] = short_integer(words[at], lengths[at])
             is_read &= (low <= values[at]) & (values[at] <= high)
@@ -182,9 +197,12 @@ def parse_floats(
     data: Any, grid: Any, flags: int, limit: float, tile: Any, scratch: Any, out: Any, states: Any
 ) -> None:
     for first in range(0, len(out), TILE):
-        values, found = out[first : first + TILE], states[first : first + TILE]
+        values = out[first : first + TILE]
+        found = states[first : first + TILE]
         load_tile(data, grid, first, len(values), tile)
-        words, lengths, unread = tile[0], tile[1], False
+        words = tile[0]
+        lengths = tile[1]
+        unread = False
         for at in range(len(values)):
             is_read, values[at] = short_float(words[at], lengths[at], flags & REFUSE_GROUPING == 0)
             found[at] = int64(lengths[at] == 0) if is_read else BAD
@@ -213,4 +231,5 @@ def format_integers(values: Any, data: Any, spans: Any) -> None:
     stop = len(data)
     for at in range(len(values)):
         start = _write_integer(values[at], data, stop)
-        spans[at], stop = span(start, stop), start
+        spans[at] = span(start, stop)
+        stop = start

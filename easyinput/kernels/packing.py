@@ -12,10 +12,12 @@ PADDING = -1
 @helper
 def _best_fit(needs: Any, truth_needs: Any, taken: Any, first: int, stop: int, free: Any) -> int:
     """The longest waiting history that fits into `free`, or -1."""
-    best, best_need = -1, 0
+    best = -1
+    best_need = 0
     for at in range(first, stop):
         if best_need < needs[at] <= free[0] and truth_needs[at] <= free[1] and not taken[at]:
-            best, best_need = at, needs[at]
+            best = at
+            best_need = needs[at]
         if best_need == free[0]:
             break
     return best
@@ -42,8 +44,10 @@ def assign(
                 chosen = _best_fit(needs, truth_needs, taken, waiting, stop, free)
                 if chosen < 0:
                     break
-            taken[chosen], order[placed] = True, chosen
-            placed, free = placed + 1, (free[0] - needs[chosen], free[1] - truth_needs[chosen])
+            taken[chosen] = True
+            order[placed] = chosen
+            placed = placed + 1
+            free = (free[0] - needs[chosen], free[1] - truth_needs[chosen])
         blocks += 1
         bounds[blocks] = placed
     return blocks
@@ -66,11 +70,14 @@ def fill_items(values: Any, splits: Any, order: Any, bounds: Any, items: Any, ow
     """A row of `items` and of `owners` for each block. An owner is a history's position in its block."""
     seq_len = items.shape[1] // owners.shape[1]
     for block in range(len(items)):
-        out, used, count = items[block], 0, bounds[block + 1] - bounds[block]
+        out = items[block]
+        used = 0
+        count = bounds[block + 1] - bounds[block]
         for position in range(count):
             history = order[bounds[block] + position]
             length = splits[history + 1] - splits[history]
-            start, stop = used, used + (length + seq_len - 1) // seq_len
+            start = used
+            stop = used + (length + seq_len - 1) // seq_len
             _copy(values[splits[history] : splits[history + 1]], out[start * seq_len :])
             _repeat(out[start * seq_len + length : stop * seq_len], PADDING)
             _repeat(owners[block, start:stop], position)

@@ -16,10 +16,13 @@ SPARE = VECTOR
 
 @helper
 def _run_header(data: Any, at: int) -> tuple[int, int]:
-    header, shift = 0, 0
+    header = 0
+    shift = 0
     while at < len(data) and shift < 35:
-        byte, at = byte_at(data, at), at + 1
-        header, shift = header | (byte & 127) << shift, shift + 7
+        byte = byte_at(data, at)
+        at = at + 1
+        header = header | (byte & 127) << shift
+        shift = shift + 7
         if byte < 128:
             return header, at
     return 0, at
@@ -28,11 +31,13 @@ def _run_header(data: Any, at: int) -> tuple[int, int]:
 @helper
 def _unpack(data: Any, at: int, bits: int, out: Any) -> None:
     """Values of `bits` bits each. The data holds them all."""
-    mask, whole = (uint64(1) << uint64(bits)) - uint64(1), len(out) // 8
+    mask = (uint64(1) << uint64(bits)) - uint64(1)
+    whole = len(out) // 8
     # Eight values take `bits` bytes. The last few are too near the end for an unchecked load.
     groups = min(whole, max(len(data) - at - 8, 0) // max(bits, 1))
     for group in range(groups if bits < 16 else 0):
-        low, high = load64(data, at + group * bits), load64(data, at + group * bits + (bits >> 1))
+        low = load64(data, at + group * bits)
+        high = load64(data, at + group * bits + (bits >> 1))
         put_fields(out, 8 * group, low, high >> uint64(4 * bits & 7), bits)
     for group in range(0 if bits < 16 else groups):
         for index in range(8):
@@ -45,7 +50,8 @@ def _unpack(data: Any, at: int, bits: int, out: Any) -> None:
 @helper
 def _decode_runs(data: Any, bits: int, out: Any) -> bool:
     """Fill `out` from the hybrid of repeats and bit-packed groups. False if the data runs short."""
-    at, done = 0, 0
+    at = 0
+    done = 0
     while done < len(out):
         header, at = _run_header(data, at)
         is_packed = header & 1
@@ -56,14 +62,16 @@ def _decode_runs(data: Any, bits: int, out: Any) -> bool:
             _unpack(data, at, bits, run)
         else:
             run[:] = word_at(data, at) & (uint64(1) << uint64(bits)) - uint64(1)
-        at, done = at + ((header >> 1) * bits if is_packed else (bits + 7) // 8), done + len(run)
+        at = at + ((header >> 1) * bits if is_packed else (bits + 7) // 8)
+        done = done + len(run)
     return True
 
 
 @helper
 def _decode_levels(data: Any, rows: int, out: Any) -> bool:
     """As `_decode_runs`, for single bits. Runs are short, so both kinds take one path with no branch."""
-    at, done = 0, 0
+    at = 0
+    done = 0
     while done < rows:
         header, at = _run_header(data, at)
         is_packed = header & 1
@@ -73,7 +81,8 @@ def _decode_levels(data: Any, rows: int, out: Any) -> bool:
         for first in range(0, length, VECTOR):
             word = word_at(data, at + (first >> 3) * is_packed)
             put_bits(out, done + first, word if is_packed else uint64(0) - (word & uint64(1)))
-        at, done = at + max((header >> 1) * is_packed, 1), done + length
+        at = at + max((header >> 1) * is_packed, 1)
+        done = done + length
     return True
 
 
@@ -93,7 +102,8 @@ def _mark_present(levels: Any, is_optional: bool, rows: int, present: Any) -> in
 @kernel
 def number_rows(levels: Any, is_optional: bool, present: Any, out: Any) -> int:
     """Each row's place among those with a value, whose count is returned, and is the place of the others."""
-    count, taken = _mark_present(levels, is_optional, len(out), present), 0
+    count = _mark_present(levels, is_optional, len(out), present)
+    taken = 0
     for at in range(len(out)):
         out[at] = taken if present[at] else count
         taken += present[at]
@@ -113,7 +123,8 @@ def decode_codes(
         return False
     if count and not _decode_runs(content[1:], int64(content[0]), codes[:count]):
         return False
-    highest, taken = uint32(0), uint64(0)
+    highest = uint32(0)
+    taken = uint64(0)
     for at in range(count):
         highest = max(highest, codes[at])
     done = 0

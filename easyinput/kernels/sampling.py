@@ -42,7 +42,8 @@ def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> No
 
     `pending` starts as the indices of `wanted`.
     """
-    count, distance = len(pending), 0
+    count = len(pending)
+    distance = 0
     while count:
         for at in range(count):
             index = uint64(pending[at])
@@ -53,7 +54,8 @@ def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> No
             index = uint64(pending[at])
             pending[uint64(left)] = index
             left += (rows[index] >= 0) & (keys[uint64(max(rows[index], 0))] != wanted[index])
-        count, distance = left, distance + 1
+        count = left
+        distance = distance + 1
 
 
 @kernel
@@ -84,7 +86,8 @@ def mark(rows: Any, bits: Any) -> None:
 @kernel
 def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int, out: Any) -> int:
     """Each row of `table` is a threshold and an alias. Returns how many draws avoided the excluded bits."""
-    seed, count = random_word(root, series), 0
+    seed = random_word(root, series)
+    count = 0
     for at in range(tries):
         if count == len(out):
             break
@@ -110,7 +113,10 @@ def deal_copies(seed: Any, first: int, count: int, shifts: Any, rows: Any, added
     Each pass over the places deals at every place another copy, starting from a random one. Each copy takes
     the rows from its own shift on. `added` gets the indices of all copies but 0, and their count is returned.
     """
-    copies, turn, place, found = len(shifts), first // count, first % count, 0
+    copies = len(shifts)
+    turn = first // count
+    place = first % count
+    found = 0
     for at in range(len(rows)):
         copy = turn + _below(random_word(seed, place), copies)
         copy -= copies * (copy >= copies)
@@ -120,7 +126,8 @@ def deal_copies(seed: Any, first: int, count: int, shifts: Any, rows: Any, added
         found += copy > 0
         place += 1
         if place == count:
-            turn, place = turn + 1, 0
+            turn = turn + 1
+            place = 0
     return found
 
 
@@ -139,9 +146,11 @@ def draw_unowned(
     For each item of a user, in order, `gaps` holds the number of lower items that the user lacks.
     """
     for at in range(len(places)):
-        start, stop = splits[users[at]], splits[users[at] + 1]
+        start = splits[users[at]]
+        stop = splits[users[at] + 1]
         rank = _below(random_word(seed, first + places[at]), bound - (stop - start))
-        low, size = start, stop - start
+        low = start
+        size = stop - start
         while size > 1:
             half = size >> 1
             low += half * (gaps[uint64(low + half - 1)] <= rank)

@@ -21,17 +21,22 @@ _TOO_LONG = 9
 @helper
 def load_tile(data: Any, grid: Any, first: int, count: int, tile: Any) -> None:
     """The first word and the length of `count` texts. One too near the buffer's end counts as long."""
-    (row, column), done = divmod(first, grid[1]), 0
+    (row, column) = divmod(first, grid[1])
+    done = 0
     while done < count:
         run, later = run_at(grid, row, column, count - done)
         for at in range(len(run)):
             fetch_text(data, later[at])
             start, stop = bounds(run[at])
             if start + 8 <= len(data):
-                tile[0, uint64(done + at)], tile[1, uint64(done + at)] = load64(data, start), stop - start
+                tile[0, uint64(done + at)] = load64(data, start)
+                tile[1, uint64(done + at)] = stop - start
             else:
-                tile[0, uint64(done + at)], tile[1, uint64(done + at)] = 0, _TOO_LONG
-        row, column, done = row + 1, 0, done + len(run)
+                tile[0, uint64(done + at)] = 0
+                tile[1, uint64(done + at)] = _TOO_LONG
+        row = row + 1
+        column = 0
+        done = done + len(run)
 
 
 @helper
@@ -71,7 +76,8 @@ def short_float(word: Any, length: Any, takes_dot: bool) -> tuple[bool, float]:
     negative, digits, count = _digits(word, length)
     # A 1 in the byte of the dot, if that is the only byte that is no digit.
     dot = _non_digits(digits) >> uint64(7)
-    has_none, before = dot == uint64(0), dot - uint64(1)
+    has_none = dot == uint64(0)
+    before = dot - uint64(1)
     is_lone_dot = (dot & before == uint64(0)) & (digits & dot * uint64(0xFF) == dot * uint64(_DOT ^ _ZERO))
     closed_up = digits if has_none else (digits & before) << uint64(8) | digits & (~before << uint64(8))
     decimals = int64(dot * uint64(0x0706050403020100) >> uint64(56))

@@ -35,7 +35,8 @@ def span_at(grid: Any, index: int) -> int:
 def run_at(grid: Any, row: int, column: int, most: int) -> tuple[Any, Any]:
     """Spans that lie side by side, and as many that come soon after, for `fetch_text`."""
     spans, width, step = grid
-    first, count = row * step + column, min(width - column, most)
+    first = row * step + column
+    count = min(width - column, most)
     ahead = _TEXTS_AHEAD if width == step else step * max(_TEXTS_AHEAD // width, 1)
     return spans[first : first + count], spans[min(first + ahead, len(spans) - count) :]
 
@@ -94,6 +95,7 @@ def take_columns(table: Any, columns: Any, out: Any) -> None:
 def fill_ranges(starts: Any, splits: Any, out: Any) -> None:
     """Count up from each start, for as many places as `splits` gives its row."""
     for row in range(len(starts)):
-        piece, first = out[splits[row] : splits[row + 1]], starts[row]
+        piece = out[splits[row] : splits[row + 1]]
+        first = starts[row]
         for at in range(len(piece)):
             piece[at] = first + at

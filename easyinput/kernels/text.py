@@ -29,7 +29,8 @@ from easyinput.kernels.spans import (
     stripped,
 )
 
-_CELLS_AHEAD, _LINES_FETCHED = 12, 6
+_CELLS_AHEAD = 12
+_LINES_FETCHED = 6
 
 
 @helper
@@ -54,7 +55,9 @@ def count_byte(data: Any, spans: Any, byte: int) -> int:
 @kernel
 def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, splits: Any) -> None:
     """An empty text has no items, even with `keep_empty`."""
-    count, width, first_byte = 0, len(separator), byte_at(separator, 0)
+    count = 0
+    width = len(separator)
+    first_byte = byte_at(separator, 0)
     splits[0] = 0
     for index in range(len(spans)):
         _fetch_later_cell(data, spans, index)
@@ -67,7 +70,8 @@ def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, s
                 count, item_start = put_spans(items, count, item_start, base, bits)
                 continue
             while bits:
-                at, bits = base + lowest_bit(bits), without_lowest(bits)
+                at = base + lowest_bit(bits)
+                bits = without_lowest(bits)
                 if width == 1 or (at >= item_start and holds_at(data, at, stop, separator)):
                     items[uint64(count)] = span(item_start, at)
                     count += keep_empty | (at > item_start)

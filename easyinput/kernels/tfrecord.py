@@ -21,10 +21,13 @@ from easyinput.kernels.machine import (
 )
 from easyinput.kernels.spans import bounds, span
 
-HEADER_BYTES, FOOTER_BYTES = 12, 4
+HEADER_BYTES = 12
+FOOTER_BYTES = 4
 
 # Why a walk over records ended.
-REACHED_LIMIT, CUT_SHORT, BAD_HEADER = 0, 1, 2
+REACHED_LIMIT = 0
+CUT_SHORT = 1
+BAD_HEADER = 2
 
 _ALL_32 = 0xFFFFFFFF
 _BYTES_AHEAD = 4096
@@ -32,9 +35,11 @@ _BYTES_AHEAD = 4096
 
 @helper
 def checksum(data: Any, start: int, stop: int) -> Any:
-    crc, at = uint64(_ALL_32), start
+    crc = uint64(_ALL_32)
+    at = start
     while at + 8 <= stop:
-        crc, at = crc32c_word(crc, load64(data, at)), at + 8
+        crc = crc32c_word(crc, load64(data, at))
+        at = at + 8
     if at < stop and at + 8 <= len(data):
         # Zeros before a message leave a zero state as it is, so the last bytes go in as one word.
         bits = uint64(8 * (stop - at))
@@ -70,7 +75,8 @@ def find_header(data: Any, start: int, limit: int) -> int:
 @kernel
 def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, int]:
     """Note the payloads of the records that start before `limit`. Returns (count, end, why it ended)."""
-    count, at = 0, start
+    count = 0
+    at = start
     while at < limit:
         if at + HEADER_BYTES > len(data):
             return count, at, CUT_SHORT
@@ -83,7 +89,8 @@ def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, in
         for later in range(at, min(stop + FOOTER_BYTES, at + _BYTES_AHEAD), VECTOR):
             prefetch(int64(data.ctypes.data) + later + _BYTES_AHEAD)
         payloads[count] = span(at + HEADER_BYTES, stop)
-        count, at = count + 1, stop + FOOTER_BYTES
+        count = count + 1
+        at = stop + FOOTER_BYTES
     return count, at, REACHED_LIMIT
 
 

@@ -11,7 +11,13 @@ ABSENT = -(2**63)
 FIELDS = 9
 """Fields with this number or a higher one are passed over."""
 
-_STOP, _TRUE, _FALSE, _I16, _I64, _BINARY, _STRUCT = 0, 1, 2, 4, 6, 8, 12
+_STOP = 0
+_TRUE = 1
+_FALSE = 2
+_I16 = 4
+_I64 = 6
+_BINARY = 8
+_STRUCT = 12
 _DEEPEST = 4
 
 
@@ -34,21 +40,30 @@ def read_struct(data: Any, out: Any) -> int:
     """
     out[:] = ABSENT
     # `outer` holds the field numbers of the structs that are open, a byte each.
-    at, number, depth, outer = 0, 0, 0, 0
+    at = 0
+    number = 0
+    depth = 0
+    outer = 0
     while at < len(data):
-        mark, at = byte_at(data, at), at + 1
+        mark = byte_at(data, at)
+        at = at + 1
         if mark == _STOP:
             if depth == 0:
                 return at
-            number, depth, outer = outer & 255, depth - 1, outer >> 8
+            number = outer & 255
+            depth = depth - 1
+            outer = outer >> 8
             continue
-        number, kind, value = number + (mark >> 4), mark & 15, int(mark & 15 != _FALSE)
+        number = number + (mark >> 4)
+        kind = mark & 15
+        value = int(mark & 15 != _FALSE)
         if _I16 <= kind <= _I64:
             zigzag, at = _varint(data, at)
             value = zigzag >> 1 ^ -(zigzag & 1)
         elif kind == _BINARY:
             length, at = _varint(data, at)
-            at, value = at + min(length, len(data)), ABSENT
+            at = at + min(length, len(data))
+            value = ABSENT
         elif kind != _STRUCT and kind > _FALSE:
             return -1
         if mark < 16 or kind == _STOP or number > 255 or depth == _DEEPEST:

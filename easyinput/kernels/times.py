@@ -17,7 +17,8 @@ _NO_NUMBER = 10**6
 def calendar_seconds(year: Any, month: Any, day: Any, hour: Any, minute: Any, second: Any) -> tuple[Any, Any]:
     """Whether there is such a time, and its seconds. For integers and for tensors alike."""
     # Counted from March, so that a leap day comes last.
-    since_march, years = (month + 9) % 12, year + (month + 9) // 12 - 1
+    since_march = (month + 9) % 12
+    years = year + (month + 9) // 12 - 1
     start = 365 * years + years // 4 - years // 100 + years // 400
     next_start = 365 * (years + 1) + (years + 1) // 4 - (years + 1) // 100 + (years + 1) // 400
     days = start + (153 * since_march + 2) // 5 + day - 1
@@ -44,7 +45,8 @@ def _byte(data: Any, at: int, stop: int) -> int:
 
 @helper
 def _two_digits(data: Any, at: int, stop: int) -> int:
-    tens, units = _byte(data, at, stop) - _ZERO, _byte(data, at + 1, stop) - _ZERO
+    tens = _byte(data, at, stop) - _ZERO
+    units = _byte(data, at + 1, stop) - _ZERO
     return 10 * tens + units if 0 <= tens <= 9 and 0 <= units <= 9 else _NO_NUMBER
 
 
@@ -65,11 +67,13 @@ def _seconds_part(data: Any, at: int, stop: int) -> tuple[int, int]:
 def _zone(data: Any, at: int, stop: int) -> tuple[bool, int]:
     """Whether the rest is a zone or nothing, and its seconds ahead of UTC."""
     at += _byte(data, at, stop) == _SPACE
-    first, size = _byte(data, at, stop), stop - at
+    first = _byte(data, at, stop)
+    size = stop - at
     if first not in (_PLUS, _MINUS):
         is_utc = size == 3 and first == _U and byte_at(data, at + 1) == _T and byte_at(data, at + 2) == _C
         return size == 0 or (size == 1 and first == _Z) or is_utc, 0
-    hours, minutes = _two_digits(data, at + 1, stop), _two_digits(data, stop - 2, stop) if size > 3 else 0
+    hours = _two_digits(data, at + 1, stop)
+    minutes = _two_digits(data, stop - 2, stop) if size > 3 else 0
     is_whole = size in (3, 5) or (size == 6 and byte_at(data, at + 3) == _COLON)
     return is_whole and hours < 24 and minutes < 60, (hours * 60 + minutes) * (60 if first == _PLUS else -60)
 
@@ -77,14 +81,16 @@ def _zone(data: Any, at: int, stop: int) -> tuple[bool, int]:
 @helper
 def _time(data: Any, start: int, stop: int) -> tuple[bool, int]:
     year = 100 * _two_digits(data, start, stop) + _two_digits(data, start + 2, stop)
-    month, day = _two_digits(data, start + 5, stop), _two_digits(data, start + 8, stop)
+    month = _two_digits(data, start + 5, stop)
+    day = _two_digits(data, start + 8, stop)
     is_read = _byte(data, start + 4, stop) in (_MINUS, _SLASH) and _byte(data, start + 7, stop) in (
         _MINUS,
         _SLASH,
     )
     hour = minute = second = ahead = 0
     if stop > start + 10:
-        hour, minute = _two_digits(data, start + 11, stop), _two_digits(data, start + 14, stop)
+        hour = _two_digits(data, start + 11, stop)
+        minute = _two_digits(data, start + 14, stop)
         second, end = _seconds_part(data, start + 16, stop)
         is_zone, ahead = _zone(data, end, stop)
         is_read &= (

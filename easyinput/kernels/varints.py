@@ -51,11 +51,17 @@ def read_bulk(data: Any, at: int, stop: int, out: Any, first: int) -> tuple[int,
         ends = _ends(data, at)
         if _has_long_value(ends):
             break
-        base, count = at + 1, count_bits(ends)
-        slot, start, at, index = uint64(index), at, base + highest_bit(ends), index + count
+        base = at + 1
+        count = count_bits(ends)
+        slot = uint64(index)
+        start = at
+        at = base + highest_bit(ends)
+        index = index + count
         while ends and index <= len(out):
             out[slot] = int64(load64(data, start))
-            slot, start, ends = slot + uint64(1), base + lowest_bit(ends), without_lowest(ends)
+            slot = slot + uint64(1)
+            start = base + lowest_bit(ends)
+            ends = without_lowest(ends)
     # Apart from the search, this loop runs on vectors.
     words = out[first:index]
     for place in range(len(words)):

@@ -13,7 +13,9 @@ from easyinput.columns import Block, Column
 from easyinput.kernels import packing
 from easyinput.kernels.packing import PADDING
 
-ROW_ID, HISTORY, TRUTH = "row id", "history", "ground truth"
+ROW_ID = "row id"
+HISTORY = "history"
+TRUTH = "ground truth"
 """The columns of histories that are yet to be packed."""
 
 Blocks = dict[str, np.ndarray]
@@ -64,8 +66,10 @@ class BlockShape:
 
     def assign(self, histories: Block, lookahead: int = 0) -> Assignment:
         """Each history must fit an empty block. With no `lookahead` they keep their order."""
-        count, limits = histories.rows, (self.dense_rows, self.truth_rows, self.histories)
-        order, bounds = np.empty(count, np.int64), np.empty(count + 1, np.int64)
+        count = histories.rows
+        limits = (self.dense_rows, self.truth_rows, self.histories)
+        order = np.empty(count, np.int64)
+        bounds = np.empty(count + 1, np.int64)
         blocks = packing.assign(
             *self.needs(histories), limits, lookahead, np.zeros(count, bool), order, bounds
         )
@@ -75,7 +79,8 @@ class BlockShape:
         """The blocks, a few at a time: poorly filled ones can be far larger than their histories."""
         widths = {key: math.prod(shape) for key, shape in self.keys.items()}
         at_once = max(_CELLS_AT_ONCE // sum(widths.values()), 1)
-        ids, items = np.ascontiguousarray(histories.columns[ROW_ID].values), histories.columns[HISTORY]
+        ids = np.ascontiguousarray(histories.columns[ROW_ID].values)
+        items = histories.columns[HISTORY]
         for first in range(0, len(bounds) - 1, at_once):
             some = bounds[first : first + at_once + 1]
             blocks = {key: np.empty((len(some) - 1, width), np.int64) for key, width in widths.items()}

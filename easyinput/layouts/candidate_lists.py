@@ -103,12 +103,15 @@ class _WholeLists:
     """Gives out one shard's lists as they close, and deals with the broken ones."""
 
     def __init__(self, schema: Schema, shard: tuple[int, int], counts: Counts) -> None:
-        self._schema, self._shard, self._counts = schema, shard, counts
+        self._schema = schema
+        self._shard = shard
+        self._counts = counts
         self._size = schema.data.candidate_lists.size
         self._skips = Policy.of(schema.data).skips
         self._open: list[Block] = []
         self._splits: list[tuple[int, Records]] = []
-        self._dropped, self._first_dropped = 0, ""
+        self._dropped = 0
+        self._first_dropped = ""
 
     def add(self, window: Window, skip: int) -> tuple[Block, np.ndarray]:
         """The rows of the lists that this window closes, and the record number of each of its own rows."""
@@ -147,7 +150,8 @@ class _WholeLists:
         numbers = block.columns[_RECORD].values // self._size
         lists, starts, sizes = np.unique(numbers, return_index=True, return_counts=True)
         has_positive = np.logical_or.reduceat(self._schema.is_positive(block), starts)
-        is_own, is_whole = lists % self._shard[1] == self._shard[0], sizes == self._size
+        is_own = lists % self._shard[1] == self._shard[0]
+        is_whole = sizes == self._size
         for index in np.flatnonzero(is_own & ~(is_whole & has_positive)):
             problem = f"no row in this list of candidate_lists.size ({self._size}) has a positive label"
             self._broken(block, starts[index], problem if is_whole[index] else "this list has a bad row")

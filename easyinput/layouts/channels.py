@@ -53,7 +53,8 @@ def under_flat_keys(schema: Schema) -> Sequence[Feature]:
     """The features, each renamed to its key in the first channel that holds it."""
     if not schema.data.channels:
         return schema.features
-    channels, data = Channels(schema, EVAL, encoded=False), copy.deepcopy(schema.data)
+    channels = Channels(schema, EVAL, encoded=False)
+    data = copy.deepcopy(schema.data)
     data.ClearField("channels")
     configs = [copy.deepcopy(config) for _, config in schema.feature_configs]
     for config in configs:

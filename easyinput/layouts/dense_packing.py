@@ -27,7 +27,9 @@ _log = logging.getLogger("easyinput")
 # These decide the order under BEST_FIT, so a change needs a new cursor version. A pool's last block is partly
 # empty: a pool is large enough for that not to matter, unless it would take too much memory.
 _LOOKAHEAD = 1024
-_POOL_BLOCKS, _POOL_CELLS, _LEAST_POOL_BLOCKS = 256, 1 << 23, 8
+_POOL_BLOCKS = 256
+_POOL_CELLS = 1 << 23
+_LEAST_POOL_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,12 @@ class DensePackingBatcher(Batcher):
         """A position names the history that opens the next block. A block stays open across windows."""
         unfinished: list[Block] = []
         for window in windows:
-            histories, row = Block.concat([*unfinished, self._rows(window, row)]), 0
+            histories = Block.concat([*unfinished, self._rows(window, row)])
+            row = 0
             if not histories.rows:
                 continue
-            last, size = window.start, window.rows.rows
+            last = window.start
+            size = window.rows.rows
             plan = self._shape.assign(histories)
             next_rows = plan.bounds[1:-1] + (size - histories.rows)
             yield from self._filled(histories, plan.order, plan.bounds[:-1], last, next_rows.tolist())
@@ -125,14 +129,16 @@ class DensePackingBatcher(Batcher):
         cells = (shape.dense_rows + shape.truth_rows) * shape.seq_len
         wanted = max(min(_POOL_BLOCKS, _POOL_CELLS // cells), _LEAST_POOL_BLOCKS)
         limits = np.array([shape.dense_rows, shape.truth_rows or 1, shape.histories])
-        first, taken = Position(), np.zeros_like(limits)
+        first = Position()
+        taken = np.zeros_like(limits)
         parts: list[Block] = []
         for window in windows:
             if parts and (window.start.epoch != first.epoch or (taken >= wanted * limits).any()):
                 yield first, Block.concat(parts)
                 parts = []
             if not parts:
-                first, taken = window.start, np.zeros_like(limits)
+                first = window.start
+                taken = np.zeros_like(limits)
             parts.append(self._rows(window))
             taken += [*(needs.sum() for needs in shape.needs(parts[-1])), parts[-1].rows]
         if parts:
@@ -157,7 +163,8 @@ class DensePackingBatcher(Batcher):
                 yield from filled
                 return
             is_history = some.blocks["row_ids"] != PADDING
-            blocks, histories = blocks + len(is_history), histories + int(is_history.sum())
+            blocks = blocks + len(is_history)
+            histories = histories + int(is_history.sum())
             items += int(some.blocks["item_lengths"].sum(where=is_history))
             yield some
         if blocks:
@@ -175,12 +182,14 @@ class DensePackingBatcher(Batcher):
                 position = replace(some.window, row=row, batches=count + 1)
                 if len(stack) == self._devices:
                     yield Batch(self._element(stack), position)
-                    stack, count = [], count + 1
+                    stack = []
+                    count = count + 1
         if stack:
             yield Batch(self._element(stack), position)
 
     def _element(self, stack: Sequence[Blocks]) -> Block:
-        step, whole = self._block_step, [*stack, *[self._shape.filler] * (self._devices - len(stack))]
+        step = self._block_step
+        whole = [*stack, *[self._shape.filler] * (self._devices - len(stack))]
         return Block.concat([Block(1, {(step, key): Column(one[key]) for key in one}) for one in whole])
 
 

@@ -18,8 +18,10 @@ from easyinput.reading.stage import Stage
 from easyinput.schema import Schema
 from easyinput.spec import OutputSpec
 
-_POSITIVE, _NEGATIVE = "positive_history", "negative_history"
-_LONG, _SHORT = "long", "short"
+_POSITIVE = "positive_history"
+_NEGATIVE = "negative_history"
+_LONG = "long"
+_SHORT = "short"
 _GROUPS = {
     _POSITIVE: {"long_sequence_features": _LONG, "short_sequence_features": _SHORT},
     _NEGATIVE: {"short_neg_sequence_features": _SHORT},
@@ -76,7 +78,8 @@ class HistorySplitStage(Stage):
         return features, labels
 
     def specs(self, specs: Mapping[str, OutputSpec]) -> dict[str, OutputSpec]:
-        specs, lengths = dict(specs), {_LONG: self._long, _SHORT: self.length - self._long}
+        specs = dict(specs)
+        lengths = {_LONG: self._long, _SHORT: self.length - self._long}
         for channel, key in self.histories:
             spec = specs.pop(f"{channel}/{key}")
             for group, part in _GROUPS[channel].items():
@@ -116,7 +119,8 @@ class HistorySplitStage(Stage):
         return steps
 
     def _fixed_steps(self, key: str) -> int:
-        config, (steps, *step_shape) = self._configs[key], self.schema.specs[key].shape
+        config = self._configs[key]
+        (steps, *step_shape) = self.schema.specs[key].shape
         values = self.schema.rules.fields[config.input_names[0]].width
         if config.feature_type == FeatureConfig.SequenceFeature and values > 1:
             return min(values // math.prod(filter(None, step_shape)), config.max_seq_len or values)

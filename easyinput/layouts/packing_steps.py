@@ -40,7 +40,8 @@ class HistoryStep(Step):
         options = schema.data.dense_packing
         self._fields = {part: name for part, option in _OPTIONS.items() if (name := getattr(options, option))}
         self._features = {part: _feature_on(schema, name, part) for part, name in self._fields.items()}
-        self._shape, self._is_narrow = shape, options.int32
+        self._shape = shape
+        self._is_narrow = options.int32
         self.inputs = tuple(self._fields.values())
         self.feature_keys = [feature.key for feature in self._features.values() if feature]
 
@@ -62,7 +63,8 @@ class HistoryStep(Step):
         }
 
     def _ids(self, reader: FieldReader, part: str) -> Column:
-        name, feature = self._fields[part], self._features[part]
+        name = self._fields[part]
+        feature = self._features[part]
         if feature:
             ids = next(iter(feature.read(reader, True).values()))
             return ids.with_values(reader.ops.cast(reader.ops.reshape(ids.values, [-1]), "int64"))
@@ -71,7 +73,9 @@ class HistoryStep(Step):
     def _reject_too_long(
         self, reader: FieldReader, columns: Columns, part: str, option: str, dense_rows: int
     ) -> None:
-        ops, lengths, seq_len = reader.ops, columns[part].lengths, self._shape.seq_len
+        ops = reader.ops
+        lengths = columns[part].lengths
+        seq_len = self._shape.seq_len
 
         def explain(which: str) -> str:
             return (
@@ -92,7 +96,9 @@ class BlockStep(Step):
     """Reads a block from a record of a packed file, and presents blocks wherever they were packed."""
 
     def __init__(self, options: DensePacking, shape: BlockShape) -> None:
-        self.inputs, self._shapes, self._is_narrow = tuple(shape.keys), shape.keys, options.int32
+        self.inputs = tuple(shape.keys)
+        self._shapes = shape.keys
+        self._is_narrow = options.int32
         self._devices = (options.num_devices,) if options.num_devices else ()
         self._rules = FieldRules({key: Field(key, "int64") for key in shape.keys})
 
@@ -100,7 +106,8 @@ class BlockStep(Step):
         reader = FieldReader(reader.ops, reader.source, self._rules)
         columns: Columns = {}
         for key, shape in self._shapes.items():
-            lists, width = _integers(reader, key), math.prod(shape)
+            lists = _integers(reader, key)
+            width = math.prod(shape)
             complaint = f"does not have {width} values. Set {_SIZED_BY[key]} as when the file was packed."
             reject_count(reader, key, ~reader.ops.equal(lists.lengths, width), complaint)
             columns[key] = Column(reader.ops.to_dense(lists, width))
@@ -126,7 +133,8 @@ def _feature_on(schema: Schema, name: str, part: str) -> Feature | None:
     for index, config in schema.feature_configs:
         if config.input_names[0] != name:
             continue
-        spec, kind = schema.specs[config.feature_name], class_name(config)
+        spec = schema.specs[config.feature_name]
+        kind = class_name(config)
         is_plain = config.feature_type == FeatureConfig.PassThroughFeature and spec.dtype.startswith("int")
         if is_plain and not spec.shape:
             return None

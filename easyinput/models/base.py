@@ -161,7 +161,9 @@ def _sampled_keys(config: PipelineConfig) -> tuple[list[str], list[str]]:
     data = config.data_config
     if data.WhichOneof("sampler") in (None, POINTWISE):
         return [], []
-    fields, keys, id_keys = sampled_fields(data), [], []
+    fields = sampled_fields(data)
+    keys = []
+    id_keys = []
     for _, feature in checked(data, config.feature_configs)[1]:
         name = feature.feature_name
         flat = [f"{channel.name}/{name}" for channel in data.channels if name in channel.feature_names] or [

@@ -58,7 +58,8 @@ class _Group:
 
 class MultiTowerDIN(Model):
     def build(self) -> None:
-        options, seeds = self.config.multi_tower, self.seeds
+        options = self.config.multi_tower
+        seeds = self.seeds
         l2 = options.l2_regularization
         if not options.din_towers:
             raise ConfigError(

@@ -16,7 +16,8 @@ from easyinput.models.seeds import Seeds
 from easyinput.protos import model_pb2
 
 _AT = ("model_config", "dssm")
-_USER, _ITEM = "user_emb", "item_emb"
+_USER = "user_emb"
+_ITEM = "item_emb"
 
 
 class Tower(tf.Module):
@@ -55,9 +56,11 @@ class DSSM(Model):
             )
             for tower, keys in zip((options.user_tower, options.item_tower), self._keys, strict=True)
         ]
-        self.scale, self.offset = 1.0, 0.0
+        self.scale = 1.0
+        self.offset = 0.0
         if options.scale_simi:
-            self.scale, self.offset = tf.Variable(1.0, name="scale"), tf.Variable(0.0, name="offset")
+            self.scale = tf.Variable(1.0, name="scale")
+            self.offset = tf.Variable(0.0, name="offset")
         if self.has_softmax:
             id_key = self._item_id_key(options.item_tower.id)
             self.item_keys = (id_key,) if id_key else tuple(self._keys[1])

@@ -18,7 +18,9 @@ class Head(ABC):
     """Takes `width` of the model's logits. With several labels, its outputs and metrics end in `suffix`."""
 
     def __init__(self, label: OutputSpec, suffix: str, width: int) -> None:
-        self.label, self.suffix, self.width = label.key, suffix, width
+        self.label = label.key
+        self.suffix = suffix
+        self.width = width
 
     @property
     def prediction_key(self) -> str:

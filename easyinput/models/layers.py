@@ -162,7 +162,8 @@ def _activation_name(config: model_pb2.DNN) -> str:
 
 def _check_dnn(config: model_pb2.DNN) -> None:
     at = ("model_config",)
-    units, rates = list(config.hidden_units), [round(rate, 6) for rate in config.dropout_ratio]
+    units = list(config.hidden_units)
+    rates = [round(rate, 6) for rate in config.dropout_ratio]
     if (name := _activation_name(config)) not in _ACTIVATIONS:
         raise ConfigError(f'no activation "{config.activation}". {suggestion(name, _ACTIVATIONS)}', at)
     if 0 in units:

@@ -14,7 +14,8 @@ class WideAndDeep(Model):
 
     def build(self) -> None:
         options = self.config.wide_and_deep
-        l2, has_final = options.l2_regularization, options.HasField("final_dnn")
+        l2 = options.l2_regularization
+        has_final = options.HasField("final_dnn")
         wide_width = max(options.wide_output_dim, 1) if has_final else self.num_logits
         self.wide = self.embed(self.group("wide"), dim=wide_width)
         self.deep = self.embed(self.group("deep"))

@@ -62,7 +62,8 @@ class BadRowTracker:
 
     def __init__(self, data: DatasetConfig, counts: Counts | None = None) -> None:
         self.counts = counts or Counts()
-        self._policy, path = Policy.of(data), data.bad_rows.quarantine_path
+        self._policy = Policy.of(data)
+        path = data.bad_rows.quarantine_path
         self._quarantine = Quarantine(path) if path else None
         self._noticed: set[tuple[str, str]] = set()
 

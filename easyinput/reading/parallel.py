@@ -74,7 +74,8 @@ class InTurn(Generic[T]):
     """Shares one iterator among threads. Whoever needs an item reads up to it, for the others too."""
 
     def __init__(self, items: Iterator[T]) -> None:
-        self._items, self._lock = items, threading.Lock()
+        self._items = items
+        self._lock = threading.Lock()
         # Weak, so that the items of splits that were skipped are not kept.
         self._unserved: deque[weakref.ref[Ticket[T]]] = deque()
         self._error: Exception | None = None

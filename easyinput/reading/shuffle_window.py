@@ -52,7 +52,8 @@ class ShuffleWindow:
             edges = [len(blocks) * index // SOURCES for index in range(SOURCES + 1)]
             blocks = [Block.concat(blocks[start:stop]) for start, stop in pairwise(edges)]
         sizes = np.array([block.rows for block in blocks])
-        self.rows, self._picks = int(sizes.sum()), buffers.empty(sizes.sum(), np.int64)
+        self.rows = int(sizes.sum())
+        self._picks = buffers.empty(sizes.sum(), np.int64)
         gather.shuffled_picks(sizes, seed, self._picks)
         self._takers = {
             key: _taker(key, [block.columns[key] for block in blocks]) for key in blocks[0].columns
@@ -86,8 +87,10 @@ def _taker(slot: Hashable, columns: Sequence[Column]) -> _Taker:
 
 
 def _number_taker(columns: Sequence[Column], by_columns: bool) -> _Taker:
-    dtype, inner = columns[0].values.dtype, columns[0].values.shape[1:]
-    item_bytes, word = math.prod(inner) * dtype.itemsize, f"u{dtype.itemsize}"
+    dtype = columns[0].values.dtype
+    inner = columns[0].values.shape[1:]
+    item_bytes = math.prod(inner) * dtype.itemsize
+    word = f"u{dtype.itemsize}"
     sources = Sources([column.values for column in columns])
     splits = Sources([column.splits[0] for column in columns if column.splits])
 
@@ -114,7 +117,8 @@ def _number_taker(columns: Sequence[Column], by_columns: bool) -> _Taker:
 
 
 def _widening_taker(columns: Sequence[Column]) -> _Taker:
-    inner, sources = columns[0].values.shape[1:], Sources([column.values for column in columns])
+    inner = columns[0].values.shape[1:]
+    sources = Sources([column.values for column in columns])
     splits = Sources([column.splits[0] for column in columns if column.splits])
 
     def take_by_columns(picks: np.ndarray) -> Column:
@@ -134,7 +138,8 @@ def _widening_taker(columns: Sequence[Column]) -> _Taker:
 def _picked_lists(
     sources: Sources, splits: Sources, picks: np.ndarray, item_bytes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    addresses, out_splits = np.empty_like(picks), buffers.empty(len(picks) + 1, np.int64)
+    addresses = np.empty_like(picks)
+    out_splits = buffers.empty(len(picks) + 1, np.int64)
     gather.gather_splits(splits.addresses, sources.addresses, picks, item_bytes, addresses, out_splits)
     return addresses, out_splits
 

@@ -123,7 +123,9 @@ class HeldRange:
     """Serves all reads inside a range with one read of the file, made when first needed."""
 
     def __init__(self, file: DataFile, start: int, stop: int) -> None:
-        self._file, self._start, self._stop = file, max(start, 0), stop
+        self._file = file
+        self._start = max(start, 0)
+        self._stop = stop
         self._data: np.ndarray | None = None
 
     def read(self, start: int, stop: int) -> np.ndarray:

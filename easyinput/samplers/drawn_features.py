@@ -97,7 +97,8 @@ class DrawnFeatures:
         return columns | decoded.block.columns
 
     def _count_items(self, job: StageContext) -> int:
-        name, count = self._item_field, self._options.num_items
+        name = self._item_field
+        count = self._options.num_items
         own = [config for _, config in self._schema.feature_configs if [*config.input_names] == [name]]
         buckets = [c.num_buckets for c in own if c.num_buckets and c.feature_type != c.RawFeature]
         if buckets and count > min(buckets):

@@ -38,7 +38,8 @@ class KeyIndex:
         # Consecutive ids are common, and need no table.
         self._is_range = bool((np.diff(keys) == 1).all()) and abs(self._first) < 2**62
         if not self._is_range:
-            self._keys, self._slots = keys, np.full(2 * len(keys), -1, np.int32)
+            self._keys = keys
+            self._slots = np.full(2 * len(keys), -1, np.int32)
             sampling.index_keys(keys, self._slots)
 
     def repeats(self) -> np.ndarray:

@@ -38,7 +38,9 @@ class OwnedItems:
             self._refuse(self._lists.keys[sated[0]])
 
     def draw_others(self, seed: np.uint64, first: int, places: np.ndarray, users: np.ndarray) -> np.ndarray:
-        items, lists, splits = np.empty_like(places), self._lists.find(users), self._lists.lists.splits[0]
+        items = np.empty_like(places)
+        lists = self._lists.find(users)
+        splits = self._lists.lists.splits[0]
         sampling.draw_unowned(seed, first, places, self._num_items, lists, splits, self._gaps, items)
         return items
 

@@ -14,7 +14,9 @@ from easyinput.samplers.keys import IdKey
 from easyinput.samplers.owned import OwnedItems
 from easyinput.schema import TRAIN, Schema
 
-_ORDER, _SHIFTS, _ITEMS = 20, 21, 22
+_ORDER = 20
+_SHIFTS = 21
+_ITEMS = 22
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -71,12 +73,16 @@ class _Expanded:
     """A window with its negatives. Every row is a function of its position, so only a stretch is held."""
 
     def __init__(self, stage: PointwiseNegatives, positives: Block, place: tuple[int, ...]) -> None:
-        self._stage, self._positives, self.rows = stage, positives, positives.rows * stage.copies
+        self._stage = stage
+        self._positives = positives
+        self.rows = positives.rows * stage.copies
         seeds = [seed_of(stage.schema.data.seed, purpose, *place) for purpose in (_ORDER, _SHIFTS, _ITEMS)]
-        self._order_seed, self._item_seed = seeds[0], seeds[2]
+        self._order_seed = seeds[0]
+        self._item_seed = seeds[2]
         self._shifts = np.empty(stage.copies, np.int64)
         sampling.draw_uniform(seeds[1], 0, np.arange(stage.copies), positives.rows, self._shifts)
-        self._first, self._held = 0, Block(0, {})
+        self._first = 0
+        self._held = Block(0, {})
 
     def slice(self, start: int, stop: int) -> Block:
         stop = min(stop, self.rows)

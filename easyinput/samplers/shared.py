@@ -18,7 +18,8 @@ from easyinput.samplers.weighted import WeightedRows
 from easyinput.schema import EVAL, PREDICT, Schema
 from easyinput.spec import HARD_NEG_INDICES, SAMPLING_PROBABILITY
 
-_TRAIN_DRAWS, _EVAL_DRAWS = 10, 11
+_TRAIN_DRAWS = 10
+_EVAL_DRAWS = 11
 
 
 class SharedNegatives(Stage):

@@ -27,7 +27,8 @@ class WeightedRows:
 
     def draw(self, count: int, excluded: np.ndarray, seed: np.uint64, series: int) -> np.ndarray | None:
         """With replacement. None if every row is excluded or has no weight."""
-        bits, rows = np.zeros(len(self._table) // 8 + 1, np.uint8), np.empty(count, np.int64)
+        bits = np.zeros(len(self._table) // 8 + 1, np.uint8)
+        rows = np.empty(count, np.int64)
         sampling.mark(excluded, bits)
         tries = _TRIES_PER_DRAW * count * self._has_weight
         found = sampling.draw_weighted(seed, 2 * series, self._table, bits, tries, rows)
@@ -36,7 +37,8 @@ class WeightedRows:
         # Nearly all the weight is excluded, so one pass over the table beats more tries.
         left = self.probabilities.astype(np.float64)
         left[excluded] = 0
-        totals, fractions = np.cumsum(left), np.empty(count - found)
+        totals = np.cumsum(left)
+        fractions = np.empty(count - found)
         if not totals[-1]:
             return None
         sampling.draw_fractions(seed, 2 * series + 1, fractions)

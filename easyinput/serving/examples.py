@@ -22,7 +22,8 @@ class ParsedExamples(Source):
             field.name: tf.io.RaggedFeature(field.example_dtype, row_splits_dtype=tf.int64)
             for field in fields
         }
-        self._ops, self._lists = ops, tf.io.parse_example(examples, specs)
+        self._ops = ops
+        self._lists = tf.io.parse_example(examples, specs)
         if listed := {field.name: specs[field.name] for field in fields if field.lists}:
             _refuse_feature_lists(ops, examples, listed)
 
@@ -30,14 +31,16 @@ class ParsedExamples(Source):
         return Raw(Column(self._lists[name].values, (self._lists[name].row_splits,)), joined=True)
 
     def matrix(self, names: Sequence[str]) -> Raw | None:
-        ops, lists = self._ops, [self._lists[name] for name in names]
+        ops = self._ops
+        lists = [self._lists[name] for name in names]
         if len({each.dtype for each in lists}) > 1:
             return None
         splits = ops.stack([each.row_splits for each in lists])
         lengths = splits[1:] - splits[:-1]
         problem = replace(problems.list_for_one_value(names[0]), subjects=problems.field_subjects(names))
         ops.reject(lengths > 1, problem, lambda: lengths)
-        items, absent = ragged.after_a_zero(ops, ops.concat([each.values for each in lists])), lengths < 1
+        items = ragged.after_a_zero(ops, ops.concat([each.values for each in lists]))
+        absent = lengths < 1
         values = ops.take(items, ops.zeroed(splits[1:] + tf.cumsum(splits[-1], exclusive=True), absent))
         return Raw(Column(values), None if values.dtype == tf.string else absent)
 

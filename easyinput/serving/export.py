@@ -210,7 +210,8 @@ def _add_requests(folder: Path, config: PipelineConfig, schema: Schema, loaded: 
 def _add_asset_files(folder: Path, config: PipelineConfig) -> None:
     assets = (folder / CONFIG_ASSET).parent
     for index, path in enumerate(config.export_config.asset_files):
-        target, at = assets / os.path.basename(shown(path)), ("export_config", "asset_files", index)
+        target = assets / os.path.basename(shown(path))
+        at = ("export_config", "asset_files", index)
         stored = store_of(path).look_up(path) if is_url(path) else None
         if not stored and not os.path.isfile(path):
             raise ConfigError(f'asset_files: there is no file "{shown(path)}". Check the path.', at)

@@ -14,7 +14,8 @@ from easyinput.features.raw import RawFeature
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.schema import Schema
 
-LINES, EXAMPLES = "features", "examples"
+LINES = "features"
+EXAMPLES = "examples"
 """The keys of the inputs that hold whole rows."""
 
 
@@ -57,14 +58,18 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
         is_listed = name in export.multi_value_fields.input_name
         is_automatic = export.auto_multi_value and len(as_lists) == len(uses.get(name, [])) > 0
         if is_listed or (is_automatic and any(use.is_automatic for use in as_lists)):
-            dtype, shape = _list_dtype(name, field.dtype, as_lists), (None, None)
+            dtype = _list_dtype(name, field.dtype, as_lists)
+            shape = (None, None)
         elif any(map(has_structured_items, as_lists)):
-            dtype, shape = "string", (None,)
+            dtype = "string"
+            shape = (None,)
         elif as_lists and field.dtype != "string":
             # A bool has no third value to pad with.
-            dtype, shape = "int64" if field.dtype == "bool" else field.dtype, None
+            dtype = "int64" if field.dtype == "bool" else field.dtype
+            shape = None
         else:
-            dtype, shape = field.dtype, (None,)
+            dtype = field.dtype
+            shape = (None,)
         width = _common_width(widths.get(name, [1]))
         served.append(ServedField(name, index, dtype, shape, next(iter(as_lists), None), name in uses, width))
     return served

@@ -19,8 +19,10 @@ from easyinput.errors import DataError
 from easyinput.serving.outputs import reassembled
 from easyinput.serving.requests import Request
 
-DEFAULT_SIGNATURE, FEATURES_SIGNATURE = "serving_default", "features"
-EXAMPLES_SIGNATURE, EXAMPLE_FEATURES_SIGNATURE = "serve_examples", "example_features"
+DEFAULT_SIGNATURE = "serving_default"
+FEATURES_SIGNATURE = "features"
+EXAMPLES_SIGNATURE = "serve_examples"
+EXAMPLE_FEATURES_SIGNATURE = "example_features"
 FEATURES_BEHIND = {DEFAULT_SIGNATURE: FEATURES_SIGNATURE, EXAMPLES_SIGNATURE: EXAMPLE_FEATURES_SIGNATURE}
 """For each scoring signature, the one that gives the features of the same request."""
 SPLIT_LISTS = "split lists"

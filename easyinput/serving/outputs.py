@@ -31,7 +31,8 @@ def dense_parts(tensors: Mapping[str, Any]) -> dict[str, tf.Tensor]:
 
 def reassembled(parts: Mapping[str, Any]) -> dict[str, Column]:
     """The inverse of `dense_parts`, in the order of the keys."""
-    rest, columns = dict(parts), {}
+    rest = dict(parts)
+    columns = {}
     for key in [name.removesuffix(_VALUES) for name in parts if name.endswith(_VALUES)]:
         if levels := list(takewhile(rest.__contains__, (_splits_key(key, level) for level in count()))):
             columns[key] = Column(rest.pop(key + _VALUES), tuple(map(rest.pop, levels)))

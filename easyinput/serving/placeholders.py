@@ -99,7 +99,8 @@ def _evenly_long(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     if len(inputs) < 2:
         return inputs
     rows = tf.stack([tf.size(t) if t.shape.rank == 1 else tf.shape(t)[0] for t in inputs.values()])
-    subjects, first = tuple(f'field "{name}"' for name in inputs), next(iter(inputs))
+    subjects = tuple(f'field "{name}"' for name in inputs)
+    first = next(iter(inputs))
     problem = Problem(
         "uneven request", subjects, lambda count: f'has {count} rows, unlike "{first}". Send one for each.'
     )

@@ -34,12 +34,14 @@ _FEATURE_KINDS = {"string": "bytes_list", "int64": "int64_list", "float32": "flo
 
 def spelt(raw: Raw, separators: Sequence[str] = ()) -> Text:
     """Each row's value as one text: as the file has it, or else as a CSV file would."""
-    values, splits = raw.column.values, raw.column.splits
+    values = raw.column.values
+    splits = raw.column.splits
     if not isinstance(values, Text):
         values = _spelt_numbers(values, raw.missing)
     joiners = [separator for separator in separators if separator] or ["|"]
     for depth, level in reversed(list(enumerate(splits))):
-        items, joiner = values.tolist(), joiners[min(depth, len(joiners) - 1)].encode()
+        items = values.tolist()
+        joiner = joiners[min(depth, len(joiners) - 1)].encode()
         values = Text.of([joiner.join(items[start:stop]) for start, stop in pairwise(level.tolist())])
     return values
 
@@ -80,16 +82,19 @@ class FieldValues(Step):
         }
 
     def _text(self, reader: FieldReader) -> Text:
-        field, raw = self._field, reader.source.field(self._field.name)
+        field = self._field
+        raw = reader.source.field(self._field.name)
         while raw.column.splits and field.lists is None:
             raw = reader.only_items(raw.column, field.name)
-        column, width = raw.column, field.lists.vector_width if field.lists else 0
+        column = raw.column
+        width = field.lists.vector_width if field.lists else 0
         if width and len(column.splits) == 1 and not isinstance(column.values, Text):
             column = ragged.chunks(reader.ops, column, width)
         return spelt(Raw(column, raw.missing), field.lists.separators if field.lists else ())
 
     def _items(self, reader: FieldReader, lists: ListInput) -> Column:
-        name, dtype = self._field.name, self._field.dtype
+        name = self._field.name
+        dtype = self._field.dtype
         stored = reader.source.field(name).column
         if has_structured_items(lists) and len(stored.splits) > isinstance(stored.values, Text):
             return Column(spelt(Raw(stored.inner), lists.separators[1:]), stored.splits[:1])
@@ -201,7 +206,8 @@ class ExampleRequests(Requests):
         examples = [tf.train.Example() for _ in range(block.rows)]
         for field in self._steps:
             column = self._carried(field, block).column
-            values, kind = column.values.tolist(), _FEATURE_KINDS[field.example_dtype]
+            values = column.values.tolist()
+            kind = _FEATURE_KINDS[field.example_dtype]
             for example, (start, stop) in zip(examples, pairwise(column.splits[0].tolist()), strict=True):
                 if start < stop:
                     getattr(example.features.feature[field.name], kind).value.extend(values[start:stop])

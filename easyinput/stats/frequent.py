@@ -34,7 +34,8 @@ class Frequent:
         texts = Text(texts.data, texts.flat)
         _, firsts, counts = distinct(texts)
         words = texts[firsts].packed()
-        joined, starts = words.data.tobytes().decode(_ANY_BYTES), words.starts
+        joined = words.data.tobytes().decode(_ANY_BYTES)
+        starts = words.starts
         slices = map(slice, starts.tolist(), (starts + words.lengths).tolist())
         deque(map(self._sketch.update, map(joined.__getitem__, slices), counts.tolist()), maxlen=0)
 

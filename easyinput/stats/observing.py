@@ -24,7 +24,9 @@ def by_key(columns: Columns) -> dict[str, Column]:
 def missing_cells(reader: FieldReader, name: str) -> np.ndarray:
     """Marks the rows in which the field is empty, absent or null, and so takes its default."""
     raw = reader.source.field(name)
-    values, missing, dtype = raw.column.values, raw.missing, reader.rules.fields[name].dtype
+    values = raw.column.values
+    missing = raw.missing
+    dtype = reader.rules.fields[name].dtype
     if isinstance(values, Text):
         values = reader.clean(values)
         if dtype == "string":

@@ -16,7 +16,9 @@ class Quantiles:
 
     def __init__(self, capacity: int = 8192) -> None:
         self._capacity = capacity
-        self.count, self.low, self.high = 0, math.inf, -math.inf
+        self.count = 0
+        self.low = math.inf
+        self.high = -math.inf
         # An item of level n stands for 2**n numbers.
         self._levels: list[np.ndarray] = []
         self._halvings: list[int] = []

@@ -25,10 +25,13 @@ from easyinput.reading.parallel import cores
 from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
 
-READING, FEATURES = "reading files", "features"
-BATCHING, HANDING_OVER = "shuffling, sampling and batching", "handing batches to TensorFlow"
+READING = "reading files"
+FEATURES = "features"
+BATCHING = "shuffling, sampling and batching"
+HANDING_OVER = "handing batches to TensorFlow"
 
-_SMALL_BATCH, _CACHEABLE_BYTES = 1024, 1 << 30
+_SMALL_BATCH = 1024
+_CACHEABLE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)

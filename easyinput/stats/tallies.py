@@ -17,7 +17,10 @@ from easyinput.decode.vocabulary import KEY_SPACE
 from easyinput.stats.quantiles import Quantiles
 
 FEW_NUMBERS = 256
-_MOST_FREQUENT, _NAMED_PER_PIECE, _LOG_NAMED, _LONGEST_NAME = 16, 64, 8, 400
+_MOST_FREQUENT = 16
+_NAMED_PER_PIECE = 64
+_LOG_NAMED = 8
+_LONGEST_NAME = 400
 
 
 class Figure(NamedTuple):
@@ -29,10 +32,14 @@ class Numbers:
     """The count, the extremes and the moments are always exact."""
 
     def __init__(self, room: int) -> None:
-        self.mean, self.are_whole = 0.0, True
+        self.mean = 0.0
+        self.are_whole = True
         self.few: Counter[float] | None = Counter()
         """The count of each number, while they are few."""
-        self._quantiles, self._room, self._squares, self._are_float32 = Quantiles(room), room, 0.0, False
+        self._quantiles = Quantiles(room)
+        self._room = room
+        self._squares = 0.0
+        self._are_float32 = False
 
     def add(self, values: np.ndarray) -> None:
         self._are_float32 |= values.dtype == np.float32
@@ -124,7 +131,8 @@ class Counted:
         ranked = np.argsort(-counts, kind="stable")
         # A piece of very wide rows has few values, and naming most of them would take most of the time.
         cut = min(max(len(keys) // 32, _MOST_FREQUENT), _NAMED_PER_PIECE)
-        top, rest = ranked[:cut], ranked[cut:]
+        top = ranked[:cut]
+        rest = ranked[cut:]
         texts = (each[:_LONGEST_NAME] for each in text.reshape([-1])[places[top]].tolist())
         named = list(zip(map(Value, keys[top].tolist(), texts), counts[top].tolist(), strict=True))
         table = np.stack([keys, counts, keys if ids is None else ids.ravel()[places]])
@@ -139,8 +147,12 @@ class ValueCounts:
     """
 
     def __init__(self, room: int) -> None:
-        self.total, self._room, self._limit, self._most_missed = 0, room, KEY_SPACE, 0
-        self._tables, self._waiting = [np.zeros((3, 0), np.int64)], 0
+        self.total = 0
+        self._room = room
+        self._limit = KEY_SPACE
+        self._most_missed = 0
+        self._tables = [np.zeros((3, 0), np.int64)]
+        self._waiting = 0
         self._frequent = datasketches.frequent_items_sketch(_LOG_NAMED)
         self._ranked: list[Value] | None = None
 
@@ -197,7 +209,8 @@ class ValueCounts:
 
     def unseen_in(self, other: ValueCounts) -> Figure:
         """The share of all values, counted as often as they occur, that `other` lacks."""
-        (keys, counts, _), known = self._table(), other._table()[0]
+        (keys, counts, _) = self._table()
+        known = other._table()[0]
         limit = min(self._limit, other._limit)
         unseen = int(counts[(keys < limit) & ~np.isin(keys, known)].sum())
         return Figure(min(unseen * KEY_SPACE / limit / self.total, 1), limit < KEY_SPACE)
@@ -211,7 +224,8 @@ class ValueCounts:
             )
             if len(starts) > self._room:
                 self._limit, table = int(table[0, self._room]), table[:, : self._room].copy()
-            self._tables, self._waiting = [table], 0
+            self._tables = [table]
+            self._waiting = 0
         return self._tables[0]
 
 

@@ -21,7 +21,9 @@ _Match = tuple[str, StoredObject | None]
 
 def find_objects(pattern: str) -> list[StoredObject]:
     """By name. Folders and globs leave out what is hidden."""
-    store, stored, denial = store_of(pattern), None, None
+    store = store_of(pattern)
+    stored = None
+    denial = None
     try:
         stored = store.look_up(pattern)
     except DeniedError as error:
@@ -49,7 +51,8 @@ def why_nothing(pattern: str) -> str | None:
     """What can be told about a URL that matches no object. None for a folder that has only hidden ones."""
     if not is_web(pattern) and not _WILDCARD.search(pattern):
         with contextlib.suppress(StoreError):
-            store, folder = store_of(pattern), as_folder(folder_of(pattern.rstrip("/")))
+            store = store_of(pattern)
+            folder = as_folder(folder_of(pattern.rstrip("/")))
             if store.children(as_folder(pattern)):
                 return None
             if not folder.endswith("://") and (

@@ -55,7 +55,8 @@ def files_in(folder: Path) -> list[str]:
 
 
 def _send_folder(source: Path, folder: str, last: str) -> None:
-    store, begun = store_of(folder), []
+    store = store_of(folder)
+    begun = []
     try:
         for name in sorted(files_in(source), key=lambda name: name == last):
             begun.append(folder + name)

@@ -38,7 +38,8 @@ def _block(stored: StoredObject, start: int, second: int) -> bytes:
 
 
 def _requested(stored: StoredObject, start: int, stop: int) -> bytes:
-    store, starts = store_of(stored.url), range(start, stop, _REQUEST_BYTES)
+    store = store_of(stored.url)
+    starts = range(start, stop, _REQUEST_BYTES)
     return b"".join([store.read(stored, at, min(at + _REQUEST_BYTES, stop)) for at in starts])
 
 
@@ -46,8 +47,11 @@ class ObjectStream(io.RawIOBase):
     """Reads ahead only while reads follow each other, and no further than they have come."""
 
     def __init__(self, stored: StoredObject) -> None:
-        self._stored, self._at, self._in_a_row = stored, 0, 0
-        self._held, self._held_at = b"", 0
+        self._stored = stored
+        self._at = 0
+        self._in_a_row = 0
+        self._held = b""
+        self._held_at = 0
 
     def readable(self) -> bool:
         return True
@@ -58,12 +62,14 @@ class ObjectStream(io.RawIOBase):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         offset += {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._stored.size}[whence]
         if offset != self._at:
-            self._at, self._in_a_row = int(offset), 0
+            self._at = int(offset)
+            self._in_a_row = 0
         return self._at
 
     def readinto(self, buffer: Any) -> int:
         """Fills the buffer, unless the object ends."""
-        target, filled = memoryview(buffer).cast("B"), 0
+        target = memoryview(buffer).cast("B")
+        filled = 0
         wanted = max(min(len(target), self._stored.size - self._at), 0)
         while filled < wanted:
             if not 0 <= self._at - self._held_at < len(self._held):
@@ -71,7 +77,8 @@ class ObjectStream(io.RawIOBase):
                 self._held, self._held_at = read_range(self._stored, self._at, self._at + length), self._at
             part = memoryview(self._held)[self._at - self._held_at :][: wanted - filled]
             target[filled : filled + len(part)] = part
-            filled, self._at = filled + len(part), self._at + len(part)
+            filled = filled + len(part)
+            self._at = self._at + len(part)
         self._in_a_row += filled
         return filled
 

@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 PATIENCE_VARIABLE = "EASYINPUT_RETRY_SECONDS"
 _PATIENCE_SECONDS = 20.0
-_FIRST_WAIT_SHARE, _LONGEST_WAIT_SECONDS = 1 / 200, 4.0
+_FIRST_WAIT_SHARE = 1 / 200
+_LONGEST_WAIT_SECONDS = 4.0
 _PASSING_STATUSES = (408, 409, 429)
 _STATUS_ATTRIBUTES = ("status", "status_code", "code")
 _LASTING = (IsADirectoryError, NotADirectoryError, NotImplementedError, TypeError, ValueError)
@@ -42,7 +43,9 @@ class DeniedError(StoreError):
 
 def retried(url: str, done: str, request: Callable[[], T]) -> T:
     """`done` ends the words "cannot be". Only a fault that may pass is waited out."""
-    patience, first_failure, attempts = _patience(), math.inf, 0
+    patience = _patience()
+    first_failure = math.inf
+    attempts = 0
     wait = patience * _FIRST_WAIT_SHARE
     while True:
         try:
@@ -50,7 +53,8 @@ def retried(url: str, done: str, request: Callable[[], T]) -> T:
         except EasyInputError:
             raise
         except Exception as error:
-            attempts, first_failure = attempts + 1, min(first_failure, time.monotonic())
+            attempts = attempts + 1
+            first_failure = min(first_failure, time.monotonic())
             problem = f"{shown(url)}: cannot be {done}: {_reason(error, url)}."
             if lasting := _lasting_fault(error, problem):
                 raise lasting from None
@@ -89,7 +93,8 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _lasting_fault(error: Exception, problem: str) -> StoreError | None:
-    status, kind = status_of(error), type(error).__name__
+    status = status_of(error)
+    kind = type(error).__name__
     if isinstance(error, TimeoutError) or (status and (status >= 500 or status in _PASSING_STATUSES)):
         return None
     if status in (401, 403) or isinstance(error, PermissionError) or kind in _CREDENTIAL_NAMES:

@@ -24,7 +24,9 @@ from easyinput.storage.urls import shown
 
 _CONNECTIONS = 64
 # s3fs sends a larger file in parts, and holds those under way in memory.
-_ONE_PART_BYTES, _PARTS_AT_ONCE, _ATTEMPTS_PER_PART = 100 << 20, 4, 4
+_ONE_PART_BYTES = 100 << 20
+_PARTS_AT_ONCE = 4
+_ATTEMPTS_PER_PART = 4
 
 
 class S3Store(Store):

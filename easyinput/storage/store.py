@@ -26,7 +26,8 @@ _VERSION_KEYS = (
     "generation", "ETag", "etag", "mtime", "LastModified", "Last-Modified", "last_modified", "modify",
     "created",
 )  # fmt: skip
-_ANSWER_SECONDS, _SLOWEST_BYTES_PER_SECOND = 15, 100_000
+_ANSWER_SECONDS = 15
+_SLOWEST_BYTES_PER_SECOND = 100_000
 _PAST_THE_END = 416
 
 

@@ -95,7 +95,8 @@ def _public(url: str) -> tuple[str, str]:
     inner = _WEB_LOGIN.sub(rf"\1{_MASK}", _PASSWORD.sub(rf"\1{_MASK}", inner))
     place, query = _split_query(inner)
     if parameters := _PARAMETERS.search(place):
-        place, query = place[: parameters.start()], parameters[0]
+        place = place[: parameters.start()]
+        query = parameters[0]
     return "::".join([*map(shown, outer), place]), query
 
 

@@ -28,7 +28,8 @@ class ChiefLoop(WorkerLoop):
         self, engine: Engine, model_dir: ModelDir, start: Checkpoint | None, has_evaluator: bool = False
     ) -> None:
         super().__init__(engine, start)
-        config, self._model_dir = self._task.config, model_dir
+        config = self._task.config
+        self._model_dir = model_dir
         self._evaluates = bool(config.eval_input_path)
         # Another task follows the checkpoints, but the best exporter must judge each of them itself.
         self._evaluates_each = not has_evaluator or config.export_config.exporter_type == "best"
@@ -83,7 +84,8 @@ class ChiefLoop(WorkerLoop):
             self._save(write)
 
     def _checkpoint_is_due(self) -> bool:
-        steps, seconds = self._options.save_checkpoints_steps, self._options.save_checkpoints_secs
+        steps = self._options.save_checkpoints_steps
+        seconds = self._options.save_checkpoints_secs
         if seconds and not self._options.HasField("save_checkpoints_steps"):
             steps = 0
         return (

@@ -38,7 +38,8 @@ class EstimatorEngine(Engine):
     def train(
         self, optimizer: train_pb2.Optimizer, start: Checkpoint | None, listener: Listener
     ) -> Mapping[str, int]:
-        feeds, state = [], positions.resumed_state(self.task, start)
+        feeds = []
+        state = positions.resumed_state(self.task, start)
 
         def input_fn() -> tf.data.Dataset:
             feeds.append(self.task.train_feed(state))
@@ -111,7 +112,9 @@ class TrainGraph:
 
 class ListenerHook(tf.compat.v1.train.SessionRunHook):
     def __init__(self, listener: Listener, graph: TrainGraph) -> None:
-        self._listener, self._graph, self._cursor = listener, graph, positions.cursor_of(graph.first_state)
+        self._listener = listener
+        self._graph = graph
+        self._cursor = positions.cursor_of(graph.first_state)
         self._session: Any = None
 
     def after_create_session(self, session: Any, coord: Any) -> None:

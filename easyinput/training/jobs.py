@@ -42,7 +42,8 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
 
     Returns the last checkpoint's metrics, and nothing on a task that is neither chief nor evaluator.
     """
-    cluster, model_dir = Cluster.from_environment(), ModelDir.of(config)
+    cluster = Cluster.from_environment()
+    model_dir = ModelDir.of(config)
     cluster.check_fits(config.train_config, engine)
     if cluster.me.role == EVALUATOR:
         with user_errors():

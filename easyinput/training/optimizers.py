@@ -51,7 +51,8 @@ class Adam(Rule):
     def advance(
         self, gradient: tf.Tensor, slots: Sequence[tf.Tensor], count: tf.Tensor
     ) -> tuple[tf.Tensor, Sequence[tf.Tensor]]:
-        beta1, beta2 = self.options.beta1, self.options.beta2
+        beta1 = self.options.beta1
+        beta2 = self.options.beta2
         mean = beta1 * slots[0] + (1 - beta1) * gradient
         mean_square = beta2 * slots[1] + (1 - beta2) * tf.square(gradient)
         unbiasing = tf.sqrt(1 - beta2**count) / (1 - beta1**count)
@@ -134,7 +135,8 @@ class Optimizer:
         gather: Gather | None = None,
     ) -> None:
         """`gather` joins a tensor with those of the other replicas, whose lookups then count too."""
-        rate, count = self.learning_rate(step), tf.cast(step + 1, tf.float32)
+        rate = self.learning_rate(step)
+        count = tf.cast(step + 1, tf.float32)
         for name, gradient in gradients.items():
             if isinstance(gradient, tf.IndexedSlices):
                 rows, values = self._by_row(name, gradient)
@@ -147,7 +149,8 @@ class Optimizer:
                 self._update_whole(name, gradient, rate, count)
 
     def _update_whole(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
-        variable, slots = self.variables[name], list(self._slots[name].values())
+        variable = self.variables[name]
+        slots = list(self._slots[name].values())
         if l2 := self._l2.get(variable.ref()):
             gradient += l2 * variable
         change, new_slots = self._rule.advance(gradient, slots, count)
@@ -156,7 +159,8 @@ class Optimizer:
             slot.assign(value, read_value=False)
 
     def _by_row(self, name: str, lookups: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
-        variable, values = self.variables[name], lookups.values
+        variable = self.variables[name]
+        values = lookups.values
         if l2 := self._l2.get(variable.ref()):
             values += l2 * tf.gather(variable, lookups.indices)
         return _summed_by_row(lookups.indices, values)
@@ -164,7 +168,8 @@ class Optimizer:
     def _update_rows(
         self, name: str, rows: tf.Tensor, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor
     ) -> None:
-        variable, slots = self.variables[name], list(self._slots[name].values())
+        variable = self.variables[name]
+        slots = list(self._slots[name].values())
         change, new_slots = self._rule.advance(gradient, [tf.gather(slot, rows) for slot in slots], count)
         variable.scatter_sub(tf.IndexedSlices(rate * change, rows))
         for slot, value in zip(slots, new_slots, strict=True):
@@ -192,7 +197,8 @@ def _multiplier(config: train_pb2.Optimizer, name: str) -> float:
 
 
 def _check_schedule(schedule: train_pb2.LearningRate) -> None:
-    constant, decay = schedule.constant_learning_rate, schedule.exponential_decay_learning_rate
+    constant = schedule.constant_learning_rate
+    decay = schedule.exponential_decay_learning_rate
     for name, value in [
         ("learning_rate", constant.learning_rate),
         ("initial_learning_rate", decay.initial_learning_rate),

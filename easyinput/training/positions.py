@@ -47,7 +47,8 @@ def resumed_state(task: Task, start: Checkpoint | None) -> Any:
         return states[index]
     # Shards are cut anew, so a position inside an epoch means nothing any more.
     furthest = max(filter(None, states), key=lambda state: (state["epoch"], state["batches"]))
-    epoch, epochs = furthest["epoch"] + 1, task.config.data_config.num_epochs
+    epoch = furthest["epoch"] + 1
+    epochs = task.config.data_config.num_epochs
     before = counted(len(states), "worker")
     change = f"{start.prefix} was saved by {before}, and this job has {count}"
     if 0 < epochs <= epoch:

@@ -57,7 +57,9 @@ class Progress:
             config.save_summary_steps if config.HasField("save_summary_steps") else self._log_every
         )
         self._events = EventWriter(events_folder) if events_folder else None
-        self._run, self._since_log, self._since_event = _Totals(), _Totals(), _Totals()
+        self._run = _Totals()
+        self._since_log = _Totals()
+        self._since_event = _Totals()
         self._last: StepResult | None = None
         self._bar = tqdm(
             total=config.num_steps or None, initial=first_step, unit="step", disable=None, leave=False
@@ -67,7 +69,8 @@ class Progress:
         for totals in (self._run, self._since_log, self._since_event):
             # The first step pays for compiling and for filling buffers, which says nothing about the rest.
             totals.add(result, timed=self._last is not None)
-        previous, self._last = self._last.step if self._last else self._first_step, result
+        previous = self._last.step if self._last else self._first_step
+        self._last = result
         self._bar.set_postfix_str(str(self._since_log), refresh=False)
         self._bar.update(int(result.step - previous))
         if passed_multiple(self._log_every, previous, result.step):

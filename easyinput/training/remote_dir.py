@@ -22,7 +22,8 @@ from easyinput.storage.schemes import store_of
 from easyinput.storage.store import ReplacedError, StoredObject
 from easyinput.storage.urls import as_folder, is_url
 
-_LIST, _DONE = "checkpoint", "ESTIMATOR_TRAIN_DONE"
+_LIST = "checkpoint"
+_DONE = "ESTIMATOR_TRAIN_DONE"
 # The small files that training reads back. They are fetched at every look.
 _READ_BACK = (_LIST, "pipeline.config", "best_eval_result.txt")
 # Each vouches for other files, or replaces one that was backed up. So these are sent last, and removed first.
@@ -67,7 +68,8 @@ def publish(path: Path) -> None:
 def check_writable(path: Path) -> None:
     """So that a lack of rights shows now, and not at the first checkpoint."""
     if remote := _holder_of(path):
-        store, url = store_of(remote.url), f"{remote.url}.write-check"
+        store = store_of(remote.url)
+        url = f"{remote.url}.write-check"
         store.put(Path(os.devnull), url)
         with contextlib.suppress(DeniedError):
             store.remove(url)
@@ -90,7 +92,8 @@ class _RemoteFolder:
     """Old checkpoints and exports are empty files here. That is enough to number them and to remove them."""
 
     def __init__(self, url: str) -> None:
-        self.url, self.path = url, copies.stand_in(url)
+        self.url = url
+        self.path = copies.stand_in(url)
         self._held: dict[str, _Held] = {}
         self._lock = threading.Lock()
 
@@ -107,10 +110,8 @@ class _RemoteFolder:
 
     def publish(self) -> None:
         with self._lock:
-            store, names = (
-                store_of(self.url),
-                [name for name in files_in(self.path) if not _HIDDEN.search(name)],
-            )
+            store = store_of(self.url)
+            names = [name for name in files_in(self.path) if not _HIDDEN.search(name)]
             gone = sorted(self._held.keys() - set(names))
             for name in filter(_turn, gone):
                 store.remove(self.url + name)

@@ -32,21 +32,25 @@ class ScoreCounts:
 
     def max_f1(self) -> float:
         _, positives, negatives = self._merged()
-        hits, false_alarms = np.cumsum(positives[::-1]), np.cumsum(negatives[::-1])
+        hits = np.cumsum(positives[::-1])
+        false_alarms = np.cumsum(negatives[::-1])
         return float(np.max(2 * hits / (hits + false_alarms + positives.sum())))
 
     def _merged(self) -> np.ndarray:
         scores, positives, negatives = np.concatenate(self._parts, axis=1)
         scores, bins = np.unique(scores, return_inverse=True)
-        positives, negatives = np.bincount(bins, positives), np.bincount(bins, negatives)
+        positives = np.bincount(bins, positives)
+        negatives = np.bincount(bins, negatives)
         if len(scores) > self._capacity:
             # Bins of equal mass leave the fewest pairs tied, however the scores are spread.
             rows = positives + negatives
             quantiles = np.floor((np.cumsum(rows) - rows / 2) * (self._capacity / rows.sum()))
             bins = np.unique(quantiles, return_inverse=True)[1]
             scores = np.bincount(bins, scores * rows) / np.bincount(bins, rows)
-            positives, negatives = np.bincount(bins, positives), np.bincount(bins, negatives)
-        self._parts, self._pending = [np.array([scores, positives, negatives])], 0
+            positives = np.bincount(bins, positives)
+            negatives = np.bincount(bins, negatives)
+        self._parts = [np.array([scores, positives, negatives])]
+        self._pending = 0
         return self._parts[0]
 
 
@@ -57,10 +61,12 @@ def auc_by_group(
     order = np.lexsort((scores, groups))
     groups, scores, positive, weights = (values[order] for values in (groups, scores, positive, weights))
     starts_tie = np.r_[True, (groups[1:] != groups[:-1]) | (scores[1:] != scores[:-1])]
-    ties, tie_groups = np.cumsum(starts_tie) - 1, groups[starts_tie]
+    ties = np.cumsum(starts_tie) - 1
+    tie_groups = groups[starts_tie]
     tie_positives = np.bincount(ties, weights * positive)
     tie_negatives = np.bincount(ties, weights * ~positive)
-    positives, negatives = np.bincount(tie_groups, tie_positives), np.bincount(tie_groups, tie_negatives)
+    positives = np.bincount(tie_groups, tie_positives)
+    negatives = np.bincount(tie_groups, tie_negatives)
     in_earlier_groups = (np.cumsum(negatives) - negatives)[tie_groups]
     beaten = np.cumsum(tie_negatives) - tie_negatives / 2 - in_earlier_groups
     wins = np.bincount(tie_groups, tie_positives * beaten)

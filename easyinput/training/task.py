@@ -49,7 +49,8 @@ class Task:
     """One checked config: its input, a blueprint of its model, and the record that its checkpoints get."""
 
     def __init__(self, config: PipelineConfig, shard: tuple[int, int] = (0, 1)) -> None:
-        self.shard, self._shared_files = shard, ""
+        self.shard = shard
+        self._shared_files = ""
         self._model_class = find_model_class(config)
         if config.data_config.HasField("dense_packing"):
             raise ConfigError(

@@ -23,8 +23,11 @@ class WorkerLoop:
     """Writes no file."""
 
     def __init__(self, engine: Engine, start: Checkpoint | None) -> None:
-        self._engine, self._task, self._options = engine, engine.task, engine.task.config.train_config
-        self._checkpoint, self._step = start, start.step if start else 0
+        self._engine = engine
+        self._task = engine.task
+        self._options = engine.task.config.train_config
+        self._checkpoint = start
+        self._step = start.step if start else 0
 
     def run(self) -> Results:
         self._train(events_folder=None)

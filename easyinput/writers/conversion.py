@@ -27,10 +27,14 @@ from easyinput.writers.converted_config import feature_spec_text, reading_config
 from easyinput.writers.parts import ExampleParts, ParquetParts, Parts
 from easyinput.writers.stored_fields import Capacity, stored_fields
 
-CONFIG_NAME, SPEC_NAME = "pipeline.config", "feature_spec.yaml"
+CONFIG_NAME = "pipeline.config"
+SPEC_NAME = "feature_spec.yaml"
 
 
-_TFRECORD, _PARQUET, _PREBATCHED, _PACKED = "tfrecord", "parquet", "prebatched", "packed"
+_TFRECORD = "tfrecord"
+_PARQUET = "parquet"
+_PREBATCHED = "prebatched"
+_PACKED = "packed"
 _INPUT_TYPES = {
     _TFRECORD: DatasetConfig.TFRecordInput,
     _PARQUET: DatasetConfig.ParquetInput,
@@ -52,7 +56,9 @@ class Conversion:
     """Rows keep their order, and no sampler runs: shuffling and sampling are left to the new config."""
 
     def __init__(self, config: PipelineConfig, to: str, rows_per_record: int, part_bytes: int) -> None:
-        self._config, self._to, self._part_bytes = config, to, part_bytes
+        self._config = config
+        self._to = to
+        self._part_bytes = part_bytes
         self._rows_per_record = (rows_per_record or config.data_config.batch_size) if to == _PREBATCHED else 1
         paths = {TRAIN: config.train_input_path, EVAL: config.eval_input_path}
         self._paths = {mode: path for mode, path in paths.items() if path}

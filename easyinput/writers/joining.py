@@ -19,11 +19,14 @@ _SEPARATOR = FeatureConfig().separator
 
 def as_cells(reader: FieldReader, name: str, uses: Sequence[ListInput]) -> Column:
     """Text stays as the file has it. Numbers are spelt out, and lists joined as `uses` will split them."""
-    ops, raw = reader.ops, reader.source.field(name)
-    column, missing = raw.column, raw.missing
+    ops = reader.ops
+    raw = reader.source.field(name)
+    column = raw.column
+    missing = raw.missing
     separators = [separator for use in uses[:1] for separator in use.separators if separator] or [_SEPARATOR]
     if uses and len(column.splits) > len(separators):
-        column, missing = uses[0].read(reader), None
+        column = uses[0].read(reader)
+        missing = None
     elif uses and uses[0].vector_width and len(column.splits) == 1 and not isinstance(column.values, Text):
         column = ragged.chunks(ops, column, uses[0].vector_width)
     column = column.with_values(as_text(reader, column.values, missing))
@@ -38,7 +41,8 @@ def as_text(reader: FieldReader, values: Array, missing: Array | None = None) ->
     """Spellings that read back as the same float64, and whole numbers as the ids that they may be."""
     if isinstance(values, Text):
         return values
-    ops, is_float = reader.ops, values.dtype.kind == "f"
+    ops = reader.ops
+    is_float = values.dtype.kind == "f"
     is_whole = (
         (np.floor(values) == values) & (abs(values) < 2.0**63) if is_float else np.ones(len(values), bool)
     )
@@ -68,7 +72,8 @@ def _spelling(number: float, decimal_comma: bool) -> bytes:
 def _reject_unjoinable(
     reader: FieldReader, name: str, lists: Column, uses: Sequence[ListInput], may_be_joined: bool
 ) -> None:
-    separators, is_nested = uses[0].separators, len(lists.splits) > 1
+    separators = uses[0].separators
+    is_nested = len(lists.splits) > 1
     is_cell = np.repeat(lists.lengths == 1, lists.lengths) if may_be_joined and not is_nested else np.False_
     reject_separators(reader, name, lists, separators[0], ~is_cell)
     if is_nested and not may_be_joined:
@@ -89,7 +94,8 @@ def _reject_unjoinable(
 
 def _joined(ops: Backend, lists: Column, separator: str) -> Column:
     """With each innermost list as one text."""
-    splits, is_last = lists.splits[-1], np.zeros(len(lists.values), bool)
+    splits = lists.splits[-1]
+    is_last = np.zeros(len(lists.values), bool)
     is_last[splits[1:][np.diff(splits) > 0] - 1] = True
     glued = ops.join([lists.values, Text.of([separator.encode(), b""])[is_last.astype(np.int64)]])
     return Column(Text.end_to_end(glued.data, np.diff(splits_of(glued.lengths)[splits])), lists.splits[:-1])

@@ -32,7 +32,8 @@ class Parts(ABC):
 
     def __init__(self, folder: Path, part_bytes: int) -> None:
         self.names: list[str] = []
-        self._folder, self._part_bytes = folder, part_bytes
+        self._folder = folder
+        self._part_bytes = part_bytes
         self._open = contextlib.ExitStack()
         self._file: Any = None
         folder.mkdir()
@@ -63,7 +64,8 @@ class ExampleParts(Parts):
 
     def __init__(self, folder: Path, part_bytes: int, longest: int, rows_per_record: int = 1) -> None:
         super().__init__(folder, part_bytes)
-        self._longest, self._rows_per_record = longest, rows_per_record
+        self._longest = longest
+        self._rows_per_record = rows_per_record
 
     def write(self, fields: Fields, rows: int) -> None:
         bounds = np.arange(0, rows + 1, self._rows_per_record)
@@ -120,7 +122,9 @@ class ParquetParts(Parts):
     def flush(self) -> None:
         if not self._held:
             return
-        table, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
+        table = pa.concat_tables(self._held)
+        self._held = []
+        self._held_bytes = 0
         if self._needs_part() or table.schema != self._writer.schema:
             self._start()
             writer = pq.ParquetWriter(self._file, table.schema, write_page_checksum=True)

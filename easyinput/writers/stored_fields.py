@@ -44,7 +44,10 @@ class StoredField(Step):
     """`width` is the number of values in each row, or None if it varies. Only a 1 gives no row splits."""
 
     def __init__(self, name: str, dtype: str, width: int | None, read: _Read) -> None:
-        self.name, self.dtype, self.width, self._read = name, dtype, width, read
+        self.name = name
+        self.dtype = dtype
+        self.width = width
+        self._read = read
         self.inputs = (name,)
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
@@ -74,11 +77,15 @@ def stored_fields(schema: Schema, capacity: Capacity) -> list[StoredField]:
 
 class _Choice:
     def __init__(self, schema: Schema, field: Field, steps: list[Step], capacity: Capacity) -> None:
-        self._schema, self._field, self._steps, self._capacity = schema, field, steps, capacity
+        self._schema = schema
+        self._field = field
+        self._steps = steps
+        self._capacity = capacity
         self._uses = [use for step in steps if (use := self._list_input(step))]
 
     def stored(self, padded_length: int | None) -> StoredField:
-        field, uses = self._field, self._uses
+        field = self._field
+        uses = self._uses
         if self._steps and not uses and field.dtype not in ("string", self._spelt_out):
             return self._as(field.dtype, 1, lambda reader: Column(reader.scalar(field.name)))
         for step in self._steps:
@@ -98,7 +105,8 @@ class _Choice:
 
     def _as_list(self, padded_length: int | None) -> StoredField | None:
         """As a native list, if all its readers see the same items in it."""
-        field, uses = self._field, self._uses
+        field = self._field
+        uses = self._uses
         if not uses or len(uses) < len(self._steps) or any(uses[0].separators[1:]):
             return None
         ways = zip(self._steps, uses, strict=True)
@@ -121,7 +129,8 @@ class _Choice:
         return self._as(dtype, field.width, self._as_many_items) if was_flat else None
 
     def _item_dtype(self) -> str | None:
-        declared, wanted = self._field.dtype, self._uses[0].dtype
+        declared = self._field.dtype
+        wanted = self._uses[0].dtype
         if wanted == "string":
             return declared if declared in ("string", "int32", "int64") else None
         if wanted == "int64":
@@ -134,7 +143,8 @@ class _Choice:
         )
 
     def _items(self, reader: FieldReader) -> Column:
-        use, name = self._uses[0], self._field.name
+        use = self._uses[0]
+        name = self._field.name
         lists = reader.items(use.read(reader), name) if use.dtype == "string" else use.read(reader)
         if isinstance(lists.values, Text) and self._capacity.is_example:
             is_alone = np.repeat(lists.lengths == 1, lists.lengths)
@@ -142,14 +152,16 @@ class _Choice:
         return lists
 
     def _as_many_items(self, reader: FieldReader) -> Column:
-        lists, field = self._items(reader), self._field
+        lists = self._items(reader)
+        field = self._field
         complaint = f"does not have the {field.width} items of its input_dim. Convert to another format."
         reject_count(reader, field.name, lists.lengths != field.width, complaint)
         return lists
 
     def _list_input(self, step: Step) -> ListInput | None:
         if isinstance(step, Label) and self._fixed_width(step):
-            dtype, data = self._field.dtype, self._schema.data
+            dtype = self._field.dtype
+            data = self._schema.data
             return ListInput(
                 "float32" if dtype == "string" else dtype,
                 (data.label_sep[list(data.label_fields).index(step.name)],),

@@ -50,7 +50,8 @@ def blocks_of(histories, path):
 @tf.function
 def solve(block, fixed, gramian, unobserved_weight, l2):
     """The best vector for each history of a block. Every shape is fixed, as an accelerator wants it."""
-    dense_rows, histories = block["batch_ids"].shape[0], block["row_ids"].shape[0]
+    dense_rows = block["batch_ids"].shape[0]
+    histories = block["row_ids"].shape[0]
     columns = tf.reshape(block["batched_history"], [dense_rows, -1])
     vectors = tf.gather(fixed, tf.maximum(columns, 0)) * tf.cast(columns >= 0, tf.float32)[..., None]
 
@@ -67,10 +68,12 @@ def solve(block, fixed, gramian, unobserved_weight, l2):
 
 def sweep(blocks, rows, fixed, args):
     """Solves for each of `rows` that has a history. The others have no evidence, and become zero."""
-    gramian, fixed = tf.constant(fixed.T @ fixed), tf.constant(fixed)
+    gramian = tf.constant(fixed.T @ fixed)
+    fixed = tf.constant(fixed)
     rows[:] = 0
     for block, _ in blocks:
-        ids, solved = block["row_ids"].numpy(), solve(block, fixed, gramian, args.unobserved_weight, args.l2)
+        ids = block["row_ids"].numpy()
+        solved = solve(block, fixed, gramian, args.unobserved_weight, args.l2)
         rows[ids[ids >= 0]] = solved.numpy()[ids >= 0]
 
 
@@ -90,7 +93,8 @@ def main():
     parser.add_argument("--unobserved_weight", type=float, default=0.3)
     parser.add_argument("--l2", type=float, default=0.007)
     parser.add_argument("--validate", action="store_true", help="score on items held out of train.txt")
-    args, random = parser.parse_args(), np.random.default_rng(0)
+    args = parser.parse_args()
+    random = np.random.default_rng(0)
 
     histories = numbers_by_line(args.data_dir / "train.txt")
     if args.validate:

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 ROWS = {"train": 12_000, "eval": 3_000}
-USERS, ITEMS = 200, 150
+USERS = 200
+ITEMS = 150
 CATEGORIES = ["books", "games", "garden", "music", "sport", "tools"]
 DEVICES = ["phone", "tablet", "desktop"]
 HEADER = "clicked,user,item,category,device,price,list_price,taste,interests,history,offers,is_member"
@@ -35,10 +36,13 @@ class Shop:
     def impressions(self, count: int) -> Iterator[list[object]]:
         random = self.random
         for _ in range(count):
-            user, item = random.integers(USERS), random.integers(ITEMS)
-            category, device = self.category[item], random.integers(len(DEVICES))
+            user = random.integers(USERS)
+            item = random.integers(ITEMS)
+            category = self.category[item]
+            device = random.integers(len(DEVICES))
             discount = random.choice([0, 0, 0.1, 0.3, 0.5])
-            is_member, taste = random.random() < 0.3, random.normal(size=3)
+            is_member = random.random() < 0.3
+            taste = random.normal(size=3)
             offers = {name: random.choice(["coupon", "bundle"]) for name in random.choice(CATEGORIES, 2)}
             logit = (
                 self.eagerness[user]

@@ -45,7 +45,8 @@ class Clicks(keras.Model):
 def mean_of_lists(values, weights, mask):
     items = tuple(range(1, len(mask.shape)))
     while len(mask.shape) < len(values.shape):
-        weights, mask = weights[..., None], mask[..., None]
+        weights = weights[..., None]
+        mask = mask[..., None]
     return ops.sum(values * weights, items) / ops.maximum(ops.sum(mask, items), 1)
 
 

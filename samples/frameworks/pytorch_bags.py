@@ -41,7 +41,10 @@ class Rows(IterableDataset):
     """Each worker of each rank reads a shard of its own, so that every row comes once an epoch."""
 
     def __init__(self, pipe: ei.Pipeline, mode: str, rank: int = 0, ranks: int = 1) -> None:
-        self.pipe, self.mode, self.rank, self.ranks = pipe, mode, rank, ranks
+        self.pipe = pipe
+        self.mode = mode
+        self.rank = rank
+        self.ranks = ranks
 
     def __iter__(self) -> Iterator[tuple[dict, dict]]:
         info = get_worker_info()
@@ -65,11 +68,15 @@ class Clicks(nn.Module):
 
     def __init__(self, specs: dict) -> None:
         super().__init__()
-        self.features, self.tables, width = list(specs.values()), nn.ModuleList(), 0
+        self.features = list(specs.values())
+        self.tables = nn.ModuleList()
+        width = 0
         for spec in self.features:
-            dim, count = spec.embedding_dim or EMBEDDING_DIM, math.prod(filter(None, spec.shape))
+            dim = spec.embedding_dim or EMBEDDING_DIM
+            count = math.prod(filter(None, spec.shape))
             if not spec.is_id:
-                table, dim = nn.Identity(), 1
+                table = nn.Identity()
+                dim = 1
             elif None in spec.shape:
                 table = nn.EmbeddingBag(spec.size, dim, mode="sum", include_last_offset=True)
             else:
@@ -97,7 +104,8 @@ def train(config_path: str, workers: int) -> float:
     # One pass of the loader holds all the epochs, each in a new order.
     config.data_config.num_epochs = config.data_config.num_epochs or 1
     pipe = ei.Pipeline(config)
-    model, [label] = Clicks(pipe.specs), pipe.label_specs
+    model = Clicks(pipe.specs)
+    [label] = pipe.label_specs
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
 
     def losses(features: dict, labels: dict) -> torch.Tensor:

@@ -26,7 +26,8 @@ def read_numbers(path):
 
 def hold_out(histories, num_items):
     """Takes one item from each history, and returns it with random negatives."""
-    rng, lists = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    lists = {}
     for user, items in histories.items():
         others = rng.choice(np.setdiff1d(np.arange(num_items), items), VALIDATION_NEGATIVES, replace=False)
         lists[user] = [items.pop(rng.integers(len(items))), *others]

@@ -17,7 +17,9 @@ import easyinput
 import easyinput.cli
 
 CONFIG = Path(__file__).with_name("sim.config")
-LIST_SIZE, NEGATIVES, SEARCHED_STEPS = 100, 20, 10
+LIST_SIZE = 100
+NEGATIVES = 20
+SEARCHED_STEPS = 10
 REPORT_STEPS = 500
 ABSENT = -1e4
 
@@ -129,7 +131,8 @@ def main():
     histories, negatives = (read_items(args.data_dir / name) for name in ("histories.txt", "negatives.txt"))
     num_items = 1 + max(max(items) for table in (histories, negatives) for items in table.values())
     if args.validate:
-        histories, random = {user: items[:-1] for user, items in histories.items()}, np.random.default_rng(0)
+        histories = {user: items[:-1] for user, items in histories.items()}
+        random = np.random.default_rng(0)
         unheard = {user: np.setdiff1d(np.arange(1, num_items), items) for user, items in histories.items()}
         negatives = {
             user: random.choice(items, LIST_SIZE - 1, replace=False) for user, items in unheard.items()

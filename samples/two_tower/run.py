@@ -15,7 +15,11 @@ import numpy as np
 
 from easyinput.cli import main
 
-USERS, ITEMS, GENRES, TRAIN_CLICKS, EVAL_CLICKS = 1000, 2000, 40, 30_000, 3000
+USERS = 1000
+ITEMS = 2000
+GENRES = 40
+TRAIN_CLICKS = 30_000
+EVAL_CLICKS = 3000
 
 
 def write_table(path, header, rows):
@@ -61,13 +65,15 @@ def share_of_liked_genre(export):
 
     model = tf.saved_model.load(str(export))
     serve = model.signatures["serving_default"]
-    users, items = np.arange(USERS), np.arange(ITEMS)
+    users = np.arange(USERS)
+    items = np.arange(ITEMS)
 
     def texts(prefix, numbers):
         return tf.constant([f"{prefix}{number}" for number in numbers])
 
     # A tower reads only its own fields, so the other's may stay empty.
-    no_item, no_user = tf.fill([USERS], ""), tf.fill([ITEMS], "")
+    no_item = tf.fill([USERS], "")
+    no_user = tf.fill([ITEMS], "")
     user_vectors = serve(user=texts("u", users), item=no_item, genre=no_item)["user_emb"].numpy()
     item_vectors = serve(user=no_user, item=texts("i", items), genre=texts("g", items % GENRES))[
         "item_emb"

@@ -18,7 +18,8 @@ from easyinput.decode.graph.branches import either
 from easyinput.decode.source import Raw, Source
 
 # Quoted lines are read as Latin-1, so that any byte is a character and these two cannot occur in them.
-_CELL_END, _LINE_END = "\u0100", "\u0101"
+_CELL_END = "\u0100"
+_LINE_END = "\u0101"
 _ROW = ("the line",)
 
 
@@ -54,7 +55,8 @@ class LineSource(Source):
             ),
             lambda: widths,
         )
-        self._cells, self._starts = cells, starts[:, None]
+        self._cells = cells
+        self._starts = starts[:, None]
 
     def field(self, name: str) -> Raw:
         return Raw(Column(tf.reshape(self.matrix([name]).column.values, [-1])))
@@ -75,8 +77,10 @@ def _without_quotes(lines: tf.Tensor, has_quotes: tf.Tensor, separator: str, _: 
 def _with_quotes(
     lines: tf.Tensor, has_quotes: tf.Tensor, separator: str, trim_spaces: bool
 ) -> list[tf.Tensor]:
-    ops, update = GraphBackend(), tf.tensor_scatter_nd_update
-    plain, rows = split_all(tf.where(has_quotes, "", lines), separator), tf.where(has_quotes)
+    ops = GraphBackend()
+    update = tf.tensor_scatter_nd_update
+    plain = split_all(tf.where(has_quotes, "", lines), separator)
+    rows = tf.where(has_quotes)
     quoted, broken = _split_quoted(tf.gather_nd(lines, rows), separator, trim_spaces)
     unreadable = tf.gather(rows, tf.gather(ops.row_ids(quoted.splits[0]), ops.nonzero(broken)))
     return [
@@ -89,7 +93,8 @@ def _with_quotes(
 
 def _split_quoted(lines: tf.Tensor, separator: str, trim_spaces: bool) -> tuple[Column, tf.Tensor]:
     """The cells without their quotes, and which cells have broken ones."""
-    matches, replace = tf.strings.regex_full_match, tf.strings.regex_replace
+    matches = tf.strings.regex_full_match
+    replace = tf.strings.regex_replace
     pad = " *" if trim_spaces and not separator.startswith(" ") else ""
     whole = f'{pad}"(?:[^"]|"")*"{pad}'
     end = f"(?:{literal(separator.encode().decode('latin-1'))}|{_LINE_END})"

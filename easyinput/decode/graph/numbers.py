@@ -16,7 +16,9 @@ _PLAIN_FLOAT = r"-?(\d{1,18}|\d{1,6}\.\d{1,18})"
 _GROUPED = r"[+-]?[1-9]\d{0,2}\.\d{3}"
 _INT64_DIGITS = 19
 
-_matches, _replace, _length = tf.strings.regex_full_match, tf.strings.regex_replace, tf.strings.length
+_matches = tf.strings.regex_full_match
+_replace = tf.strings.regex_replace
+_length = tf.strings.length
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def _all_plain(text: tf.Tensor, plain: tf.Tensor, dtype: str, flags: int) -> lis
 
 
 def _some_plain(text: tf.Tensor, plain: tf.Tensor, dtype: str, flags: int) -> list[tf.Tensor]:
-    values, empty = _all_plain(tf.where(plain, text, "0"), plain, dtype, flags)[0], _length(text) < 1
+    values = _all_plain(tf.where(plain, text, "0"), plain, dtype, flags)[0]
+    empty = _length(text) < 1
     unusual = ~(plain | empty)
     return either(
         tf.reduce_any(unusual), _with_unusual, _without_unusual, [text, values, empty, unusual], dtype, flags
@@ -62,7 +65,8 @@ def _without_unusual(
 def _with_unusual(
     text: tf.Tensor, values: tf.Tensor, empty: tf.Tensor, unusual: tf.Tensor, dtype: str, flags: int
 ) -> list[tf.Tensor]:
-    at, update = tf.where(unusual), tf.tensor_scatter_nd_update
+    at = tf.where(unusual)
+    update = tf.tensor_scatter_nd_update
     rest = _parse_any(tf.gather_nd(text, at), dtype, flags)
     return [update(values, at, rest.values), update(empty, at, rest.missing), update(unusual, at, rest.bad)]
 
@@ -114,7 +118,8 @@ def _integer(decimal: _Decimal) -> tuple[tf.Tensor, tf.Tensor]:
     # Read as tens and units, since 19 digits may not fit.
     tens = tf.strings.to_number(tf.strings.substr(padded, start, tf.ones_like(start) * 18), tf.int64)
     units = tf.strings.to_number(tf.strings.substr(padded, start + 18, tf.ones_like(start)), tf.int64)
-    negative, (most_tens, most_units) = tf.cast(decimal.negative, tf.int64), divmod(2**63 - 1, 10)
+    negative = tf.cast(decimal.negative, tf.int64)
+    (most_tens, most_units) = divmod(2**63 - 1, 10)
     fits &= (tens < most_tens) | tf.equal(tens, most_tens) & (units <= most_units + negative)
     sign = (1 - 2 * negative) * tf.cast(fits, tf.int64)
     return sign * tens * 10 + sign * units, fits

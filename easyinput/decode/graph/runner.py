@@ -61,7 +61,8 @@ class ColumnGraph:
         def fetches(inputs: dict[Hashable, Column]) -> tuple[Any, Any]:
             self._outputs = build(self._ops, inputs)
             results = [tensor for column in self._outputs.values() for tensor in wire.fetches_of(column)]
-            failed, details = tf.reduce_any([False, *(tf.reduce_any(c.mask) for c in self._ops.checks)]), []
+            failed = tf.reduce_any([False, *(tf.reduce_any(c.mask) for c in self._ops.checks)])
+            details = []
             for check in self._ops.checks:
                 flat = self._ops.nonzero(tf.reshape(check.mask, [-1]))
                 self._marked.append(Column(tf.gather(tf.reshape(check.values, [-1]), flat), check.splits))
@@ -80,7 +81,9 @@ class ColumnGraph:
     def _findings(self, fetched: Iterator[Any]) -> list[Finding]:
         findings = []
         for check, like in zip(self._ops.checks, self._marked, strict=True):
-            flat, shape, marked = next(fetched), next(fetched), wire.from_fetched(like, fetched)
+            flat = next(fetched)
+            shape = next(fetched)
+            marked = wire.from_fetched(like, fetched)
             if len(flat):
                 findings.append(
                     Finding.at(check.problem, flat, math.prod(shape[1:]), marked.splits, marked.values)

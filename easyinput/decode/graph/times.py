@@ -16,7 +16,8 @@ _PARTS = r"\1 \2 \3 0\4 0\5 0\6 \71 0\8 0\9"
 
 def parse(text: tf.Tensor) -> Parsed:
     text = tf.strings.strip(text)
-    matches, missing = tf.strings.regex_full_match(text, _TIME), tf.strings.length(text) < 1
+    matches = tf.strings.regex_full_match(text, _TIME)
+    missing = tf.strings.length(text) < 1
     parts = tf.strings.regex_replace(tf.reshape(tf.where(matches, text, "1970-01-01"), [-1]), _TIME, _PARTS)
     numbers = tf.strings.to_number(tf.raw_ops.StringSplitV2(input=parts, sep=" ").values, tf.int64)
     *local, sign, hours, minutes = tf.unstack(tf.reshape(numbers, [-1, 9]), axis=1)

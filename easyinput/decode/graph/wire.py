@@ -56,7 +56,8 @@ def to_arrays(columns: Columns) -> list[np.ndarray]:
 
 def from_tensors(types: Sequence[ColumnType], tensors: Sequence[tf.Tensor]) -> dict[Hashable, Column]:
     """The columns whose `to_arrays` was fed to `tensors`."""
-    columns, rest = {}, iter(tensors)
+    columns = {}
+    rest = iter(tensors)
     for column in types:
         values = _texts(next(rest), next(rest)) if column.dtype == "string" else next(rest)
         columns[column.key] = Column(values, tuple(next(rest) for _ in range(column.depth)))
@@ -65,7 +66,8 @@ def from_tensors(types: Sequence[ColumnType], tensors: Sequence[tf.Tensor]) -> d
 
 def _texts(data: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:
     flat = tf.reshape(spans, [-1])
-    starts, lengths = tf.bitwise.right_shift(flat, LENGTH_BITS), tf.bitwise.bitwise_and(flat, LENGTH_MASK)
+    starts = tf.bitwise.right_shift(flat, LENGTH_BITS)
+    lengths = tf.bitwise.bitwise_and(flat, LENGTH_MASK)
     return tf.reshape(tf.strings.substr(data, starts, lengths), [-1, *spans.shape[1:]])
 
 

@@ -43,7 +43,8 @@ class Dialect:
         return byte_array(self.separator.encode())
 
     def tokenize(self, data: np.ndarray, width: int, most_records: int | None = None) -> Tokenized:
-        size, (breaks, quotes) = len(data), kernels.survey(data)
+        size = len(data)
+        (breaks, quotes) = kernels.survey(data)
         count = min(breaks + 1, most_records or size + 1)
         if quotes:
             data, content = buffers.empty(2 * size, np.uint8), data
@@ -117,7 +118,8 @@ class CsvRecords(LineRecords):
         )
 
     def graph_feed(self, names: Sequence[str]) -> GraphFeed:
-        layout, dialect = self._layout, self._layout.dialect
+        layout = self._layout
+        dialect = self._layout.dialect
 
         def to_source(ops: Any, fed: dict[Hashable, Column]) -> Source:
             from easyinput.decode.graph.csv import LineSource

@@ -24,7 +24,8 @@ from easyinput.schema import Schema
 _log = logging.getLogger("easyinput")
 
 USUAL_SEPARATORS = (",", "\t", ";", "|", "\x01")
-_SAMPLED_ROWS, _SAMPLED_BYTES = 100, 256 << 10
+_SAMPLED_ROWS = 100
+_SAMPLED_BYTES = 256 << 10
 _OTHER_FORMATS = {
     b"PAR1": "Parquet. Set input_type: ParquetInput",
     b"PK\x03\x04": "a zip or Excel file. Save it as CSV",
@@ -128,7 +129,8 @@ class CsvSplitter(TextSplitter):
         return replace(_by_position(dialect, order), width=len(order) + 1, ends_in_separator=True)
 
     def _by_header(self, path: str, data: np.ndarray, dialect: Dialect) -> Layout | None:
-        is_declared, passed = self.data.with_header, 0
+        is_declared = self.data.with_header
+        passed = 0
         # An undeclared header must name every field, or a row of data might pass for one.
         needed = self._wanted if is_declared else self._column_orders[-1]
         for row in first_rows(data, dialect):

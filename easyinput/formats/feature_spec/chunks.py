@@ -103,6 +103,7 @@ def _taken(raw: Raw, rows: np.ndarray) -> Raw:
 def _as_truths(raw: Raw) -> Raw:
     if not isinstance(raw.column.values, Text) or raw.column.splits:
         return raw
-    ops, texts = CompiledBackend(), raw.column.values
+    ops = CompiledBackend()
+    texts = raw.column.values
     parsed = ops.parse(texts, "bool", 0)
     return Raw(Column(ops.where(parsed.bad | parsed.missing, texts, ops.format(parsed.values))))

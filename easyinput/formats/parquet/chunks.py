@@ -80,7 +80,8 @@ class Chunk(ABC):
     """One column of one row group, read in order."""
 
     def __init__(self, file: DataFile, column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData) -> None:
-        self._is_optional, self._unread = column.max_definition_level > 0, chunk.num_values
+        self._is_optional = column.max_definition_level > 0
+        self._unread = chunk.num_values
         self.pages = Pages(file, chunk, self._is_optional)
         self._held: Page | None = None
         self._dictionary: Any = None
@@ -104,7 +105,8 @@ class Chunk(ABC):
         coded: list[Page] = []
         rows = 0
         while not coded or (self._unread and rows < _ROWS_AT_ONCE):
-            page, self._held = self._held or self._next_page(), None
+            page = self._held or self._next_page()
+            self._held = None
             if page.encoding == pages.PLAIN:
                 if not coded:
                     return self._plain_values(page)
@@ -118,23 +120,28 @@ class Chunk(ABC):
         page = self.pages.next()
         if page.is_dictionary:
             require(self._dictionary is None and page.encoding in (pages.PLAIN, pages.PLAIN_DICTIONARY))
-            self._dictionary, self._entries = self._table(page.content, page.size), page.size
+            self._dictionary = self._table(page.content, page.size)
+            self._entries = page.size
             page = self.pages.next()
         require(not page.is_dictionary and 0 <= page.size <= self._unread)
         self._unread -= page.size
         return page
 
     def _plain_values(self, page: Page) -> Any:
-        codes, room = np.empty(page.size, np.uint32), np.empty(page.size + kernels.SPARE, np.uint8)
+        codes = np.empty(page.size, np.uint32)
+        room = np.empty(page.size + kernels.SPARE, np.uint8)
         count = kernels.number_rows(page.levels, self._is_optional, room, codes)
         return self._coded(self._table(page.content, count), codes)
 
     def _coded_values(self, coded: Sequence[Page], rows: int) -> Any:
         require(self._dictionary is not None)
-        longest, codes, done = max(page.size for page in coded), buffers.empty(rows, np.uint32), 0
+        longest = max(page.size for page in coded)
+        codes = buffers.empty(rows, np.uint32)
+        done = 0
         room = np.empty(longest + kernels.SPARE, np.uint8), np.empty(longest + kernels.SPARE, np.uint32)
         for page in coded:
-            out, done = codes[done : done + page.size], done + page.size
+            out = codes[done : done + page.size]
+            done = done + page.size
             require(page.encoding in (pages.PLAIN_DICTIONARY, pages.RLE_DICTIONARY))
             require(
                 kernels.decode_codes(page.levels, self._is_optional, page.content, self._entries, *room, out)
@@ -179,7 +186,8 @@ class _NumberChunk(Chunk):
     def _table(self, content: np.ndarray, count: int) -> np.ndarray:
         require(0 <= count * self._dtype.itemsize <= len(content))
         table = np.empty(count + 1, np.int64 if self._dtype.kind == "i" else self._dtype)
-        table[:-1], table[-1] = np.frombuffer(content, self._dtype, count), 0
+        table[:-1] = np.frombuffer(content, self._dtype, count)
+        table[-1] = 0
         return table
 
     def _coded(self, table: np.ndarray, codes: np.ndarray) -> CodedNumbers:

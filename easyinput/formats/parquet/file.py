@@ -49,9 +49,11 @@ class ParquetFile:
     """One file whose footer has been read. Each row group is a run."""
 
     def __init__(self, file: DataFile, fields: Sequence[Field]) -> None:
-        self._file, self._fields = file, fields
+        self._file = file
+        self._fields = fields
         with self._reader(None) as reader:
-            self._metadata, schema = reader.metadata, reader.schema_arrow
+            self._metadata = reader.metadata
+            schema = reader.schema_arrow
         self._columns = _find_columns(file.path, schema, [field.name for field in fields])
         paths = (self._metadata.schema.column(at).path for at in range(self._metadata.num_columns))
         names = set(self._columns.values())
@@ -109,7 +111,9 @@ class ParquetFile:
                 )
 
     def _batches(self, group: int, step: int) -> Iterator[_Batch]:
-        info, names, done = self._metadata.row_group(group), list(dict.fromkeys(self._columns.values())), 0
+        info = self._metadata.row_group(group)
+        names = list(dict.fromkeys(self._columns.values()))
+        done = 0
         chunks = {}
         for leaf, name in self._leaves.items():
             column = self._metadata.schema.column(leaf)
@@ -142,7 +146,8 @@ class ParquetFile:
             yield _arrays(rest)
 
     def _records(self, ticket: Ticket[_Batch], skip: int, rows: int, records_before: int) -> Records:
-        batch, arrays = ticket.redeem() or {}, {}
+        batch = ticket.redeem() or {}
+        arrays = {}
         for field in self._fields:
             array = arrays[field.name] = batch.get(self._columns[field.name], [])[skip : skip + rows]
             if len(array) < rows:
@@ -159,7 +164,9 @@ def _arrays(table: pa.Table) -> _Batch:
 
 def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[str, str]:
     # Arrow builds these lists anew each time.
-    columns, names, types = {}, schema.names, schema.types
+    columns = {}
+    names = schema.names
+    types = schema.types
     for name, found in matching_columns(names, fields).items():
         if not found:
             raise DataError(
@@ -178,10 +185,8 @@ def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[s
 
 class _Columns(Source):
     def __init__(self, arrays: _Batch, fields: Sequence[Field]) -> None:
-        self._arrays, self._floats = (
-            arrays,
-            {field.name for field in fields if field.dtype.startswith("float")},
-        )
+        self._arrays = arrays
+        self._floats = {field.name for field in fields if field.dtype.startswith("float")}
 
     def field(self, name: str) -> Raw:
         array = self._arrays[name]
@@ -206,7 +211,9 @@ class _Columns(Source):
 class _Rows(Records):
     def __init__(self, source: Source, rows: int, path: str, before: int, arrays: _Batch) -> None:
         super().__init__(source, rows)
-        self._path, self._before, self._arrays = path, before, arrays
+        self._path = path
+        self._before = before
+        self._arrays = arrays
 
     def place(self, record: int) -> str:
         return f"{self._path}: record {self._before + record + 1}"

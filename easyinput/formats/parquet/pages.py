@@ -14,15 +14,30 @@ from easyinput.kernels.thrift import ABSENT, FIELDS, read_struct
 from easyinput.reading.files import DataFile
 
 CODECS = {"UNCOMPRESSED": None, "SNAPPY": "snappy", "GZIP": "gzip", "ZSTD": "zstd", "BROTLI": "brotli"}
-PLAIN, PLAIN_DICTIONARY, _RLE, RLE_DICTIONARY = 0, 2, 3, 8
-_READ_BYTES, _LONGEST_HEADER, _LARGEST_PAGE = 256 << 10, 16 << 10, 256 << 20
+PLAIN = 0
+PLAIN_DICTIONARY = 2
+_RLE = 3
+RLE_DICTIONARY = 8
+_READ_BYTES = 256 << 10
+_LONGEST_HEADER = 16 << 10
+_LARGEST_PAGE = 256 << 20
 _SMALL_GROUP_BYTES = 16 << 20
 _NOTHING = np.empty(0, np.uint8)
 
 # The numbers of PageHeader's fields, and of those of the headers inside it.
-_SIZE, _STORED_SIZE, _CHECKSUM, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 4, 5, 7, 8
-_COUNT, _ENCODING, _LEVEL_ENCODING = 1, 2, 3
-_V2_ENCODING, _V2_LEVEL_BYTES, _V2_LIST_BYTES, _V2_IS_COMPRESSED = 4, 5, 6, 7
+_SIZE = 2
+_STORED_SIZE = 3
+_CHECKSUM = 4
+_DATA = 5
+_DICTIONARY = 7
+_DATA_V2 = 8
+_COUNT = 1
+_ENCODING = 2
+_LEVEL_ENCODING = 3
+_V2_ENCODING = 4
+_V2_LEVEL_BYTES = 5
+_V2_LIST_BYTES = 6
+_V2_IS_COMPRESSED = 7
 
 
 class UnusualPageError(Exception):
@@ -46,22 +61,27 @@ class Page(NamedTuple):
 
 def read_together(file: DataFile, chunks: Sequence[Pages]) -> None:
     """One read for the chunks of a small row group, if little else lies between them."""
-    start, stop = min((c._at for c in chunks), default=0), max((c._stop for c in chunks), default=0)
+    start = min((c._at for c in chunks), default=0)
+    stop = max((c._stop for c in chunks), default=0)
     if 0 <= start < stop <= start + min(_SMALL_GROUP_BYTES, 1.1 * sum(c._stop - c._at for c in chunks)):
         data = file.read(start, stop)
         for chunk in chunks:
-            chunk._buffered, chunk._buffered_at = data, start
+            chunk._buffered = data
+            chunk._buffered_at = start
 
 
 class Pages:
     """Of a column that is no list, in order."""
 
     def __init__(self, file: DataFile, chunk: pq.ColumnChunkMetaData, is_optional: bool) -> None:
-        self._file, self._is_optional, codec = file, is_optional, CODECS[chunk.compression]
+        self._file = file
+        self._is_optional = is_optional
+        codec = CODECS[chunk.compression]
         self._codec = codec and pa.Codec(codec)
         self._at = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
         self._stop = self._at + chunk.total_compressed_size
-        self._buffered, self._buffered_at = _NOTHING, 0
+        self._buffered = _NOTHING
+        self._buffered_at = 0
         self._fields = np.empty((FIELDS, FIELDS), np.int64)
 
     def next(self) -> Page:
@@ -69,7 +89,8 @@ class Pages:
         if header[_DATA_V2] != ABSENT:
             page = self._fields[_DATA_V2].tolist()
             require(0 <= page[_V2_LEVEL_BYTES] <= header[_SIZE] and page[_V2_LIST_BYTES] <= 0)
-            levels, values = stored[: page[_V2_LEVEL_BYTES]], stored[page[_V2_LEVEL_BYTES] :]
+            levels = stored[: page[_V2_LEVEL_BYTES]]
+            values = stored[page[_V2_LEVEL_BYTES] :]
             if page[_V2_IS_COMPRESSED] != 0:
                 values = self._inflated(values, header[_SIZE] - len(levels))
             return Page(False, page[_COUNT], page[_V2_ENCODING], levels, values)

@@ -54,7 +54,8 @@ class TextFile:
     """The text of one file as UTF-8, whatever its compression and encoding."""
 
     def __init__(self, file: DataFile, data: DatasetConfig) -> None:
-        self.file, self._longest = file, data.max_row_bytes
+        self.file = file
+        self._longest = data.max_row_bytes
         # How far to look around a cut, for a line end or a quote.
         self._near = SPLIT_BYTES // 64
         start = file.read(0, 4).tobytes()
@@ -70,7 +71,8 @@ class TextFile:
 
     def head(self, held: HeldRange | None = None) -> bytes:
         """The first lines, about a megabyte of them."""
-        content, source = b"", held or self.file
+        content = b""
+        source = held or self.file
         ranges = (source.read(at, at + HEAD_BYTES).tobytes() for at in range(0, self.file.size, HEAD_BYTES))
         with contextlib.closing(ranges if self.is_seekable else self._contents(HEAD_BYTES)) as contents:
             for more in contents:
@@ -120,12 +122,15 @@ class TextFile:
     ) -> int:
         if offset <= body:
             return body
-        at, step, limit = offset - 1, min(4096, self._near), min(self.file.size, give_up or self.file.size)
+        at = offset - 1
+        step = min(4096, self._near)
+        limit = min(self.file.size, give_up or self.file.size)
         while at < limit:
             data = (held or self.file).read(at, at + step)
             if (end := kernels.line_end(data, 0)) < len(data):
                 return at + end + 1
-            at, step = at + step, min(4 * step, SPLIT_BYTES)
+            at = at + step
+            step = min(4 * step, SPLIT_BYTES)
             if at - offset > self._longest:
                 raise self._too_long(self._lines_before(offset))
         return limit
@@ -135,7 +140,8 @@ class TextFile:
         base = body
         for turn, (data, offsets, lines) in enumerate(self._whole_records(body, boundaries)):
             first, last = file_range.portion(len(offsets) - 1, turn)
-            start, stop = offsets[first], offsets[last]
+            start = offsets[first]
+            stop = offsets[last]
             if start < stop:
                 before = functools.partial(int, lines + _count_lines(data, start))
                 yield Lines(
@@ -155,17 +161,22 @@ class TextFile:
         self, body: int, boundaries: Boundaries
     ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
         """From `body` on: bytes, record offsets, and the number of lines before them."""
-        lines, after_cr = 0, False
+        lines = 0
+        after_cr = False
 
         def count(data: np.ndarray) -> None:
             nonlocal lines, after_cr
             if len(data):
-                lines, after_cr = lines + kernels.count_lines(data, after_cr), bool(data[-1] == _CR)
+                lines = lines + kernels.count_lines(data, after_cr)
+                after_cr = bool(data[-1] == _CR)
 
-        contents, skip, rest = self._contents(SPLIT_BYTES), body, b""
+        contents = self._contents(SPLIT_BYTES)
+        skip = body
+        rest = b""
         while skip and (content := next(contents, b"")):
             count(byte_array(content[:skip]))
-            rest, skip = content[skip:], max(skip - len(content), 0)
+            rest = content[skip:]
+            skip = max(skip - len(content), 0)
         try:
             for data, offsets in streams.whole_records(
                 itertools.chain([rest], contents), boundaries, self._longest

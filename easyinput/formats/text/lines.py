@@ -19,7 +19,8 @@ class CellSource(Source):
     """A matrix of cells, with a column for each field."""
 
     def __init__(self, cells: Text, positions: Mapping[str, int]) -> None:
-        self._cells, self._positions = cells, positions
+        self._cells = cells
+        self._positions = positions
 
     def field(self, name: str) -> Raw:
         return Raw(Column(self.matrix([name]).column.values.reshape([-1])))
@@ -36,7 +37,8 @@ class LineRecords(Records):
         self, lines: Lines, records: Text, source: Source, faults: Sequence[BadRow], longest: int
     ) -> None:
         super().__init__(source, len(records) - len(faults), list(faults))
-        self._lines, self._records = lines, records
+        self._lines = lines
+        self._records = records
         self._counted: tuple[int, int] | None = None
         if faults:
             self.record_of_row = np.delete(np.arange(len(records)), [fault.record for fault in faults])

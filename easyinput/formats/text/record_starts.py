@@ -62,13 +62,13 @@ class RecordStarts:
         longest: int,
         too_long: Callable[[int], Exception],
     ) -> None:
-        self._file, self._body, self._boundaries = file, body, boundaries
-        self._page_bytes, self._near, self._longest, self._too_long = (
-            page_bytes,
-            near_bytes,
-            longest,
-            too_long,
-        )
+        self._file = file
+        self._body = body
+        self._boundaries = boundaries
+        self._page_bytes = page_bytes
+        self._near = near_bytes
+        self._longest = longest
+        self._too_long = too_long
         self._spacing = min(file.size // 4096 + 1, page_bytes // 8)
         self._edges = {body // page_bytes - 1: body, -(-file.size // page_bytes): file.size}
         self._looks, self._first_from = functools.cache(self._look_at), functools.cache(self._find)
@@ -83,7 +83,8 @@ class RecordStarts:
         page = offset // self._page_bytes
         while self._edge(page) < offset:
             page += 1
-        base, edge = self._edge(page - 1), self._edge(page)
+        base = self._edge(page - 1)
+        edge = self._edge(page)
         low = offset - (offset - base) % self._spacing
         high = min(low + self._spacing, edge)
         start = max(low - self._near, base)
@@ -127,13 +128,15 @@ class RecordStarts:
             return self._looks(page)
 
     def _look_at(self, page: int) -> _Look:
-        top, end = page * self._page_bytes, self._end(page)
+        top = page * self._page_bytes
+        end = self._end(page)
         for start in (max(at - self._near, self._body) for at in (end, top)):
             data = self._file.read(start, end)
             if len(starts := certain_starts(data, self._boundaries, start == self._body)):
                 return _Look(edge=start + int(starts[-1]))
         text = data.tobytes()
-        first, last = kernels.line_end(data, 0) + 1, max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        first = kernels.line_end(data, 0) + 1
+        last = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
         is_plain = start + first <= top and text.count(b'"', first, last) == 2 * text.count(
             b'""', first, last
         )

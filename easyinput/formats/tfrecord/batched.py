@@ -31,10 +31,12 @@ class _StepRows(ManyRows):
     """A field of the context holds for every row of its record."""
 
     def _count_rows(self, name: str) -> np.ndarray:
-        lists, width = self._lists[name], self._widths[name]
+        lists = self._lists[name]
+        width = self._widths[name]
         if len(lists.splits) == 1:
             return np.zeros(len(lists.starts))
-        counts, sizes = lists.lengths.astype(float), lists.inner.lengths
+        counts = lists.lengths.astype(float)
+        sizes = lists.inner.lengths
         if width > 1:
             misshapen = np.flatnonzero((sizes != width) & (sizes != 0))
             counts[np.searchsorted(lists.splits[0], misshapen, side="right") - 1] -= _MISSHAPEN

@@ -27,8 +27,10 @@ class ExampleParser:
 
     def parse(self, payloads: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A row of cells and one of kinds for each record, and which records are well formed."""
-        shape, good = (len(payloads), len(self.columns)), np.empty(len(payloads), bool)
-        cells, kinds = np.zeros(shape, np.int64), np.zeros(shape, np.uint8)
+        shape = (len(payloads), len(self.columns))
+        good = np.empty(len(payloads), bool)
+        cells = np.zeros(shape, np.int64)
+        kinds = np.zeros(shape, np.uint8)
         kernels.parse_examples(
             payloads.data, payloads.spans, self._names.data, self._slots, cells, kinds, good
         )
@@ -42,13 +44,16 @@ class ExampleRecords(Records):
 
     def __init__(self, payloads: Payloads, parser: ExampleParser) -> None:
         cells, kinds, good = parser.parse(payloads.texts)
-        rows, faults = None, []
+        rows = None
+        faults = []
         if not good.all():
             faults = [
                 BadRow(at, "bad record", f"the record {_NOT_AN_EXAMPLE}")
                 for at in np.flatnonzero(~good).tolist()
             ]
-            rows, cells, kinds = np.flatnonzero(good), cells[good], kinds[good]
+            rows = np.flatnonzero(good)
+            cells = cells[good]
+            kinds = kinds[good]
 
         def place_of_row(row: int) -> str:
             return payloads.place(row if rows is None else rows[row])
@@ -78,7 +83,11 @@ class ExampleSource(Source):
         columns: dict[str, int],
         place: Callable[[int], str],
     ) -> None:
-        self._data, self._cells, self._kinds, self._columns, self._place = data, cells, kinds, columns, place
+        self._data = data
+        self._cells = cells
+        self._kinds = kinds
+        self._columns = columns
+        self._place = place
 
     @property
     def names(self) -> list[str]:
@@ -98,7 +107,8 @@ class ExampleSource(Source):
 
     def field(self, name: str) -> Raw:
         column = self._columns[name]
-        cells, kinds = self._cells[:, column].copy(), self._kinds[:, column].copy()
+        cells = self._cells[:, column].copy()
+        kinds = self._kinds[:, column].copy()
         if (kind := _one_kind(kinds)) is not None:
             return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
         if not (kinds == STEPS).any():
@@ -107,7 +117,8 @@ class ExampleSource(Source):
             raise DataError(
                 f'{self._place(flat[0])}: "{name}" is a feature list in other records. Write it one way.'
             )
-        splits, nothing = np.empty(len(cells) + 1, np.int64), (cells[:0], kinds[:0])
+        splits = np.empty(len(cells) + 1, np.int64)
+        nothing = (cells[:0], kinds[:0])
         if (broken := kernels.expand_steps(self._data, cells, kinds, *nothing, splits)) >= 0:
             raise DataError(
                 f'{self._place(broken)}: the feature list "{name}" is corrupt. Write the file again.'
@@ -133,7 +144,8 @@ class ExampleSource(Source):
 
     def _mixed(self, cells: np.ndarray, kinds: np.ndarray) -> Array:
         """Values of several kinds in the one form that loses nothing: float64, or else text."""
-        floats, integers = self._typed(cells, FLOAT).astype(np.float64), cells[kinds == INT]
+        floats = self._typed(cells, FLOAT).astype(np.float64)
+        integers = cells[kinds == INT]
         if not (kinds == BYTES).any() and ((integers > -(2**53)) & (integers < 2**53)).all():
             return np.where(kinds == INT, cells, floats)
         numbers = np.flatnonzero(kinds != BYTES)

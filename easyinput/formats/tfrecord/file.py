@@ -48,7 +48,8 @@ class RecordFile:
     """One TFRecord file, plain or compressed."""
 
     def __init__(self, file: DataFile, longest: int) -> None:
-        self._file, self._longest = file, longest
+        self._file = file
+        self._longest = longest
         # A length can look like the mark of a compressed file, so a valid header decides.
         is_plain = kernels.find_header(file.read(0, HEADER_BYTES), 0, 1) == 0
         self._compression = None if is_plain else streams.compression_of(file)
@@ -68,7 +69,8 @@ class RecordFile:
 
     def _split(self, start: int, stop: int) -> Payloads:
         """The records that start in a byte range. A header is known by its checksum: no index is needed."""
-        data, size = self._file.read(start, stop + _SLACK_BYTES), stop - start
+        data = self._file.read(start, stop + _SLACK_BYTES)
+        size = stop - start
         first = kernels.find_header(data, 0, size)
         if first < 0:
             return Payloads(Text.of([]), self._file.path, int)
@@ -117,7 +119,8 @@ class RecordFile:
                 texts, _, ending = _walk(data, offsets[first], offsets[last])
                 payloads = Payloads(texts, self._file.path, functools.partial(int, count + first), base)
                 yield functools.partial(self._verified, payloads, ending)
-            count, base = count + len(offsets) - 1, base + len(data)
+            count = count + len(offsets) - 1
+            base = base + len(data)
 
     def _length_at(self, data: np.ndarray, at: int, payloads: Payloads) -> int:
         length = int.from_bytes(data[at : at + 8].tobytes(), "little")

@@ -25,7 +25,8 @@ class ManyRows(Records):
     """
 
     def __init__(self, records: ExampleRecords, widths: Mapping[str, int]) -> None:
-        self._records, self._widths = records, widths
+        self._records = records
+        self._widths = widths
         self._lists = {name: _as_lists(records.source.field(name)) for name in records.source.names}
         counts = np.zeros((len(self._lists), records.rows))
         for row, name in zip(counts, self._lists, strict=True):
@@ -38,7 +39,8 @@ class ManyRows(Records):
             is_even[at] = _is_empty(records.content(kept[at]))
         self._sizes = np.ones(records.rows + len(records.malformed), np.int64)
         self._sizes[kept] = np.where(is_even, most, np.maximum(np.ceil(most), 1))
-        self._even, self._counts = np.flatnonzero(is_even), most[is_even].astype(np.int64)
+        self._even = np.flatnonzero(is_even)
+        self._counts = most[is_even].astype(np.int64)
         self._faults = {fault.record: (fault.cause, fault.message) for fault in records.malformed}
         self._faults |= {int(kept[at]): (_CAUSE, self._why(counts[:, at])) for at in np.flatnonzero(~is_even)}
         source = NamedSource({name: self._field(name) for name in self._lists})

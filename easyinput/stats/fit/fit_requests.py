@@ -121,7 +121,8 @@ class FitRequests:
             return False
         if feature.vocab_file:
             return is_absent(feature.vocab_file)
-        data, source = self._data, self._fields[feature.input_names[0]]
+        data = self._data
+        source = self._fields[feature.input_names[0]]
         if source.input_type == DatasetConfig.STRING:
             return not data.HasField("dense_packing")
         has_layout = data.HasField("dense_packing") or data.HasField("history_split")

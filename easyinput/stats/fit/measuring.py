@@ -33,8 +33,12 @@ _Values = tuple[int, Mapping[str, Any]]
 """A number of rows, and their values by feature."""
 
 # A few features can each afford a finer summary than a thousand can.
-_NUMBERS_IN_ALL, _LEAST_NUMBERS, _MOST_NUMBERS = 1 << 21, 1 << 13, 1 << 17
-_LEAST_TEXTS, _TEXTS_AMONG_MANY, _MANY_VOCABULARIES = 75_000, 49_000, 12
+_NUMBERS_IN_ALL = 1 << 21
+_LEAST_NUMBERS = 1 << 13
+_MOST_NUMBERS = 1 << 17
+_LEAST_TEXTS = 75_000
+_TEXTS_AMONG_MANY = 49_000
+_MANY_VOCABULARIES = 12
 _CLEARED = {
     VOCABULARY: ("vocab_list", "vocab_file", "num_buckets"),
     QUANTILES: ("boundaries", "num_buckets", "sequence_length"),
@@ -109,7 +113,8 @@ def _stand_in(
                 # Hashed ids are text until they are encoded.
                 feature.hash_bucket_size = 1
     data = config.data_config
-    data.num_epochs, data.drop_remainder = 1, False
+    data.num_epochs = 1
+    data.drop_remainder = False
     # Counting is slower than decoding, so more threads would only hold more blocks in memory.
     data.num_parallel_calls = data.num_parallel_calls or 1
     if data.bad_rows.quarantine_path:
@@ -129,7 +134,8 @@ def _from_files(pipe: Pipeline, kinds: Mapping[str, set[str]]) -> Iterator[_Valu
         combines = feature.config.feature_type == FeatureConfig.RawFeature and feature.config.seq_multi_sep
         if unscaled := [key for key in keys if RANGE in kinds[key] and not combines]:
             as_read = Parsed(feature, computes=False)
-            steps[as_read], sources[as_read] = as_read, unscaled
+            steps[as_read] = as_read
+            sources[as_read] = unscaled
         sources[parsed] = [key for key in keys if key not in unscaled]
     reader = pipe.reader(TRAIN, plan=Plan([*steps.values()], schema.rules, encoded=True))
     tracker = BadRowTracker(schema.data)

@@ -71,11 +71,9 @@ def even_boundaries(values: np.ndarray, weights: np.ndarray, buckets: int) -> np
 
 
 def _vocabulary(request: FitRequest, counts: Frequent, vocabularies: Vocabularies) -> Result:
-    name, top_k, min_count = (
-        request.features[0].feature_name,
-        request.setting("top_k"),
-        request.setting("min_count"),
-    )
+    name = request.features[0].feature_name
+    top_k = request.setting("top_k")
+    min_count = request.setting("min_count")
     # One more, to tell whether top_k left any out.
     ranked = counts.top(top_k + 1, min_count)
     if not ranked:
@@ -101,7 +99,8 @@ def _range(request: FitRequest, numbers: Quantiles) -> Result:
     if not numbers.low < numbers.high:
         return _without_spread(request, numbers.sample()[0])
     # A FLOAT field's 0.1 is 0.10000000149. The short spelling will do where no number falls outside it.
-    low, high = min(numbers.low, _short(numbers.low)), max(numbers.high, _short(numbers.high))
+    low = min(numbers.low, _short(numbers.low))
+    high = max(numbers.high, _short(numbers.high))
     return Result(
         request, f"{_short(low):.13g} to {_short(high):.13g}", {"min_val": low + 0.0, "max_val": high + 0.0}
     )

@@ -18,7 +18,8 @@ from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import folder_of, joined
 from easyinput.storage.urls import shown as shown_path
 
-_MOST_LISTED_WORDS, _MOST_LISTED_BYTES = 100, 10_000
+_MOST_LISTED_WORDS = 100
+_MOST_LISTED_BYTES = 10_000
 
 Counted = Sequence[tuple[bytes, int]]
 
@@ -42,8 +43,10 @@ class Vocabularies:
     """For the config at `config_path`. With `pads`, id 0 is kept for the empty text."""
 
     def __init__(self, config_path: str, pads: bool) -> None:
-        self._folder, name = folder_of(config_path), os.path.basename(shown_path(config_path))
-        self._own_folder, self._pads = f"{os.path.splitext(name)[0]}.vocab", pads
+        self._folder = folder_of(config_path)
+        name = os.path.basename(shown_path(config_path))
+        self._own_folder = f"{os.path.splitext(name)[0]}.vocab"
+        self._pads = pads
         self._files: dict[str, bytes] = {}
 
     def options(self, feature: FeatureConfig, words: Sequence[bytes]) -> dict[str, Any]:

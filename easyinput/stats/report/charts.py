@@ -17,9 +17,11 @@ _SPARK_HEIGHT = 20
 def columns(title: str, histogram: Histogram | None) -> Element | None:
     if histogram is None:
         return None
-    peak, labels = _peak(histogram), histogram.edges or histogram.names
+    peak = _peak(histogram)
+    labels = histogram.edges or histogram.names
     every = math.ceil(len(labels) * (max(map(len, labels)) + 1) / _AXIS_CHARACTERS)
-    zero, bars = labels.index("0") if "0" in labels else 0, []
+    zero = labels.index("0") if "0" in labels else 0
+    bars = []
     for at, name in enumerate(histogram.names):
         shares = {mode: shares[at] for mode, shares in histogram.shares.items()}
         hint = ", ".join(f"{mode} {percent(share)}" for mode, share in shares.items())
@@ -37,7 +39,8 @@ def rows(title: str, histogram: Histogram | None) -> Element | None:
     """For bars with long names."""
     if histogram is None:
         return None
-    peak, lines = _peak(histogram), []
+    peak = _peak(histogram)
+    lines = []
     for at, name in enumerate(histogram.names):
         shares = {mode: shares[at] for mode, shares in histogram.shares.items()}
         marks = [tag(f"i.{mode}", style=f"width:{share.value / peak:.1%}") for mode, share in shares.items()]
@@ -50,7 +53,9 @@ def spark(histogram: Histogram | None) -> Element | None:
     """The shape alone: the first input filled, and the second as a line over it."""
     if histogram is None:
         return None
-    peak, width, paths = _peak(histogram), max(len(histogram.names), 6), []
+    peak = _peak(histogram)
+    width = max(len(histogram.names), 6)
+    paths = []
     for mode, shares in histogram.shares.items():
         steps = "".join(f"V{_SPARK_HEIGHT * (1 - share.value / peak):.3g}h1" for share in shares)
         paths.append(tag(f"path.{mode}", d=f"M0 {_SPARK_HEIGHT}{steps}V{_SPARK_HEIGHT}"))

@@ -17,7 +17,8 @@ from easyinput.stats.report.measures import Measures, Subject
 from easyinput.stats.report.wording import count, number, percent
 from easyinput.stats.tallies import FEW_NUMBERS, Figure, Numbers
 
-_MOST_CLASSES, _MOST_BUCKETS = 24, 128
+_MOST_CLASSES = 24
+_MOST_BUCKETS = 128
 
 
 def subject_of(inputs: Inputs) -> Subject:
@@ -41,7 +42,8 @@ def main_histogram(inputs: Inputs) -> Histogram | None:
 
 
 def of_label(inputs: Inputs) -> Element:
-    histogram, numbers = main_histogram(inputs), [each.numbers for each in inputs.values()]
+    histogram = main_histogram(inputs)
+    numbers = [each.numbers for each in inputs.values()]
     chart = charts.columns("Values", histogram)
     if histogram and not histogram.edges and len(histogram.names) <= _MOST_CLASSES:
         classes = dict(zip(map(str, range(_MOST_CLASSES)), subject_of(inputs).classes, strict=False))
@@ -63,7 +65,8 @@ def of_label(inputs: Inputs) -> Element:
 
 
 def of_feature(inputs: Inputs, histogram: Histogram | None) -> Element:
-    subject, (mode, first) = subject_of(inputs), next(iter(inputs.items()))
+    subject = subject_of(inputs)
+    (mode, first) = next(iter(inputs.items()))
 
     def numbers(title: str, pick: Callable[[Measures], Numbers], **options: int) -> Element | None:
         picked = {mode: pick(each) for mode, each in inputs.items()}
@@ -128,7 +131,9 @@ def _lines(inputs: Inputs) -> Iterator[tuple[str, list[str]]]:
 
 
 def _figures(measures: Measures) -> Iterator[tuple[str, str]]:
-    numbers, lengths, outputs = measures.numbers, measures.lengths, measures.outputs
+    numbers = measures.numbers
+    lengths = measures.lengths
+    outputs = measures.outputs
     yield "Missing", percent(measures.missing)
     yield "Unknown", percent(measures.unknown)
     yield "Distinct values" if measures.sees_cells else "Distinct outputs", distinct(measures)

@@ -101,8 +101,10 @@ def _rare_class(label: Measures) -> _Case:
 
 
 def _label_shift(train: Measures, other: Measures) -> _Case:
-    one, two = train.numbers, other.numbers
-    gap, chance = abs(one.mean - two.mean), one.deviation * math.sqrt(1 / one.count + 1 / two.count)
+    one = train.numbers
+    two = other.numbers
+    gap = abs(one.mean - two.mean)
+    chance = one.deviation * math.sqrt(1 / one.count + 1 / two.count)
     if gap > max(3.3 * chance, 0.05 * one.deviation) > 0:
         return gap / one.deviation, f"mean {number(one.mean, 3)} in train, {number(two.mean, 3)} in eval"
     return None
@@ -145,7 +147,8 @@ def _unknown(feature: Measures) -> _Case:
 
 
 def _collisions(feature: Measures) -> _Case:
-    colliding, distinct = feature.colliding, feature.values.distinct
+    colliding = feature.colliding
+    distinct = feature.values.distinct
     if not colliding or colliding.value <= 0.2:
         return None
     buckets = counted(feature.subject.hash_buckets, "bucket")
@@ -153,7 +156,8 @@ def _collisions(feature: Measures) -> _Case:
 
 
 def _cut(feature: Measures) -> _Case:
-    cut, subject = feature.cut, feature.subject
+    cut = feature.cut
+    subject = feature.subject
     if not cut or cut.value <= 0.1:
         return None
     lost = percent(feature.cut_items / (feature.lengths.mean * feature.lengths.count))
@@ -172,7 +176,8 @@ def _unscaled(feature: Measures) -> _Case:
 
 
 def _one_bucket(feature: Measures) -> _Case:
-    few, numbers = feature.outputs.few, feature.numbers
+    few = feature.outputs.few
+    numbers = feature.numbers
     if not (few and feature.subject.is_numeric and feature.subject.spec.is_id and numbers.low < numbers.high):
         return None
     [(bucket, times)] = few.most_common(1)
@@ -192,7 +197,8 @@ def _row_id(feature: Measures) -> _Case:
 
 
 def _shifted(train: Measures, other: Measures) -> _Case:
-    least, cases = max(0.1, comparison.chance_gap(train, other)), []
+    least = max(0.1, comparison.chance_gap(train, other))
+    cases = []
     if (gap := comparison.widest_gap(train, other)) and gap.size.value > least:
         one, two = (percent(Figure(share, gap.size.is_estimate)) for share in gap.shares)
         cases.append((gap.size.value, f"{gap.what}: {one} in train, {two} in eval"))

@@ -12,7 +12,9 @@ import numpy as np
 from easyinput.stats.report.wording import number, short_number, value_name
 from easyinput.stats.tallies import Figure, Numbers, ValueCounts
 
-_MOST_BARS, _MOST_VALUES, _FROM_LATER_INPUTS = 24, 10, 3
+_MOST_BARS = 24
+_MOST_VALUES = 10
+_FROM_LATER_INPUTS = 3
 _TIMES_SEEN = {"once": 1, "2-3": 2, "4-9": 4, "10-99": 10, "100+": 100, "1,000+": 1000}
 
 
@@ -30,7 +32,8 @@ def of_numbers(inputs: Mapping[str, Numbers], most_bars: int = _MOST_BARS) -> Hi
     if not (inputs := {mode: numbers for mode, numbers in inputs.items() if numbers.count}):
         return None
     everything = list(inputs.values())
-    low, high = min(each.low for each in everything), max(each.high for each in everything)
+    low = min(each.low for each in everything)
+    high = max(each.high for each in everything)
     are_whole = all(each.are_whole for each in everything)
     few = sorted({value for each in everything for value in each.few or ()})
     if are_whole and high - low < most_bars and max(-low, high) < 2**24:
@@ -89,10 +92,12 @@ def _range_name(left: float, right: float) -> str:
 def _edges(everything: list[Numbers], low: float, high: float, are_whole: bool) -> tuple[np.ndarray, str]:
     """The inner edges, at round numbers, and a remark if the bars differ in width."""
     tails = np.array([each.quantiles([0.01, 0.99]) for each in everything])
-    start, stop = float(tails[:, 0].min()), float(tails[:, 1].max())
+    start = float(tails[:, 0].min())
+    stop = float(tails[:, 1].max())
     median, upper_quartile = everything[0].quantiles([0.5, 0.75]).tolist()
     if start == stop or (median < stop / 15 and upper_quartile < stop / 4 and start > -stop / 15):
-        edges, remark = _growing_edges(everything[0], low, high, are_whole), "log scale"
+        edges = _growing_edges(everything[0], low, high, are_whole)
+        remark = "log scale"
     else:
         # A few far outliers would squeeze all the rest into one bar, so the outer bars take them.
         remark = "outliers are in the outer bars" * (high / 2 - low / 2 > stop - start)

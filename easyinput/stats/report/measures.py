@@ -17,8 +17,11 @@ from easyinput.spec import OutputSpec
 from easyinput.stats.tallies import Counted, Figure, Numbers, ValueCounts
 
 # All features share this room, so that a wide config needs little more memory than a narrow one.
-_SHARED_VALUES, _SHARED_NUMBERS = 2_000_000, 400_000
-_LEAST_ROOM, _MOST_VALUES, _MOST_NUMBERS = 512, 250_000, 65_536
+_SHARED_VALUES = 2_000_000
+_SHARED_NUMBERS = 400_000
+_LEAST_ROOM = 512
+_MOST_VALUES = 250_000
+_MOST_NUMBERS = 65_536
 
 Update = Callable[[], object]
 
@@ -71,7 +74,9 @@ class Measures:
     """What does not apply to the subject stays empty."""
 
     def __init__(self, subject: Subject, sharers: int) -> None:
-        self.subject, self.rows, self.sees_cells = subject, 0, False
+        self.subject = subject
+        self.rows = 0
+        self.sees_cells = False
         self._missing = self._cut_rows = self.cut_items = 0
         room = min(max(_SHARED_NUMBERS // sharers, _LEAST_ROOM), _MOST_NUMBERS)
         self.numbers = Numbers(room)
@@ -81,7 +86,8 @@ class Measures:
         """Before any cut."""
         self.weights = Numbers(_LEAST_ROOM)
         room = min(max(_SHARED_VALUES // sharers, _LEAST_ROOM), _MOST_VALUES)
-        self.values, self.unknown_values = ValueCounts(room), ValueCounts(_LEAST_ROOM)
+        self.values = ValueCounts(room)
+        self.unknown_values = ValueCounts(_LEAST_ROOM)
 
     @property
     def missing(self) -> Figure | None:
@@ -112,7 +118,9 @@ class Measures:
 
     def updates(self, sight: Sight) -> Iterator[Update]:
         """Does the heavy work, on any thread, and leaves the adding to the caller."""
-        subject, output, parsed = self.subject, sight.output, sight.parsed
+        subject = self.subject
+        output = sight.output
+        parsed = sight.parsed
         lists = parsed or output
         lengths = lists.lengths if sight.full_lengths is None and lists.splits else sight.full_lengths
         yield functools.partial(self._count, sight, lengths)

@@ -22,7 +22,8 @@ from easyinput.stats.report.wording import percent
 from easyinput.stats.tallies import Figure
 from easyinput.version import __version__
 
-_SHOWN_CASES, _OPEN_FEATURES = 4, 12
+_SHOWN_CASES = 4
+_OPEN_FEATURES = 12
 _COLUMNS = {
     "Missing": "Rows in which an input of the feature is empty, absent or null, and takes its default.",
     "Unknown": "Values that are not in the vocabulary, or lie outside num_buckets.",
@@ -108,7 +109,8 @@ def _header(
     about = f"{config_path} · {counted(features, 'feature')} · {when} · easyinput {__version__}"
     tiles = []
     for mode, each in checked.items():
-        report, bad = each.report, each.report.bad_row_count
+        report = each.report
+        bad = each.report.bad_row_count
         facts = [counted(report.files, "file")] * bool(report.files)
         facts.append(f"{counted(bad, 'bad row')} ({percent(bad / report.rows)})" if bad else "no bad rows")
         facts += [counted(len(report.faults), "error")] * bool(report.faults)
@@ -181,7 +183,8 @@ def _features(
 
 
 def _feature(inputs: Inputs, anchor: str, found: Sequence[Finding], is_open: bool) -> Element:
-    first, histogram = next(iter(inputs.values())), details.main_histogram(inputs)
+    first = next(iter(inputs.values()))
+    histogram = details.main_histogram(inputs)
     figures: list[Figure | None] = [first.missing, first.unknown, first.distinct, first.colliding, first.cut]
     figures += [
         compare(*inputs.values()) if len(inputs) == 2 else None

@@ -102,8 +102,10 @@ class Profile:
         def missing(measures: Measures) -> np.ndarray:
             return np.logical_or.reduce([missing_in(name) for name in measures.subject.inputs])
 
-        outputs, targets = columns_of(self._features, steps.get), columns_of(self._targets, steps.get)
-        parsed, uncut = columns_of(self._parsers, read), columns_of(self._uncut, read)
+        outputs = columns_of(self._features, steps.get)
+        targets = columns_of(self._targets, steps.get)
+        parsed = columns_of(self._parsers, read)
+        uncut = columns_of(self._uncut, read)
         for key, measures in self.labels.items():
             yield measures, Sight(len(rows), targets[key], missing=missing(measures))
         for key, measures in self.features.items():
@@ -155,7 +157,9 @@ def _joining(feature: Feature) -> Feature:
 
 def _uncut(feature: Feature) -> Feature:
     config = copy.deepcopy(feature.config)
-    config.max_seq_len, config.sequence_length, config.lookup_max_sel_elem_num = 0, 0, _NO_LIMIT
+    config.max_seq_len = 0
+    config.sequence_length = 0
+    config.lookup_max_sel_elem_num = _NO_LIMIT
     return type(feature)([config], feature.rules)
 
 

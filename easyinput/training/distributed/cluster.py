@@ -14,7 +14,10 @@ from easyinput.errors import ConfigError, suggestion
 from easyinput.protos.train_pb2 import TrainConfig
 from easyinput.training.distributed.addresses import split_address
 
-CHIEF, WORKER, PS, EVALUATOR = "chief", "worker", "ps", "evaluator"
+CHIEF = "chief"
+WORKER = "worker"
+PS = "ps"
+EVALUATOR = "evaluator"
 _OLD_CHIEF = "master"
 _ROLES = (CHIEF, _OLD_CHIEF, WORKER, PS, EVALUATOR)
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
@@ -109,10 +112,13 @@ class Cluster:
             return
         strategy = options.train_distribute
         if self.servers:
-            fitting, needed_engine, has = [options.PSStrategy], "estimator", "parameter servers"
+            fitting = [options.PSStrategy]
+            needed_engine = "estimator"
+            has = "parameter servers"
         else:
             fitting = [options.MultiWorkerMirroredStrategy, options.CollectiveAllReduceStrategy]
-            needed_engine, has = "loop", f"{len(self.trainers)} workers and no ps"
+            needed_engine = "loop"
+            has = f"{len(self.trainers)} workers and no ps"
         if strategy not in (options.NoStrategy, *fitting):
             name = options.DistributionStrategy.Name
             raise ConfigError(
@@ -190,7 +196,8 @@ def _own_task(task: Mapping[str, Any], members: list[Member]) -> Member:
 
 
 def _check(members: list[Member]) -> None:
-    roles, addresses = [each.role for each in members], set()
+    roles = [each.role for each in members]
+    addresses = set()
     for member in members:
         if member.role not in _ROLES:
             raise _mistake(f'no task type "{member.role}". {suggestion(member.role, _ROLES)}')

@@ -16,7 +16,8 @@ from easyinput.training.distributed.liveness import LivenessMonitor, LostTaskErr
 
 Note = Mapping[str, Any]
 """What one task tells the others, as JSON."""
-FAILURE, END = "failure", "end"
+FAILURE = "failure"
+END = "end"
 LOST_CONTACT = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 _log = logging.getLogger(__name__)

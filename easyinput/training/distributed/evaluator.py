@@ -51,7 +51,8 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
         # In this order, neither the last checkpoint nor the end of the run can slip between two looks.
         lost = [chief.member for chief in chiefs if chief.is_gone()]
         remote_dir.fetch(model_dir.path)
-        done, newest = _end_time(model_dir) not in (None, earlier_end), model_dir.checkpoints()[-1:]
+        done = _end_time(model_dir) not in (None, earlier_end)
+        newest = model_dir.checkpoints()[-1:]
         if damaged and not done and newest == damaged and not _is_good(damaged[0]):
             newest = []
         elif newest != newest_at_start or damaged:
@@ -98,7 +99,8 @@ def _extends_run(engine: Engine, model_dir: ModelDir) -> bool:
     """Such a job finds the marker of the earlier end, which stays until the next checkpoint."""
     if not model_dir.done_marker.exists():
         return False
-    saved, own = load_config(str(model_dir.path / "pipeline.config")), engine.task.config
+    saved = load_config(str(model_dir.path / "pipeline.config"))
+    own = engine.task.config
     return _goes_further(own.train_config.num_steps, saved.train_config.num_steps) or _goes_further(
         own.data_config.num_epochs, saved.data_config.num_epochs
     )

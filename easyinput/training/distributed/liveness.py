@@ -21,8 +21,10 @@ from easyinput.training.distributed.addresses import split_address
 from easyinput.training.distributed.cluster import Member
 from easyinput.training.interrupts import Terminated, stop_if_interrupted
 
-PROBE_SECONDS, SILENT_SECONDS = 0.5, 120
-_CONNECT_SECONDS, _REMINDER_SECONDS = 5.0, 30.0
+PROBE_SECONDS = 0.5
+SILENT_SECONDS = 120
+_CONNECT_SECONDS = 5.0
+_REMINDER_SECONDS = 30.0
 _GRACE_SECONDS = 3.0
 _INTERRUPTED = 130
 
@@ -41,7 +43,8 @@ class Peer:
     """Another task, judged by whether its TensorFlow server takes connections."""
 
     def __init__(self, member: Member, was_seen: bool = False) -> None:
-        self.member, self.was_seen = member, was_seen
+        self.member = member
+        self.was_seen = was_seen
         self._last_seen = self._last_reminder = time.monotonic()
 
     def is_gone(self) -> bool:
@@ -56,7 +59,8 @@ class Peer:
                 self._last_reminder = now
                 _log.info("Waiting for %s to start.", self.member)
         else:
-            self.was_seen, self._last_seen = True, time.monotonic()
+            self.was_seen = True
+            self._last_seen = time.monotonic()
         return False
 
     @contextlib.contextmanager
@@ -119,13 +123,17 @@ def exiting_on_failure() -> Iterator[None]:
 
 def _exit_at_once(error: BaseException) -> NoReturn:
     if isinstance(error, Terminated):
-        message, status = "Terminated.", 128 + signal.SIGTERM
+        message = "Terminated."
+        status = 128 + signal.SIGTERM
     elif isinstance(error, KeyboardInterrupt):
-        message, status = "Interrupted.", _INTERRUPTED
+        message = "Interrupted."
+        status = _INTERRUPTED
     elif isinstance(error, EasyInputError):
-        message, status = f"error: {error}", error.exit_status
+        message = f"error: {error}"
+        status = error.exit_status
     else:
-        message, status = "".join(traceback.format_exception(error)), 1
+        message = "".join(traceback.format_exception(error))
+        status = 1
     sys.stderr.write(f"{without_secrets(message)}\n")
     sys.stderr.flush()
     os._exit(status)
@@ -136,7 +144,8 @@ def showing_life(me: Member) -> Iterator[None]:
     """A chief that trains alone has no TensorFlow server, so it opens its port for the evaluator's probes."""
     require_free_port(me)
     both = socket.has_dualstack_ipv6()
-    family, ended = socket.AF_INET6 if both else socket.AF_INET, threading.Event()
+    family = socket.AF_INET6 if both else socket.AF_INET
+    ended = threading.Event()
     port = socket.create_server(("", split_address(me.address)[1]), family=family, dualstack_ipv6=both)
     port.settimeout(PROBE_SECONDS)
 

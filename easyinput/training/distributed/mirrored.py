@@ -28,19 +28,22 @@ class MirroredEngine(LoopEngine):
 
     def __init__(self, task: Task, coordinator: Mirrors) -> None:
         super().__init__(task)
-        self._team, self._strategy = coordinator, coordinator.strategy
+        self._team = coordinator
+        self._strategy = coordinator.strategy
 
     def train(
         self, optimizer: train_pb2.Optimizer, start: Checkpoint | None, listener: Listener
     ) -> Mapping[str, int]:
         state = positions.resumed_state(self.task, start)
-        feed, cursor = self.task.train_feed(state), tf.Variable("", trainable=False)
+        feed = self.task.train_feed(state)
+        cursor = tf.Variable("", trainable=False)
         self._team.all_gather("input")
         with self._strategy.scope():
             trainer = ReplicaTrainer(self._model, optimizer, cursor=cursor)
         if start:
             start.restore(trainer.variables)
-        train_step, batches = self._traced(trainer, feed.dataset), iter(feed.dataset)
+        train_step = self._traced(trainer, feed.dataset)
+        batches = iter(feed.dataset)
         own_cursor = positions.cursor_of(state)
 
         def write(prefix: Path) -> None:
@@ -74,7 +77,8 @@ class MirroredEngine(LoopEngine):
         return taken
 
     def _traced(self, trainer: ReplicaTrainer, dataset: tf.data.Dataset) -> Callable[[Sequence[Batch]], Any]:
-        strategy, (features, labels) = self._strategy, dataset.element_spec
+        strategy = self._strategy
+        (features, labels) = dataset.element_spec
         spec = ({key: each for key, each in features.items() if key != CURSOR}, labels)
         blank = tf.nest.map_structure(_blank, spec, expand_composites=True)
         count = len(strategy.extended.worker_devices)

@@ -28,7 +28,9 @@ _log = logging.getLogger(__name__)
 class ParameterServerEngine(EstimatorEngine):
     def __init__(self, task: Task, ps_coordinator: PsCoordinator) -> None:
         super().__init__(task)
-        self._board, cluster, options = ps_coordinator, ps_coordinator.cluster, task.config.train_config
+        self._board = ps_coordinator
+        cluster = ps_coordinator.cluster
+        options = task.config.train_config
         role, index = cluster.task()
         self._tf_config = {"cluster": cluster.jobs(), "task": {"type": role, "index": index}}
         if cluster.is_chief and options.HasField("sync_replicas") and options.sync_replicas:
@@ -50,7 +52,8 @@ class ParameterServerEngine(EstimatorEngine):
 class _Hook(ListenerHook):
     def __init__(self, listener: Listener, graph: TrainGraph, ps_coordinator: PsCoordinator) -> None:
         super().__init__(listener, graph)
-        self._board, self._pauses = ps_coordinator, 0
+        self._board = ps_coordinator
+        self._pauses = 0
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         if self._session is not None:

@@ -68,7 +68,8 @@ class _Notes:
 
 class PsCoordinator(Coordinator):
     def __init__(self, cluster: Cluster) -> None:
-        self._notes, self._own = _Notes(cluster), dict[str, Any]()
+        self._notes = _Notes(cluster)
+        self._own = dict[str, Any]()
         super().__init__(cluster)
         for server in cluster.servers:
             _wait_for_start(server)
@@ -98,12 +99,14 @@ class PsCoordinator(Coordinator):
 
 def serve(cluster: Cluster) -> None:
     """Holds variables until the trainers have gone. Raises if they did not finish."""
-    notes, others = _Notes(cluster), cluster.servers[1:] if cluster.me == cluster.servers[0] else ()
+    notes = _Notes(cluster)
+    others = cluster.servers[1:] if cluster.me == cluster.servers[0] else ()
     _log.info("This is %s. It serves variables until training ends.", cluster.me)
     _wait_for_start(cluster.servers[0])
     chief = Peer(cluster.trainers[0])
     while True:
-        is_gone, found = chief.is_gone(), notes.read()
+        is_gone = chief.is_gone()
+        found = notes.read()
         if all(END in note for note in found):
             break
         if is_gone:

@@ -17,7 +17,8 @@ class ReplicaTrainer(Trainer):
     def replica_step(
         self, replica: int, has_rows: tf.Tensor, features: Tensors, labels: Tensors
     ) -> dict[str, Any]:
-        context, step = tf.distribute.get_replica_context(), self._step.read_value()
+        context = tf.distribute.get_replica_context()
+        step = self._step.read_value()
         # Replicas should not drop out the same units.
         draw = step * context.num_replicas_in_sync + replica
         loss, rows, gradients = self._unless_idle(has_rows, lambda: self._gradients(features, labels, draw))
