@@ -51,7 +51,7 @@ def staged(parent: Path, key: str, name: str) -> Iterator[Path]:
     The folder is locked while it is in use. So one with the same `key` and a free lock was left by a killed
     process, and is removed first.
     """
-    # Here, since it is slow to import and most programs write nothing.
+    # filelock is slow to import, and most programs write nothing.
     from filelock import FileLock
 
     prefix = f".{key[:_NAME_CHARACTERS]}.easyinput-"
@@ -74,7 +74,11 @@ def staged(parent: Path, key: str, name: str) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _naming(name: str, only_within: Path | None = None) -> Iterator[None]:
-    """The system names no file when a write fails, and the temporary one when a rename does."""
+    """Turns an OSError into a WriteError that names the output `name`.
+
+    The system names no file when a write fails, and the temporary one when a rename does. With `only_within`,
+    errors about files outside that folder pass unchanged.
+    """
     try:
         yield
     except BrokenPipeError:
@@ -101,7 +105,7 @@ def _parents_of(path: Path) -> Iterator[None]:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """As far as this user and the file system allow."""
+    """Gives `new` the mode and the owner of `old`, as far as this user and the file system allow."""
     wanted = old.stat()
     # copystat also carries an access control list over, and the times, which are set again.
     with contextlib.suppress(OSError):

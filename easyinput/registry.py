@@ -12,9 +12,10 @@ from easyinput.errors import ConfigError, suggestion
 
 
 class RegistryMeta(ABCMeta):
-    """The first class of a family holds the registry, and every subclass enters it under its own name.
+    """A metaclass under which every subclass enters its family's registry by name.
 
-    A later class replaces an earlier one of the same name, so that a notebook cell can be run twice.
+    The first class of a family holds the registry. A later class replaces an earlier one of the same name, so
+    that a notebook cell can be run twice.
     """
 
     _registered: dict[str, Any]

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
-    """With line breaks and control characters spelt as escapes."""
+    """The text with line breaks and control characters spelt as escapes."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A line for each row."""
+    """The rows as lines, with their cells aligned in columns."""
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 

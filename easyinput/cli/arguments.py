@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Once(argparse.Action):
-    """For a flag whose values a user may expect to add up, where argparse would keep only the last."""
+    """An action that refuses a second use of its flag, whose first values argparse would drop in silence."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
         earlier = getattr(namespace, self.dest)
@@ -88,7 +88,7 @@ def add_force_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def refuse_to_replace(path: str, force: bool) -> None:
-    """`force` allows a regular file to be replaced, and nothing else."""
+    """Raises if the path exists. `force` allows a regular file to be replaced, and nothing else."""
     if is_url(path):
         store = store_of(path)
         is_other = as_folder(folder_of(path)) == as_folder(path) or bool(store.children(as_folder(path)))

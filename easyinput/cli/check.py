@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from easyinput.pipeline import Pipeline
     from easyinput.reading.batching import BatchPlan
     from easyinput.reading.checking import Report
-    from easyinput.stats.report.profile import Profile
+    from easyinput.stats.report.profile import InputProfile
 
 _Progress = Callable[[int], object]
 
@@ -51,12 +51,12 @@ def run(args: argparse.Namespace) -> int:
     else:
         arguments.refuse_to_replace(args.report or ".", args.force)
         with output_path(args.report) as page_path:
-            # Now, so that a folder that cannot be written to costs no pass over the data.
+            # Create the page first, so that a folder that cannot be written to costs no pass over the data.
             page_path.touch()
             checked = _check_inputs(loaded, measures=True)
             from easyinput.stats.report import page
 
-            inputs = {mode: page.Checked(*each) for mode, each in checked.items()}
+            inputs = {mode: page.CheckedInput(*each) for mode, each in checked.items()}
             page_path.write_bytes(page.render(shown(loaded.path), inputs))
         print(f"The report is in {shown(args.report)}.")
     has_problems = any(report.has_problems for _, report, _ in checked.values())
@@ -64,10 +64,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, Report, Any]]:
-    """By mode, the path, what is wrong, and with `measures` a Profile."""
+    """By mode: the input's path, its problems and, with `measures`, its InputProfile."""
     from easyinput.pipeline import Pipeline
     from easyinput.planning import batch_plan
-    from easyinput.stats.report.profile import Profile
+    from easyinput.stats.report.profile import InputProfile
 
     config = loaded.config
     data = config.data_config
@@ -87,7 +87,7 @@ def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, 
             console.progress(title=mode) as progress,
         ):
             plan = batch_plan(pipe.schema, mode, encoded=True)
-            profile = Profile(pipe.schema, plan) if measures else None
+            profile = InputProfile(pipe.schema, plan) if measures else None
             if own := pipe.own_dataset(mode, plan=plan):
                 report = _read_through(own, progress, profile)
             else:
@@ -100,7 +100,7 @@ def _check_inputs(loaded: LoadedConfig, measures: bool) -> dict[str, tuple[str, 
 
 
 def _check(
-    pipe: Pipeline, mode: str, plan: BatchPlan, progress: _Progress, profile: Profile | None
+    pipe: Pipeline, mode: str, plan: BatchPlan, progress: _Progress, profile: InputProfile | None
 ) -> Report:
     from easyinput.config import notices
     from easyinput.reading.checking import Report, check_input
@@ -123,8 +123,8 @@ def _check(
     return report
 
 
-def _read_through(own: OwnDataset, progress: _Progress, profile: Profile | None) -> Report:
-    """A user's own dataset ends at its first error, and knows no files or lines."""
+def _read_through(own: OwnDataset, progress: _Progress, profile: InputProfile | None) -> Report:
+    """Checks a user's own dataset, which ends at its first error and knows no files or lines."""
     from easyinput.reading.checking import Report
 
     report = Report()

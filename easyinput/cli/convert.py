@@ -46,6 +46,6 @@ def run(args: argparse.Namespace) -> None:
             "the new config lacks these options, which are not supported: %s", "; ".join(loaded.unsupported)
         )
     for written in folders:
-        files = f"{len(written.files)} file{'s' * (len(written.files) > 1)}"
+        files = f"{len(written.files)} {'files' if len(written.files) > 1 else 'file'}"
         print(f"{os.path.join(shown(args.output_path), written.folder)}: {written.rows:,} {unit} in {files}")
     print(f"Read them with {os.path.join(shown(args.output_path), CONFIG_NAME)}")

@@ -50,13 +50,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _refuse_to_replace(target: str) -> None:
-    """An earlier result may go, and so may an empty file."""
+    """Raises unless the target is absent, empty or an earlier result."""
     try:
         content = read_bytes(target, _LARGEST_RESULT)
     except FileNotFoundError:
         return
     with contextlib.suppress(ValueError):
-        if not content or (isinstance(result := json.loads(content), dict) and "global_step" in result):
+        result = json.loads(content) if content else None
+        if not content or (isinstance(result, dict) and "global_step" in result):
             return
     raise ConfigError(
         f"{shown(target)} exists and is no eval result. Choose another --eval_result_path, or pass --force."

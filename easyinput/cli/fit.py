@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from easyinput import terminal
 from easyinput.cli import arguments, console
 from easyinput.config.fit_marks import LEAST_SETTINGS, QUANTILES, RANGE, VOCABULARY
-from easyinput.config.source import Source
+from easyinput.config.source import ConfigSource
 from easyinput.errors import ConfigError
 from easyinput.stats.fit.fit_requests import DEFAULTS, FitRequests, Flags
 from easyinput.storage.outputs import output_path
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
     arguments.refuse_to_replace(args.output, args.force)
     loaded = arguments.load_config(args)
     with loaded.locating():
-        source = Source(loaded)
+        source = ConfigSource(loaded)
         plan = FitRequests(loaded.config, source.marks, flags)
         requests = list(plan)
     for name in flags.settings:
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
             )
     from easyinput.stats.fit import measuring, output, results, vocabularies
 
-    words = vocabularies.Vocabularies(args.output, loaded.config.data_config.HasField("history_split"))
+    words = vocabularies.VocabularyWriter(args.output, loaded.config.data_config.HasField("history_split"))
     rows = 0
     found = []
     if requests:
@@ -81,14 +81,15 @@ def run(args: argparse.Namespace) -> None:
     text = output.fitted_text(loaded, source, plan.features, found, args.output)
     with output_path(args.output) as temporary:
         temporary.write_bytes(text.encode())
-        # In this order, a config that cannot be written leaves no vocabulary, and none lacks its own.
+        # Write vocabularies after the config's text and before its rename, so that a failure leaves neither.
         words.write()
     if loaded.config.HasField("model_config"):
         _warn_of_missing_embeddings(found)
     _print(found, rows, shown(args.output))
     if found and not any(flags.names.values()):
         fitted = {each.feature_name for request in requests for each in request.features}
-        if hashed := [f for _, f in plan.features if f.hash_bucket_size and f.feature_name not in fitted]:
+        hashed = {each.feature_name for _, each in plan.features if each.hash_bucket_size} - fitted
+        if hashed:
             print(f"{len(hashed):,} hashed feature(s) stay so. For words instead, pass --vocabulary NAMES.")
 
 

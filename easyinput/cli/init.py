@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
         outline = outline_of(train, evaluation, answers, progress)
     model_dir = _anchored(f"{os.path.splitext(args.output)[0]}_model", args.output)
     paths = path_options(outline, train, evaluation, model_dir)
-    masked = {option: public for option, path in paths.items() if (public := masked_paths(path)) != path}
+    masked = {option: masked_paths(path) for option, path in paths.items() if masked_paths(path) != path}
     with output_path(args.output) as temporary:
         temporary.write_text(config_text(outline, paths | masked), encoding="utf-8")
     _summarise(outline, shlex.quote(shown(args.output)))
@@ -109,7 +109,7 @@ def _check_output(output: str, inputs: list[str]) -> None:
 
 
 def _anchored(path: str, config: str) -> str:
-    """A relative path would mean something else from the folder of a config that lies elsewhere."""
+    """The path for the config to hold: absolute, unless the config lies in the working directory."""
     is_here = os.path.realpath(os.path.dirname(config)) == os.path.realpath(".")
     return path if is_url(path) or is_here else os.path.abspath(os.path.expanduser(path))
 

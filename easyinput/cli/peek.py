@@ -1,7 +1,7 @@
 """Shows the first rows of the input: each feature's raw cell, its parsed value and its encoded value.
 
 Rows come in file order, before shuffling, samplers and layouts. A bad row is shown with its cause. The exit
-status is 1 if one of those shown would stop a job.
+status is 1 if one of those shown would stop training.
 """
 
 from __future__ import annotations

@@ -9,12 +9,9 @@ from __future__ import annotations
 import argparse
 import csv
 
-from tqdm import tqdm
-
-from easyinput.cli import arguments
+from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError
 from easyinput.storage.urls import shown
-from easyinput.training.interrupts import stop_if_interrupted
 
 EXAMPLE = (
     "easyinput predict --saved_model_dir out/shop --input_path new.csv --output_path scores.csv"
@@ -49,14 +46,15 @@ def run(args: argparse.Namespace) -> None:
     from easyinput.config.exported import exported_config, find_export
 
     arguments.refuse_to_replace(args.output_path, args.force)
-    if len(output_separator := _unescaped(args.output_sep)) != 1 or output_separator in '"\r\n':
+    output_separator = _unescaped(args.output_sep)
+    if len(output_separator) != 1 or output_separator in '"\r\n':
         raise ConfigError("--output_sep must be one character, and no quote or line break.")
     export = find_export(args.saved_model_dir)
     arguments.import_plugins(args)
     trained = exported_config(export).config
-    overrides = args.overrides | (
-        {"data_config.separator": _unescaped(args.input_sep)} if args.input_sep else {}
-    )
+    overrides = dict(args.overrides)
+    if args.input_sep:
+        overrides["data_config.separator"] = _unescaped(args.input_sep)
     loaded = exported_config(export, overrides)
     from easyinput.writers.predictions import Predictor
 
@@ -69,18 +67,13 @@ def run(args: argparse.Namespace) -> None:
             _names(args.reserved_cols),
             _names(args.output_cols),
         )
-    with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
-
-        def advance(rows: int) -> None:
-            stop_if_interrupted()
-            bar.update(rows)
-
-        counts = predictor.write(args.output_path, output_separator, advance)
+    with console.progress() as progress:
+        counts = predictor.write(args.output_path, output_separator, progress)
     print(f"{shown(args.output_path)}: {counts.rows:,} rows")
 
 
 def _names(text: str) -> list[str]:
-    """A name that holds a comma goes in double quotes."""
+    """The names in a comma-separated list. One that holds a comma goes in double quotes."""
     names = next(csv.reader([text], skipinitialspace=True))
     return [name.strip() for name in names if name.strip()]
 

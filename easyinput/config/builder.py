@@ -19,6 +19,7 @@ _BLOCK_NAMES = {"FeatureConfig": "a feature", "Field": "an input field", "Pipeli
 
 
 def dotted(path: ConfigPath) -> str:
+    """An option's path as a flag spells it, such as `feature_configs[0].embedding_dim`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
 
 
@@ -33,12 +34,19 @@ def _fields_by_spelling(descriptor: Any) -> dict[str, Any]:
 
 
 def unknown_field(message: Any, name: str, path: ConfigPath) -> str:
+    """The error message for a name that the block at `path` does not have."""
     block = _BLOCK_NAMES.get(message.DESCRIPTOR.name) or dotted(path)
     known = [field.name for field in message.DESCRIPTOR.fields]
     return f'no field "{name[:60]}" in {block}. {suggestion(name[:60], known)}'
 
 
 class Builder:
+    """Fills a config's proto from parsed entries.
+
+    `places` has the `file:line` of each option. `unsupported` lists EasyRec's model options that were set
+    aside.
+    """
+
     def __init__(self) -> None:
         self.places: dict[ConfigPath, str] = {}
         self.unsupported: list[str] = []
@@ -54,14 +62,14 @@ class Builder:
 
     def forget(self, path: ConfigPath, has_parts: bool) -> None:
         """Drops the places of an option that is about to be replaced."""
-        # An option's insides are costly to search for, and only lists and blocks have any.
+        # Searching for the options inside this one is slow, and only lists and blocks have any.
         if self.places.pop(path, None) and has_parts:
             self.places = {at: place for at, place in self.places.items() if at[: len(path)] != path}
 
     def _fill_block(self, parent: Any, entries: list[Entry], block: Any, path: ConfigPath) -> None:
         set_aside_before = len(self.unsupported)
         self.fill(block, entries, path)
-        # Such as `metrics_set { max_f1 {} }`, whose empty shell would read as a metric of no kind.
+        # Drop a block with only unsupported options: an emptied `metrics_set { max_f1 {} }` names no metric.
         is_shell = len(self.unsupported) > set_aside_before and not block.ListFields()
         if is_shell and isinstance(path[-1], int) and easyrec.in_model_section(path):
             del getattr(parent, str(path[-2]))[path[-1]]
@@ -113,9 +121,8 @@ class Builder:
     def _set_aside(self, place: str, prefix: str, name: str, known: Any) -> None:
         # Most of these are real EasyRec options, so only a very near name is worth offering.
         near = get_close_matches(name, [item.name for item in known], n=1, cutoff=0.85)
-        self.unsupported.append(
-            f"{place}: {prefix}{name}" + (f" (the nearest known is {near[0]})" if near else "")
-        )
+        hint = f" (the nearest known is {near[0]})" if near else ""
+        self.unsupported.append(f"{place}: {prefix}{name}{hint}")
 
 
 def _refuse_second_value(name: str, place: str) -> None:

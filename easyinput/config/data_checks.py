@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from easyinput.config.fields import require_field
+from easyinput.config.scalars import is_repeated
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.storage.urls import is_url, shown
@@ -97,8 +98,9 @@ def check_field_uses(data: DatasetConfig, fields: Collection[str]) -> None:
 def _check_block(block: Any, fields: Collection[str], at: ConfigPath) -> None:
     _check_sizes(block, _LAYOUT_SIZES, at)
     for option, value in block.ListFields():
-        names = value if option.name == "attr_fields" else [value] if option.name.endswith("_field") else []
-        for name in names:
+        if option.name != "attr_fields" and not option.name.endswith("_field"):
+            continue
+        for name in value if is_repeated(option) else [value]:
             require_field(name, fields, f"{at[-1]}.{option.name}", (*at, option.name))
 
 

@@ -33,7 +33,7 @@ def is_model_option(message_name: str, option: str) -> bool:
 
 
 def refuse_source_option(name: str) -> None:
-    """Raises if `name` is a top-level option that reads from a missing source."""
+    """Raises if `name` is a top-level option for a source that easyinput does not read, such as Kafka."""
     if name == "fg_json_path":
         raise ConfigError(
             "fg_json_path is not supported: easyinput does not read RTP feature-generation files."

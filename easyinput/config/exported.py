@@ -62,7 +62,7 @@ def find_export(directory: str) -> Path:
     """
     for pattern in ("", "[0-9]*/", "final/[0-9]*/", "export/final/[0-9]*/", "export/*/[0-9]*/", "*/[0-9]*/"):
         if found := _folders_with(directory, pattern + SAVED_MODEL):
-            newest = max(found, key=lambda folder: (len(name := os.path.basename(folder)), name))
+            newest = max(found, key=_timestamp_order)
             export = copies.downloaded(newest) if is_url(directory) else Path(newest)
             if not (export / CONFIG_ASSET).is_file():
                 raise DataError(
@@ -70,6 +70,11 @@ def find_export(directory: str) -> Path:
                 )
             return export
     raise DataError(f"{shown(directory)}: there is no export here. Give a folder that holds {SAVED_MODEL}.")
+
+
+def _timestamp_order(folder: str) -> tuple[int, str]:
+    name = os.path.basename(folder)
+    return len(name), name
 
 
 def _folders_with(directory: str, pattern: str) -> list[str]:
@@ -83,7 +88,10 @@ def exported_config(export: Path, overrides: Mapping[str, object] | None = None)
 
 
 def without_outside_needs(config: PipelineConfig) -> PipelineConfig:
-    """A copy that names no vocabulary file or function: the export holds those, and reading needs none."""
+    """A copy that names no vocabulary file or function.
+
+    The export holds those, and reading its input needs none.
+    """
     copy = PipelineConfig()
     copy.CopyFrom(config)
     for feature in copy.feature_configs:

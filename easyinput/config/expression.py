@@ -13,16 +13,22 @@ from easyinput.errors import ConfigError, suggestion
 
 @dataclass(frozen=True)
 class Number:
+    """A literal in an expression."""
+
     value: int | float
 
 
 @dataclass(frozen=True)
 class Name:
+    """A field that an expression reads."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Call:
+    """An operator or a function, with its arguments."""
+
     op: str
     args: tuple[Node, ...]
 
@@ -55,12 +61,16 @@ _TOKEN = re.compile(
 
 
 class _Token(NamedTuple):
+    """A number, symbol, name or function, with its position in the expression, from 1."""
+
     kind: str
     text: str
     position: int
 
 
 class _Operand(NamedTuple):
+    """A parsed subtree, with its depth and its number of leaves."""
+
     node: Node
     depth: int = 0
     terms: int = 1
@@ -78,7 +88,7 @@ class _Pending(NamedTuple):
 
 def parse_expression(text: str, names: Collection[str], max_depth: int = MAX_DEPTH) -> Node:
     """The tree of a formula over the fields in `names`."""
-    return _Parser(text, names, max_depth).parse()
+    return _ExpressionParser(text, names, max_depth).parse()
 
 
 def _tokens(text: str) -> Iterator[_Token]:
@@ -90,7 +100,9 @@ def _shortened(text: str) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-class _Parser:
+class _ExpressionParser:
+    """An operator-precedence parser for one expression."""
+
     def __init__(self, text: str, names: Collection[str], max_depth: int) -> None:
         self._text = text
         self._names = names

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from easyinput.config import unused
 from easyinput.config.expression import parse_expression
-from easyinput.config.fields import FLOAT32_OVERFLOW, Field, require_field
+from easyinput.config.fields import FLOAT32_OVERFLOW, FieldConfig, require_field
 from easyinput.config.notices import warn_once
 from easyinput.config.scalars import is_repeated
 from easyinput.errors import ConfigError, ConfigPath, suggestion
@@ -19,6 +19,8 @@ from easyinput.protos.feature_pb2 import FeatureConfig
 
 
 class _Kind(NamedTuple):
+    """The options and the number of inputs that one `feature_type` takes."""
+
     options: tuple[str, ...]
     least_inputs: int = 1
     most_inputs: float = 1
@@ -63,6 +65,7 @@ def class_name(feature: FeatureConfig) -> str:
 
 
 def holds_numbers(feature: FeatureConfig) -> bool:
+    """Whether the feature is a RawFeature, or a sequence of them."""
     is_sequence = feature.feature_type == FeatureConfig.SequenceFeature
     return (feature.sub_feature_type if is_sequence else feature.feature_type) == FeatureConfig.RawFeature
 
@@ -71,7 +74,7 @@ class FeatureCheck:
     """Checks an expanded copy of a feature, and clears from it the options that its kind does not read."""
 
     def __init__(
-        self, feature: FeatureConfig, fields: Mapping[str, Field], at: ConfigPath, data: DatasetConfig
+        self, feature: FeatureConfig, fields: Mapping[str, FieldConfig], at: ConfigPath, data: DatasetConfig
     ) -> None:
         self._feature = feature
         self._fields = fields
@@ -166,7 +169,7 @@ class FeatureCheck:
             raise self._error("separator", 'separator is empty. Give the text between values, such as "|".')
         is_lookup = feature.feature_type == FeatureConfig.LookupFeature
         inner = {
-            "kv_separator": feature.kv_separator or ":" * is_lookup,
+            "kv_separator": feature.kv_separator or (":" if is_lookup else ""),
             "seq_multi_sep": feature.seq_multi_sep,
         }
         for option, separator in inner.items():
@@ -219,10 +222,8 @@ class FeatureCheck:
                 "precision", "precision has no effect on the whole numbers of num_buckets. Remove it."
             )
         for name in self._inputs_made_text():
-            if feature.precision < 0 and self._fields[name].input_type in (
-                DatasetConfig.FLOAT,
-                DatasetConfig.DOUBLE,
-            ):
+            is_float = self._fields[name].input_type in (DatasetConfig.FLOAT, DatasetConfig.DOUBLE)
+            if is_float and feature.precision < 0:
                 raise self._error(
                     "input_names",
                     f'field "{name}" is a float, which has no one spelling to hash or look up.'
@@ -299,7 +300,7 @@ class FeatureCheck:
         return f'feature "{self._feature.feature_name}"'
 
     def _warn(self, problem: str) -> None:
-        """For an unused option that EasyRec's own samples state, and that changes no value there either."""
+        """Warns of an unused option that is no error, since EasyRec's own samples state it to no effect."""
         warn_once(f"{self._title}: {problem}")
 
     def _unused(self, option: str, problem: str) -> None:

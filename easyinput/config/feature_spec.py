@@ -27,6 +27,8 @@ _KIND_WORDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a text"
 
 @dataclass(frozen=True)
 class SpecFeature:
+    """One entry of the section `feature_spec`. `width` is its number of values in a row."""
+
     is_float: bool
     is_bool: bool
     cardinality: int | None
@@ -35,7 +37,7 @@ class SpecFeature:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some columns of a source's rows."""
+    """One entry of a source in `source_spec`: the files that hold some columns of its rows."""
 
     type: str
     features: tuple[str, ...]
@@ -44,6 +46,8 @@ class Chunk:
 
 
 class FeatureSpecFile:
+    """A parsed `feature_spec.yaml`, whose errors name their line."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._node, self._document = _parse(path)
@@ -53,6 +57,7 @@ class FeatureSpecFile:
         self.channels = {name: self._feature_names("channel_spec", name) for name in channels}
 
     def list_size(self) -> int | None:
+        """The number of candidates in each eval list, if the metadata gives one."""
         at = ("metadata", "test_samples_per_series")
         if not self._document.get(at[0]) or self._get(dict, at[0]).get(at[1]) is None:
             return None
@@ -66,7 +71,8 @@ class FeatureSpecFile:
         names = [name for chunk in chunks for name in chunk.features]
         if not names:
             raise self.error(at, f'source "{source}" has no features. List its chunks.')
-        if twice := next((name for name in names if names.count(name) > 1), None):
+        twice = next((name for name in names if names.count(name) > 1), None)
+        if twice:
             raise self.error(at, f'source "{source}" lists "{twice}" twice. Keep it in one chunk.')
         return chunks
 
@@ -92,7 +98,8 @@ class FeatureSpecFile:
         return SpecFeature(dtype in _FLOATS, dtype == "bool", cardinality, width)
 
     def _chunk(self, *at: str | int) -> Chunk:
-        if (kind := self._get(str, *at, "type")) not in _CHUNK_TYPES:
+        kind = self._get(str, *at, "type")
+        if kind not in _CHUNK_TYPES:
             raise self.error((*at, "type"), f'no chunk type "{kind}". {suggestion(kind, _CHUNK_TYPES)}')
         files = tuple(joined(folder_of(self.path), file) for file in self._texts(*at, "files"))
         if not files:
@@ -118,15 +125,19 @@ class FeatureSpecFile:
 
     def _count(self, *at: str | int) -> int:
         value = self._get(object, *at)
-        if type(value) is not int or not 0 < value < 2 ** (63 if at[-1] == "cardinality" else 31):
+        limit = 2**63 if at[-1] == "cardinality" else 2**31
+        if type(value) is not int or not 0 < value < limit:
             raise self.error(at, f"{_dotted(at)} must be a whole number from 1 up, not {str(value)[:40]}.")
         return value
 
     def _get(self, kind: type, *at: Any) -> Any:
-        parent = self._get(list if isinstance(at[-1], int) else dict, *at[:-1]) if at[1:] else self._document
+        """The value at a path in the document, which must be of this kind."""
+        parent_kind = list if isinstance(at[-1], int) else dict
+        parent = self._get(parent_kind, *at[:-1]) if len(at) > 1 else self._document
         if isinstance(parent, Mapping) and at[-1] not in parent:
             raise self.error(at, f"{_dotted(at)} is missing. Add it.")
-        if not isinstance(value := parent[at[-1]], kind):
+        value = parent[at[-1]]
+        if not isinstance(value, kind):
             raise self.error(at, f"{_dotted(at)} must be {_KIND_WORDS[kind]}.")
         return value
 

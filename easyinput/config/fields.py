@@ -9,7 +9,7 @@ from easyinput.config.scalars import exact_number, whole_number
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
 
-Field = DatasetConfig.Field
+FieldConfig = DatasetConfig.Field
 
 # The least magnitude that rounds to infinity in float32.
 FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
@@ -18,7 +18,7 @@ _BOOLS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _INTEGER_RANGES = {DatasetConfig.INT32: range(-(2**31), 2**31), DatasetConfig.INT64: range(-(2**63), 2**63)}
 
 
-def default_value(field: Field) -> bytes | int | float | bool | None:
+def default_value(field: FieldConfig) -> bytes | int | float | bool | None:
     """The field's `default_val` in the field's type, or None if it has none."""
     if field.input_type == DatasetConfig.STRING:
         return field.default_val.encode() if field.HasField("default_val") else None
@@ -43,9 +43,9 @@ def _typed(text: str, field_type: DatasetConfig.FieldType) -> int | float | bool
     return float(text) if exact_number(text) is not None and abs(float(text)) < overflow else None
 
 
-def expanded_fields(data: DatasetConfig) -> dict[str, Field]:
+def expanded_fields(data: DatasetConfig) -> dict[str, FieldConfig]:
     """Checked copies of the fields, by name and in order."""
-    fields: dict[str, Field] = {}
+    fields: dict[str, FieldConfig] = {}
     expander = Expander(data.auto_expand_input_fields, data.max_expanded_fields)
     for index, field in enumerate(data.input_fields):
         at = ("data_config", "input_fields", index)
@@ -55,7 +55,7 @@ def expanded_fields(data: DatasetConfig) -> dict[str, Field]:
                 raise ConfigError(
                     f'field "{name}" is declared twice. Rename or remove one.', (*at, "input_name")
                 )
-            fields[name] = Field()
+            fields[name] = FieldConfig()
             fields[name].CopyFrom(field)
             fields[name].input_name = name
     if data.input_type == DatasetConfig.BatchTFRecordInput:
@@ -63,14 +63,14 @@ def expanded_fields(data: DatasetConfig) -> dict[str, Field]:
     return fields
 
 
-def take_dims_from_shapes(fields: Iterable[Field]) -> None:
+def take_dims_from_shapes(fields: Iterable[FieldConfig]) -> None:
     """In a BatchTFRecordInput a step of `input_shape` values is one row's field."""
     for field in fields:
         if field.input_shape > 1 and not field.HasField("input_dim"):
             field.input_dim = field.input_shape
 
 
-def _check_field(field: Field, data: DatasetConfig, at: ConfigPath) -> None:
+def _check_field(field: FieldConfig, data: DatasetConfig, at: ConfigPath) -> None:
     name = field.input_name
     if not name:
         raise ConfigError("an input field has no input_name. Give it one.", at)
@@ -95,7 +95,7 @@ def _check_field(field: Field, data: DatasetConfig, at: ConfigPath) -> None:
         raise
 
 
-def _check_classes(field: Field, data: DatasetConfig, at: ConfigPath) -> None:
+def _check_classes(field: FieldConfig, data: DatasetConfig, at: ConfigPath) -> None:
     name = field.input_name
     classes = field.label_vocab
     widths = dict(zip(data.label_fields, data.label_dim, strict=False))

@@ -28,6 +28,8 @@ _COMMENT_AFTER = re.compile(r"[ \t,;]*#.*|")
 
 @dataclass(frozen=True)
 class Mark:
+    """One `# fit:` comment: the kind of values to fit, and its settings."""
+
     kind: str
     settings: Mapping[str, int]
 
@@ -52,7 +54,7 @@ def comment_end(text: str, stop: int) -> int:
 
 
 def with_mark_renewed(text: str, mark: Mark) -> str | None:
-    """None if the text has no mark of that kind."""
+    """The text with `mark` in place of its mark of the same kind, or None if it has none."""
     old = next((match for match in _matches(text) if match[1] == mark.kind), None)
     return old and f"{text[: old.start()]} {mark}{text[old.end() :]}"
 

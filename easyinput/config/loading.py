@@ -32,6 +32,8 @@ _LISTED_FEATURES = re.compile(r"feature_config\.features(?:\[([0-9]{1,9})\])?(?!
 
 @dataclass(frozen=True)
 class LoadedConfig:
+    """A checked config, with its file's text and the line of each option."""
+
     config: PipelineConfig
     path: str
     unsupported: list[str]
@@ -73,8 +75,8 @@ def read_config(
 ) -> LoadedConfig:
     """As `load_config`, keeping each option's line and the list of options that were set aside.
 
-    `version_of_run` is for commands that open trained weights. From the config's model_dir, it tells the
-    version that began their run, which a file that states none is then read as.
+    `version_of_run` is for commands that open trained weights. It takes the config's model_dir, and returns
+    the format version under which training began. A file that states no version is read as that one.
     """
     source = os.fspath(path)
     path = shown(path)
@@ -151,14 +153,15 @@ def _apply_overrides(
     values: dict[str, object] = {}
     for spelling, value in overrides.items():
         name = _gathered_name(spelling, first_listed)
-        if values.setdefault(name, value) is not value and values[name] != value:
+        earlier = values.setdefault(name, value)
+        if earlier is not value and earlier != value:
             raise ConfigError(f"{path}: two overrides give {name} different values. Keep one.")
         apply_override(builder, config, name, value, f"{path}: override {spelling}")
     if config.HasField("format_version"):
         raise ConfigError(
             f"{path}: format_version says how to read the file. Set it there, not by an override."
         )
-    # An override such as another input_type replaces the file's choice, with the options that belong to it.
+    # Drop the file's options that an override has made unused, such as with_header after a new input_type.
     for at, _ in list(unused.in_pipeline(config)):
         is_overridden = builder.places.get(at, "").startswith(f"{path}: override ")
         if at not in unused_before and not is_overridden:
@@ -176,6 +179,7 @@ def _set_aside_temperature(config: PipelineConfig, builder: Builder, path: str) 
 
 
 def _fold_path_spellings(config: PipelineConfig, builder: Builder) -> None:
+    """Moves `parquet_train_input` and `parquet_eval_input` to the options that they stand for."""
     for spelling, name in PATH_SPELLINGS.items():
         if value := getattr(config, spelling):
             place = builder.places.get((spelling,), "the config")
@@ -199,7 +203,7 @@ def _gather_features(config: PipelineConfig, builder: Builder) -> int:
 
 
 def _gathered_name(name: str, first_listed: int) -> str:
-    """The name by which an option goes once the config has been tidied."""
+    """An override's name after `_gather_features` and `_fold_path_spellings` have moved its option."""
     if match := _LISTED_FEATURES.match(name):
         index = f"[{first_listed + int(match[1])}]" if match[1] else ""
         return f"feature_configs{index}{name[match.end() :]}"

@@ -45,7 +45,10 @@ def stated_version(entries: Sequence[Entry], text: str) -> int | None:
 
 
 def without_removed_options(entries: Sequence[Entry], version: int | None) -> list[Entry]:
-    """Version 1 could have a tf.data service decode the files. Without one, the same rows are read here."""
+    """The entries without version 1's `service` block. In any other version, that block is an error.
+
+    The block had a tf.data service decode the files. Without it, the same rows are read locally.
+    """
     kept = []
     for entry in entries:
         if entry.name in ("data_config", "dataConfig") and not isinstance(entry.value, Scalar):
@@ -82,9 +85,10 @@ def migrate(config: PipelineConfig) -> None:
 
 
 def join_run(config: PipelineConfig, stated: int | None, first: int, path: str) -> None:
-    """Makes a config, with its overrides, mean what it did to the version `first` that began its run.
+    """Migrates a config, with its overrides, from the version `first` under which its training began.
 
-    One that has stated a later version is refused instead, unless both versions read it alike.
+    `stated` is the version that the file names. If it names one and the migration would change the config,
+    that is an error.
     """
     if first >= FORMAT_VERSION:
         return
@@ -114,19 +118,19 @@ def _refuse_later(version: int, place: str = "") -> None:
 
 
 def _allow_unused_options(config: PipelineConfig) -> None:
-    """Such options drew a warning at most. They stay, since the digest in a saved cursor covers them."""
+    """Version 1 only warned of unused options. They stay, since a saved cursor's digest covers them."""
     try:
         with notices.silenced():
             check_pipeline(config)
     except unused.UnusedOptionError:
         config.data_config.ignore_unused_options = True
     except ConfigError:
-        # Loading reports it with its line, unless an override or a feature spec mends it.
+        # Loading reports any other error later, with its line. An override or a feature spec may yet mend it.
         pass
 
 
 def _remove_unread_model_options(config: PipelineConfig) -> None:
-    """Training passed over them."""
+    """Version 1 ignored the options that the chosen model does not read."""
     # From the end, so that the indices of a list stay good.
     for option in reversed(list(model_options.unread_options(config.model_config))):
         unused.clear(config, option.at)
@@ -152,13 +156,13 @@ def _keep_embedding_rate(config: PipelineConfig) -> None:
 
 
 def _keep_temperature(config: PipelineConfig) -> None:
-    """It divided either similarity."""
+    """DSSM's `temperature` divided the inner product as well as the cosine."""
     if model_options.has_unused_temperature(config.model_config):
         config.model_config.dssm.temperature_for_inner_product = True
 
 
 def _keep_cut_histories(config: PipelineConfig) -> None:
-    """`max_seq_len` kept the first steps under DIN, without a word."""
+    """Under DIN, `max_seq_len` kept the first steps of a history, and needed no `truncate`."""
     for index in model_options.ambiguous_histories(config):
         config.feature_configs[index].truncate = FeatureConfig.KEEP_FIRST
 

@@ -26,7 +26,7 @@ _NAMED_GROUPS = {
 
 
 def unread_options(model: ModelConfig) -> Iterator[Unused]:
-    """Nothing for a model of the user's own, which may read any option."""
+    """The options that the model does not read. There are none for a user's own model, which may read any."""
     name = model.model_class
     if name not in _BLOCKS:
         return
@@ -63,7 +63,7 @@ def ambiguous_histories(config: PipelineConfig) -> Iterator[int]:
 
 
 def harmless_options(model: ModelConfig) -> Iterator[str]:
-    """Warnings about what EasyRec's own samples state, and no model reads there either."""
+    """Warnings of unread options that are no errors, since EasyRec's own samples state them to no effect."""
     name = model.model_class
     if name == "MultiTower" and model.multi_tower.din_towers:
         yield "din_towers has no effect on MultiTower. To attend over histories, choose MultiTowerDIN."
@@ -82,11 +82,10 @@ def _unread_groups(model: ModelConfig) -> Iterator[Unused]:
     has_wide_part = "wide" in _NAMED_GROUPS.get(_BLOCKS[name], ())
     for index, group in enumerate(model.feature_groups):
         at = (*_AT, "feature_groups", index)
+        may_be_wide = has_wide_part and group.group_name == "wide"
         if group.group_name not in read:
             yield Unused(at, f'{name} reads no group "{group.group_name}"')
-        elif group.wide_deep == FeatureGroupConfig.WIDE and not (
-            has_wide_part and group.group_name == "wide"
-        ):
+        elif group.wide_deep == FeatureGroupConfig.WIDE and not may_be_wide:
             yield Unused((*at, "wide_deep"), f'{name} gives the group "{group.group_name}" embeddings')
     attended = [tower.input for tower in towers.din_towers] if name == "MultiTowerDIN" else []
     for index, histories in enumerate(model.seq_att_groups):

@@ -13,7 +13,7 @@ from easyinput.storage.urls import folder_of, is_url, joined
 
 
 def is_absent(path: str) -> bool:
-    """A URL is taken on trust."""
+    """Whether a local path matches no file. A URL is assumed to exist."""
     return not is_url(path) and not matches_files(path)
 
 
@@ -38,11 +38,13 @@ def moved(config: PipelineConfig, written: PipelineConfig, old_path: str, new_pa
         return _seen_from(new, path)
 
     change_paths(written, note)
-    change_paths(config := copy.deepcopy(config), change)
+    config = copy.deepcopy(config)
+    change_paths(config, change)
     return config
 
 
 def _seen_from(folder: str, path: str) -> str:
+    """`path` as a config in `folder` must spell it: relative, where that finds the same file."""
     # Past a link, the system takes ".." to mean the parent of its target.
     absolute = os.path.realpath(path) if os.pardir in path.split(os.sep) else os.path.abspath(path)
     if is_url(folder):

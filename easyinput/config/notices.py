@@ -22,7 +22,7 @@ def start_afresh() -> None:
 
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
-    """For work whose warnings the user has had already, or could not act on."""
+    """Drops easyinput's log lines, for work whose warnings the user has seen or could not act on."""
     logger = logging.getLogger("easyinput")
     nothing = logging.Filter("nothing")
     logger.filters.insert(0, nothing)

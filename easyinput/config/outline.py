@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from easyinput.config.syntax import TOKEN
 
 _OPENERS = ("{", "<")
-_CLOSERS = ("}", ">")
+_DEPTH_CHANGES = {"{": 1, "<": 1, "}": -1, ">": -1}
 
 
 @dataclass
@@ -25,23 +25,25 @@ class Option:
 
 
 def options_in(body: str) -> list[Option]:
-    """Those of the outermost level."""
+    """The options at the outermost level of a file, or of the inside of a block."""
     tokens = [token for token in TOKEN.finditer(body) if not token[0].startswith("#")]
     options: list[Option] = []
     at = 0
     while at < len(tokens):
-        options.append(option := Option(tokens[at][0], tokens[at].start()))
+        option = Option(tokens[at][0], tokens[at].start())
+        options.append(option)
         at += 2 if tokens[at + 1][0] == ":" else 1
         if tokens[at][0] == "[":
             option.is_list = True
-            at = at + 1
+            at += 1
             while tokens[at][0] != "]":
                 at = _after_value(tokens, at, option)
             at += 1
         else:
             at = _after_value(tokens, at, option)
         option.stop = tokens[at - 1].end()
-        at += at < len(tokens) and tokens[at][0] in (",", ";")
+        if at < len(tokens) and tokens[at][0] in (",", ";"):
+            at += 1
     return options
 
 
@@ -50,7 +52,7 @@ def comments_in(text: str) -> Iterator[re.Match[str]]:
 
 
 def feature_blocks(text: str) -> list[tuple[Option, int, int]]:
-    """Each one's option and its span in `text`, in the order in which a loaded config has its features."""
+    """Each feature's option and its span in `text`, in the order of a loaded config's features."""
     direct = []
     listed = []
     for option in options_in(text):
@@ -64,11 +66,13 @@ def feature_blocks(text: str) -> list[tuple[Option, int, int]]:
 
 
 def _after_value(tokens: list[re.Match[str]], at: int, option: Option) -> int:
+    """The index of the token after the value at `at`. A block's span is added to `option`."""
     first = tokens[at]
-    depth = 0
     if first[0] in _OPENERS:
-        while depth := depth + (tokens[at][0] in _OPENERS) - (tokens[at][0] in _CLOSERS):
+        depth = 1
+        while depth:
             at += 1
+            depth += _DEPTH_CHANGES.get(tokens[at][0], 0)
         option.blocks.append((first.start(), tokens[at].end()))
     # Neighbouring strings are one value.
     while first[0][0] in "'\"" and at + 1 < len(tokens) and tokens[at + 1][0][0] in "'\"":

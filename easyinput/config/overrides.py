@@ -93,6 +93,7 @@ def _children(block: Any, path: ConfigPath, name: str, selector: str | None) -> 
 
 
 def _selected(block: Any, field: Any, selector: str) -> list[int]:
+    """The indices of the list's items that a selector such as `0`, `1:3` or `feature_name=age` names."""
     if not is_repeated(field):
         raise ConfigError(f"{field.name} is not a list, so it takes no [{selector}].")
     items = getattr(block, field.name)
@@ -100,7 +101,8 @@ def _selected(block: Any, field: Any, selector: str) -> list[int]:
     if _INDEX.fullmatch(selector):
         chosen = [indices[int(selector)]] if -len(items) <= int(selector) < len(items) else []
     elif bounds := _SLICE.fullmatch(selector):
-        chosen = list(indices[slice(*(int(bound) if bound else None for bound in bounds.groups()))])
+        start, stop = (int(bound) if bound else None for bound in bounds.groups())
+        chosen = list(indices[start:stop])
     elif field.message_type and (condition := _CONDITION.fullmatch(selector)):
         chosen = [index for index in indices if _meets(items[index], *condition.groups())]
     else:

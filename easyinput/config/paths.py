@@ -47,7 +47,7 @@ def change_paths(config: PipelineConfig, change: Callable[[str], str]) -> None:
 
 
 def _split(text: str) -> list[str]:
-    """Without a request to any store, since a config is often read where its data cannot be."""
+    """Splits at commas with no request to a store, since a config is often read where its data cannot be."""
     if "," in text and matches_files(text):
         return [text]
     return [path.strip() for path in text.split(",") if path.strip()]

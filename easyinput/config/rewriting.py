@@ -23,12 +23,17 @@ _Edit = tuple[int, int, str]
 
 @dataclass(frozen=True)
 class MarkedFeature:
+    """A feature, with the `# fit:` comments that its block is to have."""
+
     config: FeatureConfig
     marks: Sequence[fit_marks.Mark] = ()
 
 
 def with_features(text: str, written: PipelineConfig, groups: Sequence[Sequence[MarkedFeature]]) -> str:
-    """Each feature block of `text`, which says `written`, becomes a copy for each feature of its group."""
+    """The text with each feature block replaced by an edited copy for each feature of its group.
+
+    `written` is the config that `text` says, and `groups` has a group for each of its features.
+    """
     edits = []
     features = [*written.feature_configs, *written.feature_config.features]
     for (option, start, stop), before, group in zip(feature_blocks(text), features, groups, strict=True):
@@ -45,9 +50,13 @@ def with_features(text: str, written: PipelineConfig, groups: Sequence[Sequence[
 
 
 def with_changes(body: str, before: Any, after: Any, indent: str = "") -> str:
-    """`body` is a whole file, or the inside of a block."""
+    """`body`, which says the message `before`, edited to say `after`.
+
+    `body` is a whole file, or the inside of a block.
+    """
     options = options_in(body)
-    indent = _indent_at(body, options[0].start) if options and "\n" in body[: options[0].start] else indent
+    if options and "\n" in body[: options[0].start]:
+        indent = _indent_at(body, options[0].start)
     by_field: dict[str, list[Option]] = {}
     for option in options:
         if field := find_field(before, option.name):
@@ -57,10 +66,12 @@ def with_changes(body: str, before: Any, after: Any, indent: str = "") -> str:
     added: list[str] = []
     removed: list[Option] = []
     for field in before.DESCRIPTOR.fields:
-        if old.get(field.name) == (value := new.get(field.name)):
+        value = new.get(field.name)
+        if old.get(field.name) == value:
             continue
         places = by_field.get(field.name, [])
-        if (inner := _inner_edits(body, places, field, old.get(field.name), value)) is not None:
+        inner = _inner_edits(body, places, field, old.get(field.name), value)
+        if inner is not None:
             edits += inner
             continue
         lines = [] if value is None else list(_spelt(field, value, indent))
@@ -68,9 +79,9 @@ def with_changes(body: str, before: Any, after: Any, indent: str = "") -> str:
             edits.append((places[0].start, places[0].stop, f"\n{indent}".join(lines)))
         else:
             added += lines
-        removed += places[bool(lines) :]
+        removed += places[1:] if lines else places
     if added and removed and removed[0].name != "shared_names":
-        # Such as a vocabulary in the place of a hash.
+        # New options take the place of a removed one, as a vocabulary does that of a hash.
         successor = removed.pop(0)
         edits.append((successor.start, successor.stop, f"\n{indent}".join(added)))
         added = []
@@ -98,7 +109,7 @@ def _feature(block: str, comment: str, before: FeatureConfig, after: MarkedFeatu
 
 
 def _inner_edits(body: str, places: Sequence[Option], field: Any, old: Any, new: Any) -> list[_Edit] | None:
-    """None unless the field has a block in the text for each of its messages, old and new."""
+    """The edits inside a field's blocks. None unless the text has a block for each message, old and new."""
     if not field.message_type or old is None or new is None:
         return None
     blocks = [block for option in places for block in option.blocks]
@@ -114,7 +125,7 @@ def _inner_edits(body: str, places: Sequence[Option], field: Any, old: Any, new:
 
 
 def _spelt(field: Any, value: Any, indent: str) -> Iterator[str]:
-    """Entries, whose first lines lack the indent."""
+    """The text of each entry that gives a field its value. An entry's first line is not indented."""
     values = value if is_repeated(field) else [value]
     inner = indent + _STEP
     if field.message_type:
@@ -155,7 +166,7 @@ def _indent_at(text: str, position: int) -> str:
 
 
 def _removals(body: str, options: Sequence[Option]) -> list[_Edit]:
-    """An option that is alone on its line takes the line with it."""
+    """The edits that delete these options. An option that is alone on its line takes the line with it."""
     edits = []
     for option in options:
         start = option.start - len(_indent_at(body, option.start))

@@ -32,8 +32,8 @@ def check_sampling(data: DatasetConfig, features: Sequence[tuple[int, FeatureCon
     if data.HasField("dense_packing"):
         raise ConfigError(f"{option} adds rows, which dense_packing has no place for. Keep one.", at)
     if option == POINTWISE:
-        table = ["input_path"] * bool(sampler.attr_fields)
-        user = ["user_id_field"] * sampler.exclude_positives
+        table = ["input_path"] if sampler.attr_fields else []
+        user = ["user_id_field"] if sampler.exclude_positives else []
         _require(data, option, [*_ALWAYS_NEEDED, *table, *user])
     else:
         tables = [field.name for field in sampler.DESCRIPTOR.fields if field.name.endswith("input_path")]
@@ -59,9 +59,10 @@ def _check_attributes(data: DatasetConfig, sampler: Any, option: str) -> None:
         if name in sampler.attr_fields[:index]:
             raise ConfigError(f'attr_fields lists "{name}" twice. Remove one.', (*at, index))
     row_fields = (*data.label_fields, data.sample_weight, getattr(sampler, "user_id_field", ""))
-    if name := next((name for name in sampled_fields(data) if name in row_fields), None):
+    taken = [name for name in sampled_fields(data) if name in row_fields]
+    if taken:
         raise ConfigError(
-            f'{option}: "{name}" is the user, a label or the sample weight, so no item can supply it.'
+            f'{option}: "{taken[0]}" is the user, a label or the sample weight, so no item can supply it.'
             " Name only the item's own fields.",
             at,
         )

@@ -53,6 +53,7 @@ def whole_number(text: str, allowed: range) -> int | None:
 
 
 def convert(field: Any, scalar: Scalar) -> str | int | float | bool:
+    """The value that the proto field takes for `scalar`. Raises ConfigError if it does not fit."""
     text = scalar.text
     shown = scalar.text[:60]
     if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:

@@ -17,9 +17,9 @@ _PATH_OPTION = re.compile(r"(^|_)(path|file|files|dir)$")
 
 
 def mask_secrets(config: PipelineConfig, keep: str = "") -> dict[str, str]:
-    """Puts *** for the secrets in the config's URLs. Gives the new value of each changed option, by flag.
+    """Puts *** for the secrets in the config's URLs, and returns the new values by dotted name.
 
-    An option whose value stands in the text `keep` stays whole.
+    An option whose value stands in the text `keep` is not masked.
     """
     return dict(_mask_within(config, "", keep))
 
@@ -33,7 +33,8 @@ def masked_paths(paths: str) -> str:
 
 def warn_of_masks(options: Mapping[str, str]) -> None:
     """Says how to use a config in which these options were masked."""
-    if flags := " ".join(shlex.join([f"--{name}", value]) for name, value in options.items()):
+    flags = " ".join(shlex.join([f"--{name}", value]) for name, value in options.items())
+    if flags:
         logging.getLogger("easyinput").warning(
             "the new config has *** in place of a URL's password or query, which may be secret."
             " Fill it in there, or in these flags for each command: %s",
@@ -49,7 +50,8 @@ def _mask_within(message: Any, prefix: str, keep: str) -> Iterator[tuple[str, st
             if hasattr(item, "ListFields"):
                 yield from _mask_within(item, f"{name}.", keep)
             elif isinstance(item, str) and _PATH_OPTION.search(field.name) and "://" in item:
-                if (public := masked_paths(item)) == item or item in keep:
+                public = masked_paths(item)
+                if public == item or item in keep:
                     continue
                 if repeats:
                     value[index] = public

@@ -15,19 +15,21 @@ from easyinput.protos.pipeline_pb2 import PipelineConfig
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
-class Source:
+class ConfigSource:
+    """The text of a loaded config, which `fit` edits in place of writing a new one."""
+
     def __init__(self, loaded: LoadedConfig) -> None:
         self._text = _LINE_END.sub("\n", loaded.text)
         self._line_end = _LINE_END.search(loaded.text)
         self._as_written = PipelineConfig()
         is_json = self._text.lstrip().startswith("{")
-        # Loading has given the warnings, and judged the depth.
+        # Loading has already given the warnings, and checked the depth of nesting.
         entries = (parse_json if is_json else parse_text)(self._text, loaded.path, len(self._text))
         with notices.silenced():
             Builder().fill(self._as_written, entries)
 
         self.written = copy.deepcopy(self._as_written)
-        """With features and paths under the names that loading gives them."""
+        """What the text says, with features and paths under the names that loading gives them."""
         self.written.feature_configs.extend(self.written.feature_config.features)
         self.written.ClearField("feature_config")
         for spelling, name in PATH_SPELLINGS.items():

@@ -12,16 +12,19 @@ from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 
 SOURCE_MARK = "#"
-"""In the input path of a FeatureSpecInput, what parts the YAML file from the name of a source."""
+"""In the input path of a FeatureSpecInput, what separates the YAML file from the name of a source."""
 
 _LABEL_CHANNELS = ("label", "label_ch")
 _PATH_OPTIONS = {"train_source": "train_input_path", "eval_source": "eval_input_path"}
 
-Sources = Mapping[str, Sequence[Chunk]]
+_SourceChunks = Mapping[str, Sequence[Chunk]]
 
 
 def expand_feature_spec(config: PipelineConfig) -> None:
-    """Paths, labels, channels and features that the config sets itself take the place of the spec's."""
+    """Replaces `feature_spec` by ordinary options.
+
+    Paths, labels, channels and features that the config sets itself win over the spec's.
+    """
     if not config.HasField("feature_spec"):
         return
     if not config.feature_spec.path:
@@ -40,18 +43,22 @@ def expand_feature_spec(config: PipelineConfig) -> None:
     config.ClearField("feature_spec")
 
 
-def _sources(config: PipelineConfig, spec: FeatureSpecFile) -> Sources:
-    """By option. A spec may lack one of the two default sources, but none that the config names."""
+def _sources(config: PipelineConfig, spec: FeatureSpecFile) -> _SourceChunks:
+    """The chunks of the train and the eval source, by option.
+
+    A spec may lack one of the two default sources, but none that the config names.
+    """
     names = {option: getattr(config.feature_spec, option) for option in _PATH_OPTIONS}
     named = {field.name for field, _ in config.feature_spec.ListFields()}
     wanted = {option: name for option, name in names.items() if name in spec.sources or option in named}
     return {option: spec.chunks(name) for option, name in (wanted or names).items()}
 
 
-def _add_fields(data: DatasetConfig, spec: FeatureSpecFile, sources: Sources) -> None:
+def _add_fields(data: DatasetConfig, spec: FeatureSpecFile, sources: _SourceChunks) -> None:
     names = dict.fromkeys(name for chunks in sources.values() for chunk in chunks for name in chunk.features)
     for channel, members in spec.channels.items():
-        if absent := next((name for name in members if name not in names), None):
+        absent = next((name for name in members if name not in names), None)
+        if absent:
             raise spec.error(("channel_spec", channel), f'no chunk holds "{absent}". Add it to source_spec.')
     for name in names:
         feature = spec.features[name]
@@ -94,7 +101,7 @@ def _add_lists(data: DatasetConfig, spec: FeatureSpecFile) -> None:
         lists.item_id_field = lists.item_id_field or spec.channels["item_ch"][0]
 
 
-def _add_paths(config: PipelineConfig, spec: FeatureSpecFile, sources: Sources) -> None:
+def _add_paths(config: PipelineConfig, spec: FeatureSpecFile, sources: _SourceChunks) -> None:
     data = config.data_config
     input_type = _input_type(spec, sources)
     if unused.is_stated(data, "input_type") and data.input_type != input_type:
@@ -109,7 +116,7 @@ def _add_paths(config: PipelineConfig, spec: FeatureSpecFile, sources: Sources) 
             setattr(config, _PATH_OPTIONS[option], path)
 
 
-def _input_type(spec: FeatureSpecFile, sources: Sources) -> DatasetConfig.InputType:
+def _input_type(spec: FeatureSpecFile, sources: _SourceChunks) -> DatasetConfig.InputType:
     """An ordinary format, if every source is one chunk that it can read."""
     chunks = [chunk for source in sources.values() for chunk in source]
     if len(chunks) == len(sources) and not any("," in file for chunk in chunks for file in chunk.files):

@@ -16,7 +16,7 @@ _RANGE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%?-([0-9]+(?:\.[0-9]+)?)%")
 
 @dataclass(frozen=True)
 class Subset:
-    """Each row draws a lot from 0 to 100. These are the rows with `low <= lot < high`."""
+    """A fixed part of the rows: those whose random number, from 0 to 100, lies in `[low, high)`."""
 
     low: float
     high: float

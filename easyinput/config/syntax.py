@@ -16,6 +16,8 @@ MAX_DEPTH = 64
 
 
 class Scalar(NamedTuple):
+    """A single value as text, and whether it stood in quotes."""
+
     text: str
     quoted: bool
 
@@ -37,10 +39,12 @@ _CLOSERS = {"{": "}", "<": ">"}
 
 
 def parse_text(text: str, source: str, max_depth: int = MAX_DEPTH) -> list[Entry]:
-    return _Parser(text, source, max_depth).entries(closer="", depth=0)
+    """The entries of a text-proto. `source` is the file's name in places and errors."""
+    return _TextParser(text, source, max_depth).entries(closer="", depth=0)
 
 
 def parse_json(text: str, source: str, max_depth: int = MAX_DEPTH) -> list[Entry]:
+    """As `parse_text`, for JSON."""
     entries = _JsonParser(text, source, max_depth).document()
     try:
         # Only now is the depth known to be safe for Python's parser, which is the stricter one.
@@ -54,7 +58,8 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` for `json.loads`, which by itself keeps the last of two values in silence."""
     values: dict[str, Any] = {}
     for key, value in pairs:
-        if values.setdefault(key, value) is not value and values[key] != value:
+        earlier = values.setdefault(key, value)
+        if earlier is not value and earlier != value:
             raise ConfigError(f'"{key}" is given twice, with different values. Keep one.')
     return values
 
@@ -81,7 +86,9 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
                 yield match[0], number
 
 
-class _Parser:
+class _TextParser:
+    """A recursive-descent parser for text-proto."""
+
     def __init__(self, text: str, source: str, max_depth: int) -> None:
         self._tokens = _tokens(text)
         self._source = source
@@ -176,8 +183,8 @@ class _Parser:
         return ConfigError(f"{self._place}: {problem}")
 
 
-class _JsonParser(_Parser):
-    """JSON is text-proto with quoted names, other escapes and null."""
+class _JsonParser(_TextParser):
+    """The parser for JSON, which is text-proto with quoted names, other escapes and null."""
 
     def document(self) -> list[Entry]:
         place = self._place

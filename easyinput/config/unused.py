@@ -37,6 +37,7 @@ class UnusedOptionError(ConfigError):
 
 
 def report(options: Iterable[Unused], data: DatasetConfig) -> None:
+    """Raises for the first unused option or, under `ignore_unused_options`, warns of each."""
     for option in options:
         if not data.ignore_unused_options:
             raise UnusedOptionError(option.message, option.at)
@@ -59,14 +60,14 @@ def clear(config: PipelineConfig, at: ConfigPath) -> None:
 
 
 def in_pipeline(config: PipelineConfig) -> Iterator[Unused]:
-    """All but those of features and models."""
+    """The unused options of a config, except those of its features and its model."""
     yield from in_data_config(config.data_config)
     yield from _of_other_formats(config.data_config)
     yield from _in_export_config(config)
 
 
 def in_data_config(data: DatasetConfig) -> Iterator[Unused]:
-    """Those that do not depend on `input_type`, which an `Input` that is made directly does not heed."""
+    """The unused options that do not depend on `input_type`, which a directly built `Input` ignores."""
     yield from _in_bad_rows(data)
     yield from _in_sampler(data)
     if set(data.label_sep) - {"|", ""} and max(data.label_dim, default=1) == 1:
@@ -114,6 +115,7 @@ def _in_sampler(data: DatasetConfig) -> Iterator[Unused]:
 
 
 def _of_other_formats(data: DatasetConfig) -> Iterator[Unused]:
+    """The options that only another `input_type` reads."""
     if data.input_class:
         # Only the user's own class knows what it reads.
         return

@@ -125,7 +125,8 @@ def _check_keys(features: IndexedFeatures, data: DatasetConfig) -> None:
     owners = {SAMPLE_WEIGHT: "the sample weight"} if data.sample_weight else {}
     if data.HasField("candidate_lists"):
         owners[MASK] = "candidate_lists"
-    if (sampler := data.WhichOneof("sampler")) and sampler != POINTWISE:
+    sampler = data.WhichOneof("sampler")
+    if sampler and sampler != POINTWISE:
         owners |= dict.fromkeys([SAMPLING_PROBABILITY, HARD_NEG_INDICES], sampler)
     for index, feature in features:
         for key, owner in _keys(feature):
@@ -167,7 +168,8 @@ def _check_channels(data: DatasetConfig, keys: set[str]) -> None:
         seen.add(channel.name)
         if "/" in channel.name:
             raise ConfigError(f'channel "{channel.name}": a slash parts channel from feature. Remove it.', at)
-        taken = {channel.name} & outside | {f"{channel.name}/{name}" for name in channel.feature_names} & keys
+        paths = {f"{channel.name}/{name}" for name in channel.feature_names}
+        taken = ({channel.name} & outside) | (paths & keys)
         if taken:
             raise ConfigError(f'channel "{channel.name}" would hide feature "{min(taken)}". Rename one.', at)
         for position, name in enumerate(channel.feature_names):

@@ -10,7 +10,7 @@ from easyinput.errors import ConfigError
 
 @dataclass(frozen=True)
 class Answers:
-    """The flags, by name. None leaves the matter to the data."""
+    """The flags of `init`. Where one is None, the data decides."""
 
     label: str
     task: str | None = None

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from easyinput.infer.quoting import example, quoted
 
-Options = dict[str, str]
-"""Each value is written as the config will have it."""
+OptionTexts = dict[str, str]
+"""Options by name, each value spelt as the config will have it."""
 
 BAD_CELL = "<cell>"
 """Stands for a draft's `bad_cell` in its warning."""
@@ -16,15 +16,17 @@ BAD_CELL = "<cell>"
 
 @dataclass
 class Draft:
+    """What the config will say about one column: its field, its features and its comment."""
+
     name: str
     role: str
     """What it was taken for and why, in a few words."""
     input_type: str = "STRING"
-    field_options: Options = field(default_factory=dict)
-    features: dict[str, Options] = field(default_factory=dict)
-    """By what their keys add to the column's name."""
+    field_options: OptionTexts = field(default_factory=dict)
+    features: dict[str, OptionTexts] = field(default_factory=dict)
+    """The options of each feature, by the suffix that its key adds to the column's name."""
     ids: int = 0
-    """How many distinct ones it has."""
+    """The number of distinct ids."""
     fit: str = ""
     """What `easyinput fit` may fill in."""
     null_values: Sequence[str] = ()
@@ -34,11 +36,12 @@ class Draft:
 
     @property
     def about(self) -> str:
+        """The comment for the config, which quotes no cell."""
         return self._text("One value")
 
     @property
     def doubt(self) -> str:
-        """The same for the terminal."""
+        """The warning for the terminal, which quotes the bad cell."""
         return self._text(example(self.bad_cell))
 
     def _text(self, cell: str) -> str:

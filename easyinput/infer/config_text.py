@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.subsets import Subset
-from easyinput.infer.column import Draft, Options, texts
+from easyinput.infer.column import Draft, OptionTexts, texts
 from easyinput.infer.outline import Outline
 from easyinput.infer.quoting import quoted
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -68,7 +68,8 @@ def _data_config(outline: Outline) -> Iterator[str]:
         name: quoted(getattr(data, name)) for name in ("separator", "encoding") if data.HasField(name)
     }  # type: ignore[arg-type]
     options |= {name: "true" for name in _SWITCHES if getattr(data, name)}
-    options |= {"null_values": texts(data.null_values)} if data.null_values else {}
+    if data.null_values:
+        options["null_values"] = texts(data.null_values)
     options |= {"batch_size": str(data.batch_size), "num_epochs": str(data.num_epochs)}
     yield "data_config {"
     yield from (f"  {name}: {value}" for name, value in options.items())
@@ -86,12 +87,11 @@ def _features(draft: Draft, keys: dict[tuple[str, str], str]) -> Iterator[str]:
     yield from _comment(draft.about)
     for ending, options in draft.features.items():
         key = keys[draft.name, ending]
-        names = {"input_names": quoted(draft.name)} | (
-            {"feature_name": quoted(key)} if key != draft.name else {}
-        )
-        yield _block("feature_configs", names | options | _EMBEDDING) + f"  # fit: {draft.fit}" * bool(
-            draft.fit
-        )
+        names = {"input_names": quoted(draft.name)}
+        if key != draft.name:
+            names["feature_name"] = quoted(key)
+        mark = f"  # fit: {draft.fit}" if draft.fit else ""
+        yield _block("feature_configs", names | options | _EMBEDDING) + mark
 
 
 def _model_config(outline: Outline, keys: Sequence[str]) -> Iterator[str]:
@@ -126,7 +126,10 @@ def _train_config(outline: Outline) -> Iterator[str]:
 
 
 def _feature_keys(drafts: Sequence[Draft]) -> dict[tuple[str, str], str]:
-    """The column's name, unless it would be taken for a channel's path or for another output."""
+    """Each feature's key, by column name and suffix.
+
+    It is the two joined, changed where that would be taken for a channel's path or for another output.
+    """
     weights = {SAMPLE_WEIGHT, *(f"{draft.name}_WEIGHT" for draft in drafts)}
     taken = weights | {draft.name for draft in drafts}
     keys = {}
@@ -144,5 +147,5 @@ def _comment(text: str) -> list[str]:
     return textwrap.wrap(text, _WIDTH, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False)
 
 
-def _block(name: str, options: Options) -> str:
+def _block(name: str, options: OptionTexts) -> str:
     return f"{name} {{ {' '.join(f'{option}: {value}' for option, value in options.items())} }}"

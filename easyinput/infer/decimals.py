@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from easyinput.infer import spellings
 from easyinput.infer.answers import Answers, Question
-from easyinput.infer.profile import Profile
+from easyinput.infer.profile import ColumnProfile
 from easyinput.infer.quoting import example
 from easyinput.infer.survey import Survey
 
@@ -25,7 +25,7 @@ def has_decimal_comma(survey: Survey, answers: Answers) -> bool:
         return True
     if _shows_decimals(points, "."):
         return False
-    # A point is the rule, except in the countries whose spreadsheets separate cells with semicolons.
+    # `1.250` is taken for a decimal, except where semicolons separate cells, as they do with decimal commas.
     doubtful = commas | (points if survey.table.data.separator == ";" else {})
     for name, values in doubtful.items():
         if values:
@@ -33,12 +33,15 @@ def has_decimal_comma(survey: Survey, answers: Answers) -> bool:
     return False
 
 
-def _is_numeric(profile: Profile) -> bool:
+def _is_numeric(profile: ColumnProfile) -> bool:
     return profile.with_point.count > 4 * profile.with_point.odd_count
 
 
-def _needs_commas(profile: Profile) -> bool:
-    """A stray comma among points is no sign, and `1,2,3` shows that `1,2` is a list."""
+def _needs_commas(profile: ColumnProfile) -> bool:
+    """Whether a column reads better with decimal commas.
+
+    A stray comma among points is no sign of that, and `1,2,3` shows that `1,2` is a list.
+    """
     comma = profile.with_comma
     point = profile.with_point
     has_points = point.whole < point.count > comma.count - point.count
@@ -48,7 +51,8 @@ def _needs_commas(profile: Profile) -> bool:
     )
 
 
-def _marked(profile: Profile, mark: str) -> list[str]:
+def _marked(profile: ColumnProfile, mark: str) -> list[str]:
+    """The sampled numbers that hold this point or comma."""
     values = [*profile.distinct.sample, *profile.with_point.odd.sample]
     return [text for text in values if mark in text and spellings.is_number(text)]
 

@@ -27,21 +27,22 @@ _SEPARATORS = (("\t", "\x01"), USUAL_SEPARATORS, ("::",), (" ",))
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """The first rows under one separator."""
+class _FirstRows:
+    """The first rows of a file, split at one candidate separator."""
 
     dialect: Dialect
     rows: list[list[str]]
-    """Those of the usual width, from the first that is no title."""
+    """The rows of the usual width, from the first that is no title."""
     above: list[list[str]]
+    """The rows before those."""
     fits: bool
+    """Whether most rows have the same number of columns, two or more."""
 
     @classmethod
-    def of(cls, head: bytes, separator: str) -> _Reading:
+    def of(cls, head: bytes, separator: str) -> _FirstRows:
         mark = separator.encode()
-        dialect = Dialect(
-            separator, trim_spaces=separator != " " and 2 * head.count(mark + b" ") > head.count(mark)
-        )
+        is_spaced = separator != " " and 2 * head.count(mark + b" ") > head.count(mark)
+        dialect = Dialect(separator, trim_spaces=is_spaced)
         rows = list(first_rows(byte_array(head), dialect))
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda width: (widths[width], width), default=0)
@@ -81,11 +82,12 @@ def delimited_table(first: DataFile, files: Sequence[DataFile], answers: Answers
     return table
 
 
-def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
+def _choose_reading(path: str, head: bytes, answers: Answers) -> _FirstRows:
     if head.lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n")):
         raise DataError(f"{path}: this is JSON. Write it as CSV, TFRecord or Parquet first.")
     for group in [(answers.separator,)] if answers.separator else _SEPARATORS:
-        fitting = [reading for separator in group if (reading := _Reading.of(head, separator)).fits]
+        readings = [_FirstRows.of(head, separator) for separator in group]
+        fitting = [reading for reading in readings if reading.fits]
         fitting = [reading for reading in fitting if reading.naming(answers.label)] or fitting
         if len(fitting) == 1:
             return fitting[0]
@@ -106,20 +108,14 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _Reading:
     )
 
 
-def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | None:
+def _find_header(path: str, reading: _FirstRows, answers: Answers) -> list[str] | None:
     if answers.header is False:
         return None
     label = answers.label
     width = len(reading.rows[0])
     named = reading.naming(label)
-    if misfit := next(
-        (
-            row
-            for row in reading.above
-            if matching_columns(row, [label])[label] and not (named or label.isdecimal())
-        ),
-        None,
-    ):
+    misfit = next((row for row in reading.above if matching_columns(row, [label])[label]), None)
+    if misfit and not named and not label.isdecimal():
         raise DataError(
             f"{path}: the header has {len(misfit)} columns, and the rows have {width}."
             " Give each column a name."
@@ -129,7 +125,7 @@ def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | 
         raise Question(
             f"{path}: is the first row a header? It has no {example(label)}. Pass --header or --no_header."
         )
-    header = named or reading.rows[0] if is_header else None
+    header = (named or reading.rows[0]) if is_header else None
     if header and answers.columns and [name.strip() for name in header] != list(answers.columns):
         raise Question(
             f"{path}: the first row looks like a header, and --columns cannot rename"
@@ -139,7 +135,10 @@ def _find_header(path: str, reading: _Reading, answers: Answers) -> list[str] | 
 
 
 def _looks_like_header(rows: Sequence[Sequence[str]]) -> bool | None:
-    """A header has words above numbers. A row of data has numbers there, or values that come again."""
+    """Whether the first row is a header, or None if the columns disagree or say nothing.
+
+    A header has words above numbers. A row of data has numbers there, or values that come again.
+    """
     verdicts = set()
     for top, *cells in zip(*rows, strict=True):
         cells = [cell for cell in cells if not spellings.is_null(cell)]
@@ -152,7 +151,7 @@ def _looks_like_header(rows: Sequence[Sequence[str]]) -> bool | None:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def _positional_names(path: str, reading: _Reading, answers: Answers) -> list[str]:
+def _positional_names(path: str, reading: _FirstRows, answers: Answers) -> list[str]:
     first = reading.rows[0]
     names = list(answers.columns) or [f"c{number}" for number in range(1, len(first) + 1)]
     if len(names) != len(first) or len(set(names)) < len(names) or not all(names):

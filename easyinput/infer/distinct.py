@@ -13,11 +13,11 @@ from easyinput.decode.vocabulary import KEY_SPACE
 _LONGEST_KEPT = 1024
 
 
-class Distinct:
-    """Keeps the values with the smallest hashes.
+class DistinctSample:
+    """A sample of a column's distinct values: the `size` with the smallest hashes.
 
-    They are a fair sample of the distinct values of the whole input, each with its exact count, and how small
-    the hashes are tells how many values there are.
+    The sample is fair over the whole input, and each value has its exact count. How small the hashes are
+    tells how many distinct values there are.
     """
 
     def __init__(self, size: int = 1024) -> None:
@@ -40,6 +40,7 @@ class Distinct:
 
     @property
     def is_complete(self) -> bool:
+        """Whether the sample has every distinct value."""
         return self._limit == KEY_SPACE
 
     @property
@@ -48,6 +49,6 @@ class Distinct:
 
     @property
     def sample(self) -> dict[str, int]:
-        """The commonest first."""
+        """The sampled values with their counts, the commonest first."""
         ranked = sorted(self._counts, key=lambda key: (-self._counts[key], self._values[key]))
         return {self._values[key]: self._counts[key] for key in ranked}

@@ -41,8 +41,9 @@ def open_table(files: Sequence[DataFile], answers: Answers) -> Table:
     [(kind, first)] = first_files.items()
     if kind == _TEXT:
         return delimited_table(first, files, answers)
-    if flag := next((flag for flag in _TEXT_FLAGS if getattr(answers, flag) not in (None, ())), None):
-        raise Question(f"{first.path} is {kind}, and --{flag} is for text files. Leave it out.")
+    for flag in _TEXT_FLAGS:
+        if getattr(answers, flag) not in (None, ()):
+            raise Question(f"{first.path} is {kind}, and --{flag} is for text files. Leave it out.")
     return _parquet_table(first) if kind == _PARQUET else _tfrecord_table(files)
 
 
@@ -77,7 +78,7 @@ def _parquet_table(file: DataFile) -> Table:
 
 
 def _tfrecord_table(files: Sequence[DataFile]) -> Table:
-    """No schema lists the keys, so they are gathered from records all through the files."""
+    """No schema lists the keys of TFRecord files, so they are gathered from records all through them."""
     data = DatasetConfig(input_type=DatasetConfig.TFRecordInput)
     names: set[str] = set()
     for records in Table(data, []).records(files, []):

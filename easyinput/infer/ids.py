@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from easyinput.infer.column import Draft, Options
-from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.column import Draft, OptionTexts
+from easyinput.infer.profile import ColumnProfile, NumericProfile
 
 _FEWEST_BUCKETS = 1000
 _MOST_BUCKETS = 2_000_000
@@ -12,7 +12,7 @@ _BUCKETS_PER_ID = 10
 _LARGEST_VOCABULARY = 50_000
 
 
-def id_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") -> Draft:
+def id_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, reason: str = "") -> Draft:
     draft = hashed(name, f"id{reason}, {how_many(profile)}", profile, {})
     # As an integer, 8.0 is the id 8, which matters where a tool wrote some rows as floats.
     if numbers.count and numbers.are_whole and not numbers.odd_count and not profile.zero_led:
@@ -25,7 +25,8 @@ def id_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") ->
     return draft
 
 
-def hashed(name: str, role: str, profile: Profile, options: Options) -> Draft:
+def hashed(name: str, role: str, profile: ColumnProfile, options: OptionTexts) -> Draft:
+    """A draft with one hashed feature, whose table is sized for the profile's distinct values."""
     wanted = max(_BUCKETS_PER_ID * profile.distinct.count, _FEWEST_BUCKETS)
     step = 10 ** (len(str(wanted)) - 1)
     size = min(-(-wanted // step) * step, _MOST_BUCKETS)
@@ -39,13 +40,13 @@ def hashed(name: str, role: str, profile: Profile, options: Options) -> Draft:
     )
 
 
-def how_many(profile: Profile) -> str:
+def how_many(profile: ColumnProfile) -> str:
     count = profile.distinct.count
     if profile.distinct.is_complete:
-        return f"{count:,} value{'s' * (count != 1)}"
+        return "1 value" if count == 1 else f"{count:,} values"
     return f"about {round(count, 2 - len(str(count))):,} values"
 
 
-def never_repeats(profile: Profile) -> bool:
+def never_repeats(profile: ColumnProfile) -> bool:
     counts = profile.distinct.sample.values()
     return len(counts) >= 0.99 * sum(counts)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from easyinput.infer import numeric, spellings
 from easyinput.infer.answers import Answers, Question
-from easyinput.infer.column import Draft, Options, number, texts
-from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.column import Draft, OptionTexts, number, texts
+from easyinput.infer.profile import NumericProfile, ColumnProfile
 from easyinput.infer.quoting import example, listed
 
 _MOST_CLASSES = 1000
@@ -22,14 +22,16 @@ _CLASS_WORDS = frozenset({"class", "category", "type", "kind", "species"})
 
 @dataclass
 class Target:
+    """The label's draft, with the model options and the metrics that it calls for."""
+
     draft: Draft
     missing: int
     """The rows without a label."""
-    model_options: Options = field(default_factory=dict)
+    model_options: OptionTexts = field(default_factory=dict)
     metrics: tuple[str, ...] = ("auc",)
 
 
-def target_of(name: str, profile: Profile, answers: Answers, decimal_comma: bool) -> Target:
+def target_of(name: str, profile: ColumnProfile, answers: Answers, decimal_comma: bool) -> Target:
     numbers = profile.numbers(decimal_comma)
     subject = f"the label {example(name)}"
     if profile.has_lists:
@@ -60,16 +62,18 @@ def target_of(name: str, profile: Profile, answers: Answers, decimal_comma: bool
             " are not read as numbers. Is it the right --label? If those mean no value, pass --null_values."
         )
     named = [text for text in values if text in known or text.lower() in _CLASSES_LIKE_NULLS]
-    return _classes(name, profile, known if are_numbers else named if len(named) > 1 else values, are_numbers)
+    if are_numbers:
+        return _classes(name, profile, known, are_numbers)
+    return _classes(name, profile, named if len(named) > 1 else values, are_numbers)
 
 
-def _are_classes(name: str, values: list[str], numbers: Numbers, task: str | None) -> bool:
+def _are_classes(name: str, values: list[str], numbers: NumericProfile, task: str | None) -> bool:
     if task:
         return task == "classification"
     return numbers.are_whole and (len(values) == 2 or bool(_CLASS_WORDS & {*spellings.words_of(name)}))
 
 
-def _regression(name: str, profile: Profile, numbers: Numbers, nulls: list[str]) -> Target:
+def _regression(name: str, profile: ColumnProfile, numbers: NumericProfile, nulls: list[str]) -> Target:
     role = f"label: a number to predict, {number(numbers.low, 6)} to {number(numbers.high, 6)}"
     if numbers.are_whole and profile.distinct.count <= 20:
         role += " (for classes, pass --task classification)"
@@ -83,7 +87,7 @@ def _regression(name: str, profile: Profile, numbers: Numbers, nulls: list[str])
     return Target(draft, profile.rows - numbers.count, options, metrics)
 
 
-def _classes(name: str, profile: Profile, commonest_first: list[str], are_numbers: bool) -> Target:
+def _classes(name: str, profile: ColumnProfile, commonest_first: list[str], are_numbers: bool) -> Target:
     counts = profile.distinct.sample
     classes = [text for text in commonest_first if not are_numbers or spellings.is_number(text)]
     if are_numbers:

@@ -8,8 +8,8 @@ from easyinput.columns import Text
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.source import Raw
 from easyinput.infer import ids, numeric, spellings
-from easyinput.infer.column import BAD_CELL, Draft, Options, left_out
-from easyinput.infer.profile import Profile
+from easyinput.infer.column import BAD_CELL, Draft, OptionTexts, left_out
+from easyinput.infer.profile import ColumnProfile
 from easyinput.infer.quoting import as_argument, quoted
 from easyinput.kernels.numbers import NULL_WORDS
 
@@ -19,17 +19,19 @@ _FEWEST_PHRASES = 100
 _MEAN = {"combiner": '"mean"'}
 
 
-class Items:
-    """How a column's cells divide, and a profile of the pieces."""
+class ListProfile:
+    """The separators of a column of lists, with profiles of its items and of their keys and weights."""
 
     def __init__(self, separator: str, kv_separator: str) -> None:
         self.separator = separator
         self.kv_separator = kv_separator
-        self.whole, self.keys, self.weights = (Profile(of_items=True) for _ in range(3))
+        self.whole = ColumnProfile(of_items=True)
+        self.keys = ColumnProfile(of_items=True)
+        self.weights = ColumnProfile(of_items=True)
 
     @classmethod
-    def within(cls, profile: Profile) -> Items | None:
-        """Judged from a sample of the cells. `add` then takes them all."""
+    def within(cls, profile: ColumnProfile) -> ListProfile | None:
+        """An empty one for a column whose sampled cells look like lists, or else None. `add` fills it."""
         cells = list(profile.distinct.sample)
         separator = "" if profile.has_lists else next((s for s in _SEPARATORS if _divides(profile, s)), None)
         if separator is None:
@@ -43,7 +45,7 @@ class Items:
         column = raw.column
         if self.separator and isinstance(column.values, Text):
             cells = ops.zeroed(column.values, ops.parse(column.values, "int64", NULL_WORDS).missing)
-            # Gaps count, since a vector keeps their places.
+            # Empty items are kept, since they hold a place in a vector.
             raw = Raw(ops.split(cells, self.separator, keep_empty=True))
         self.whole.add(raw)
         if self.kv_separator and isinstance(raw.column.values, Text):
@@ -52,7 +54,7 @@ class Items:
             self.weights.add(Raw(raw.column.with_values(weights)))
 
 
-def list_draft(name: str, items: Items, decimal_comma: bool, wanted: str | None) -> Draft:
+def list_draft(name: str, items: ListProfile, decimal_comma: bool, wanted: str | None) -> Draft:
     """`wanted` is "id" or "amount" if the user has said which the items are."""
     profile = items.whole
     numbers = items.whole.numbers(decimal_comma)
@@ -70,7 +72,7 @@ def list_draft(name: str, items: Items, decimal_comma: bool, wanted: str | None)
     return _numbers_draft(name, profile, options | numeric.scaling(numbers))
 
 
-def _are_amounts(name: str, profile: Profile) -> bool:
+def _are_amounts(name: str, profile: ColumnProfile) -> bool:
     numbers = max(profile.with_point, profile.with_comma, key=lambda numbers: numbers.count)
     if numbers.count <= 10 * numbers.odd_count or numbers.largest_size > 2**53:
         return False
@@ -78,7 +80,7 @@ def _are_amounts(name: str, profile: Profile) -> bool:
     return not numbers.are_whole or is_mask or not spellings.VECTOR_WORDS.isdisjoint(spellings.words_of(name))
 
 
-def _ids_draft(name: str, items: Items, options: Options, decimal_comma: bool) -> Draft:
+def _ids_draft(name: str, items: ListProfile, options: OptionTexts, decimal_comma: bool) -> Draft:
     profile = items.whole
     odd_weights = list(items.weights.numbers(decimal_comma).odd.sample)
     are_words = items.separator == " " and 2 * profile.with_point.count < profile.filled
@@ -100,7 +102,7 @@ def _ids_draft(name: str, items: Items, options: Options, decimal_comma: bool) -
     return draft
 
 
-def _numbers_draft(name: str, profile: Profile, options: Options) -> Draft:
+def _numbers_draft(name: str, profile: ColumnProfile, options: OptionTexts) -> Draft:
     steps, width = profile.longest
     sequence = {"feature_type": "SequenceFeature", "sub_feature_type": "RawFeature"}
     if width > 1:
@@ -119,13 +121,16 @@ def _items(cells: Sequence[str], separator: str) -> list[str]:
     return [item.strip() for cell in cells for item in cell.split(separator) if item.strip()]
 
 
-def _divides(profile: Profile, separator: str) -> bool:
-    """Names and phrases have commas and spaces too, but their pieces seldom come again."""
+def _divides(profile: ColumnProfile, separator: str) -> bool:
+    """Whether the separator makes lists of the cells.
+
+    Names and phrases have commas and spaces too, but their parts seldom come again.
+    """
     # Binary data has every byte somewhere.
-    is_binary = profile.share(lambda cell: "\ufffd" in cell) > 0.5
-    share = 0 if is_binary else profile.share(lambda cell: separator in cell)
-    if separator in "\x02|" or share < 0.1:
-        return share >= 0.1
+    is_binary = profile.fraction(lambda cell: "\ufffd" in cell) > 0.5
+    fraction = 0 if is_binary else profile.fraction(lambda cell: separator in cell)
+    if separator in "\x02|" or fraction < 0.1:
+        return fraction >= 0.1
     cells = list(profile.distinct.sample)
     items = _items(cells, separator)
     coded = sum(

@@ -10,7 +10,7 @@ from easyinput.errors import nearest_name
 from easyinput.formats.column_names import matching_columns
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.ids import how_many
-from easyinput.infer.profile import Profile
+from easyinput.infer.profile import ColumnProfile
 from easyinput.infer.quoting import example, listed
 from easyinput.infer.spellings import words_of
 from easyinput.infer.survey import Survey
@@ -21,18 +21,22 @@ _RATING_WORDS = frozenset({"rating", "ratings", "stars", "overall", "score"})
 
 
 def with_exact_names(answers: Answers, table: Table) -> Answers:
-    """Before the rows are read, so that a slip is answered at once."""
+    """The answers with the table's own column names. This reads no row, so a slip is reported at once."""
     is_open = table.named_by_position and not answers.label.isdecimal() and not _find(answers.label, table)
     chosen = {flag: _columns(getattr(answers, flag), flag, table) for flag in ("ids", "amounts", "drop")}
     label = answers.label if is_open else _column(answers.label, "label", table)
     named = [label, *(name for names in chosen.values() for name in names)]
-    if twice := next((name for name in named if named.count(name) > 1), None):
+    twice = next((name for name in named if named.count(name) > 1), None)
+    if twice:
         raise Question(f"{example(twice)} is in more than one of --label, --ids, --amounts and --drop.")
     return replace(answers, label=label, ids=chosen["ids"], amounts=chosen["amounts"], drop=chosen["drop"])
 
 
 def adopt_label(label: str, path: str, survey: Survey) -> None:
-    """Without a header, a name can only mean the one column of stars, or of 0 and 1 at an end of the row."""
+    """Gives the label's name to a column of a file without a header.
+
+    That must be the only column of star ratings, or the only one of 0 and 1 and at an end of the row.
+    """
     names = survey.table.names
     profiles = survey.profiles
     is_rating = not _RATING_WORDS.isdisjoint(words_of(label))
@@ -57,17 +61,17 @@ def adopt_label(label: str, path: str, survey: Survey) -> None:
     )
 
 
-def _holds_bits(profile: Profile) -> bool:
+def _holds_bits(profile: ColumnProfile) -> bool:
     return set(profile.distinct.sample) == {"0", "1"}
 
 
-def _holds_stars(profile: Profile) -> bool:
+def _holds_stars(profile: ColumnProfile) -> bool:
     numbers = profile.with_point
     return not numbers.odd_count and 2 < profile.distinct.count <= 11 and 0 <= numbers.low < numbers.high == 5
 
 
 def _columns(words: Sequence[str], flag: str, table: Table) -> list[str]:
-    """Commas and ranges stand for several names, unless a column is called just that."""
+    """The columns that a flag names. Commas and ranges stand for several, unless a column is called so."""
     parts = (part for word in words for part in ([word] if _find(word, table) else word.split(",")))
     names = (name for part in parts for name in ([part] if _find(part, table) else expand_names(part)))
     return list(dict.fromkeys(_column(name, flag, table) for name in names))

@@ -1,4 +1,4 @@
-"""Columns of amounts and of times, scaled so that a model can learn from them."""
+"""Columns of numbers and of times, scaled so that a model can learn from them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 
 from easyinput.infer import spellings
-from easyinput.infer.column import BAD_CELL, Draft, Options, left_out, number
-from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.column import BAD_CELL, Draft, OptionTexts, left_out, number
+from easyinput.infer.profile import ColumnProfile, NumericProfile
 from easyinput.infer.quoting import as_argument
 
 _RAW = {"feature_type": "RawFeature"}
@@ -18,9 +18,9 @@ _LOG = {"normalizer_fn": '"signed_log1p"'}
 _EXACT_IN_FLOAT32 = 2**24
 _LARGEST_FLOAT32 = 3e38
 _DAY = 86_400
-_MOST_ODD_SHARE = 0.02
+_MOST_ODD_FRACTION = 0.02
 _TIMES_TO_BE_A_MARK = 5
-# Such as "n.d.", "refused", "<0.1" or a date of zeros.
+# Texts that stand for no value, such as "n.d.", "refused", "<0.1" or a date of zeros.
 _MARK = re.compile(r"[^@]{1,8}|[\W0]+")
 # Seconds since 1970: from 1973 for a column named like a time, else from 1990; up to 2040.
 _NAMED_EPOCH = 1e8
@@ -28,16 +28,17 @@ _UNNAMED_EPOCH = 6.3e8
 _LAST_EPOCH = 2.2e9
 
 
-def odd_as_nulls(numbers: Numbers, rows: int) -> list[str] | None:
+def odd_as_nulls(numbers: NumericProfile, rows: int) -> list[str] | None:
     """The values that are no numbers, if they can pass for missing: known marks, or a few strays."""
     odd = numbers.odd.sample
     strays = sum(count for text, count in odd.items() if not spellings.is_null(text))
     is_one_word = len(odd) == 1 and strays < numbers.count and not any(map(str.isdigit, "".join(odd)))
-    is_few = strays <= max(_MOST_ODD_SHARE * rows, 1) or is_one_word
+    is_few = strays <= max(_MOST_ODD_FRACTION * rows, 1) or is_one_word
     return list(odd) if numbers.odd.is_complete and is_few and numbers.count else None
 
 
-def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = "") -> Draft:
+def amount_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, reason: str = "") -> Draft:
+    """The draft of a column whose numbers are quantities, not ids. `reason` goes into its comment."""
     nulls = odd_as_nulls(numbers, profile.rows)
     if nulls is None:
         return left_out(
@@ -48,7 +49,8 @@ def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = ""
             next(iter(numbers.odd.sample), ""),
         )
     strays = [text for text in nulls if not spellings.is_null(text)]
-    if private := [text for text in strays if not _is_mark(text, numbers.odd.sample[text])]:
+    private = [text for text in strays if not _is_mark(text, numbers.odd.sample[text])]
+    if private:
         return left_out(
             name,
             "it has other text among its numbers",
@@ -74,8 +76,8 @@ def amount_draft(name: str, profile: Profile, numbers: Numbers, reason: str = ""
     return draft
 
 
-def scaling(numbers: Numbers) -> Options:
-    """A long tail would squeeze most values into one end of a range."""
+def scaling(numbers: NumericProfile) -> OptionTexts:
+    """The options that scale a column: a logarithm if it has a long tail, and else its range."""
     low = numbers.low
     high = numbers.high
     largest = numbers.largest_size
@@ -87,8 +89,8 @@ def scaling(numbers: Numbers) -> Options:
     return {"min_val": number(low, 15), "max_val": number(high, 15)}
 
 
-def round_range(numbers: Numbers) -> tuple[float, float]:
-    """Widened to three digits of its width, since the exact ends are the values of two rows."""
+def round_range(numbers: NumericProfile) -> tuple[float, float]:
+    """The range, widened to three digits of its width, since its exact ends are the values of two cells."""
     low = Decimal(str(numbers.low))
     high = Decimal(str(numbers.high))
     step = Decimal(10) ** ((high - low).adjusted() - 2)
@@ -96,12 +98,12 @@ def round_range(numbers: Numbers) -> tuple[float, float]:
 
 
 def _is_mark(text: str, times: int) -> bool:
-    """Whether a stray may go into `null_values`. Other text may be somebody's data in the wrong column."""
+    """Whether a text among numbers may go into `null_values`. Other text may be private data, misplaced."""
     return times >= _TIMES_TO_BE_A_MARK or _MARK.fullmatch(text) is not None
 
 
-def ticks_a_second(numbers: Numbers, is_named: bool) -> int | None:
-    """If the numbers could be times since 1970, in seconds or a finer unit."""
+def ticks_a_second(numbers: NumericProfile, is_named: bool) -> int | None:
+    """The unit, as 1, 10**3, 10**6 or 10**9, in which the numbers could be times since 1970, or None."""
     first = _NAMED_EPOCH if is_named else _UNNAMED_EPOCH
     units = (10**digits for digits in (0, 3, 6, 9))
     return next(
@@ -109,8 +111,8 @@ def ticks_a_second(numbers: Numbers, is_named: bool) -> int | None:
     )
 
 
-def time_draft(name: str, profile: Profile, numbers: Numbers, unit: int) -> Draft:
-    """The trend, and the time of day and of week as points on a circle."""
+def time_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, unit: int) -> Draft:
+    """The draft of a time: its trend, and the time of day and of week as points on a circle."""
     draft = amount_draft(name, profile, numbers)
     if not draft.features:
         return draft
@@ -118,23 +120,26 @@ def time_draft(name: str, profile: Profile, numbers: Numbers, unit: int) -> Draf
         # The trend runs from 0 to 1 over just the period that the data covers.
         draft.features[""] |= {"min_val": number(numbers.low, 15), "max_val": number(numbers.high, 15)}
     days = (numbers.high - numbers.low) / (_DAY * unit)
-    has_hours = profile.share(lambda text: _has_hours(text, unit))
+    has_hours = profile.fraction(lambda text: _has_hours(text, unit))
     cycles = {"day": _DAY} if has_hours and days > 1 else {}
-    cycles |= {"week": 7 * _DAY} if days > 7 else {}
+    if days > 7:
+        cycles["week"] = 7 * _DAY
     for cycle, seconds in cycles.items():
-        # From the middle of the data, since the angle is rounded to float32.
+        # Measure the angle from the middle of the data, to keep it small: it is rounded to float32.
         start = numbers.mean - numbers.mean % (seconds * unit)
         radians = {"min_val": number(start, 15), "max_val": number(start + seconds * unit / math.tau, 15)}
         for function in ("sin", "cos"):
             draft.features[f"_{cycle}_{function}"] = (
                 _RAW | radians | {"normalizer_fn": f'"tf.math.{function}"'}
             )
-    draft.role = f"time over {days:,.0f} days" + f", with the time of {' and '.join(cycles)}" * bool(cycles)
+    draft.role = f"time over {days:,.0f} days"
+    if cycles:
+        draft.role += f", with the time of {' and '.join(cycles)}"
     draft.input_type = "DOUBLE"
     return draft
 
 
-def iso_time_draft(name: str, profile: Profile) -> Draft:
+def iso_time_draft(name: str, profile: ColumnProfile) -> Draft:
     draft = time_draft(name, profile, profile.as_times, 1)
     draft.input_type = "STRING"
     draft.field_options["iso_time"] = "true"
@@ -149,6 +154,6 @@ def _has_hours(text: str, unit: int) -> bool:
     return re.match(r".{10}[T ](?!00:00)", text) is not None
 
 
-def _float_type(numbers: Numbers) -> str:
+def _float_type(numbers: NumericProfile) -> str:
     is_narrow = numbers.largest_size > 10_000 * (numbers.high - numbers.low)
     return "DOUBLE" if numbers.largest_size > _EXACT_IN_FLOAT32 or is_narrow else "FLOAT"

@@ -17,7 +17,7 @@ from easyinput.infer.formats import open_table
 from easyinput.infer.labels import Target, target_of
 from easyinput.infer.quoting import as_argument, example
 from easyinput.infer.roles import draft_columns
-from easyinput.infer.survey import Progress, Survey
+from easyinput.infer.survey import OnProgress, Survey
 from easyinput.infer.table import Table
 from easyinput.reading.files import find_files
 from easyinput.storage.urls import without_secrets
@@ -30,6 +30,8 @@ _SIZES = ((10**7, 1, 4096, 1), (10**6, 5, 1024, 1), (30_000, 10, 256, 3), (3000,
 
 @dataclass(frozen=True)
 class Outline:
+    """All that `init` has inferred, from which the config's text is written."""
+
     table: Table
     """Its `data` has every option of `data_config` but the fields."""
     target: Target
@@ -40,7 +42,8 @@ class Outline:
     warnings: Sequence[str]
 
 
-def outline_of(train_path: str, eval_path: str, answers: Answers, progress: Progress = int) -> Outline:
+def outline_of(train_path: str, eval_path: str, answers: Answers, progress: OnProgress = int) -> Outline:
+    """Reads every row of both inputs. `eval_path` may be empty, and `progress` takes counts of rows."""
     train, evaluation = (find_files(split_paths(path)) for path in (train_path, eval_path))
     place = without_secrets(train_path)
     table = open_table([*train, *evaluation], answers)
@@ -54,7 +57,10 @@ def outline_of(train_path: str, eval_path: str, answers: Answers, progress: Prog
     target = target_of(answers.label, survey.profiles[answers.label], answers, decimal_comma)
     others = [name for name in table.names if name != answers.label]
     classes = set(survey.profiles[answers.label].distinct.sample) - set(target.draft.null_values)
-    drafts = [_sparing(classes, draft) for draft in draft_columns(survey, others, answers, decimal_comma)]
+    drafts = [
+        _unless_nulls_are_classes(classes, draft)
+        for draft in draft_columns(survey, others, answers, decimal_comma)
+    ]
     if not any(draft.features for draft in drafts):
         reasons = "".join(f" {example(draft.name)} is {draft.role}." for draft in drafts[:5])
         raise Question(
@@ -92,16 +98,17 @@ def _require_rows(path: str, survey: Survey) -> None:
         raise DataError(f"{path}: no rows to read. Check the path.")
 
 
-def _sparing(classes: set[str], draft: Draft) -> Draft:
-    """`null_values` holds for every field, so one column's word for no value must not be a label."""
-    if text := next((text for text in draft.null_values if text in classes), None):
+def _unless_nulls_are_classes(classes: set[str], draft: Draft) -> Draft:
+    """The draft, left out if one of its null values is also a class: `null_values` holds for every field."""
+    text = next((text for text in draft.null_values if text in classes), None)
+    if text:
         reason = f"it has {example(text)} among its numbers, which is also a label"
         return left_out(draft.name, reason, f"Empty those cells, or pass --ids {as_argument(draft.name)}.")
     return draft
 
 
 def _needs_trimming(draft: Draft, survey: Survey) -> bool:
-    """Values were profiled without their outer spaces, and those that the config lists must match."""
+    """Whether a column needs `trim_spaces`, since its values were profiled without their outer spaces."""
     profile = survey.profiles[draft.name]
     is_listed = "label_vocab" in draft.field_options or bool(draft.null_values)
     return profile.padded > 0 and (is_listed or (draft.input_type == "STRING" and bool(draft.features)))
@@ -120,8 +127,8 @@ def _skip_bad_rows(survey: Survey, target: Target) -> list[str]:
         )
     if warnings:
         policy = survey.table.data.bad_rows
-        # The limit is judged as rows are read, and the first piece read may hold all the bad ones.
-        worst = (survey.malformed + target.missing) / survey.largest_piece
+        # The limit is judged as rows are read, and the first split read may hold all the bad ones.
+        worst = (survey.malformed + target.missing) / survey.largest_split
         policy.action = policy.SKIP
         policy.max_fraction = min(math.ceil(200 * worst + 1) / 100, 1)
     return warnings

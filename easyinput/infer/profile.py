@@ -14,25 +14,28 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.source import Raw
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.formats.arrow_columns import raw_of
-from easyinput.infer.distinct import Distinct
+from easyinput.infer.distinct import DistinctSample
 from easyinput.kernels.numbers import DECIMAL_COMMA, NULL_WORDS, REFUSE_GROUPING
 
 _MOST_ODD_SPELLINGS = 20
 _LARGEST_SUMMED = 1e100
 
 
-class Numbers:
-    """A column as the decoder would read it in a numeric field."""
+class NumericProfile:
+    """The statistics of a column as the decoder would read it in a numeric field."""
 
     def __init__(self, flags: int) -> None:
         self._flags = flags | NULL_WORDS
-        self.count = self.whole = self.odd_count = 0
+        self.count = 0
+        self.whole = 0
+        self.odd_count = 0
         self.low = math.inf
         self.high = -math.inf
-        self._sum = self._absolute_sum = 0.0
+        self._sum = 0.0
+        self._absolute_sum = 0.0
         self._log_sum = 0.0
-        self.odd = Distinct(_MOST_ODD_SPELLINGS)
-        """What is neither a number nor a spelling of null that the decoder knows."""
+        self.odd = DistinctSample(_MOST_ODD_SPELLINGS)
+        """The texts that are neither a number nor a spelling of null that the decoder knows."""
 
     def add(self, text: Text, is_typed: bool) -> None:
         parsed = self._parse(text, "float64", is_typed)
@@ -40,10 +43,12 @@ class Numbers:
         if self.odd.is_complete:
             self.odd.add(text[parsed.bad])
         good = ~(parsed.bad | parsed.missing)
-        if len(values := parsed.values[good]):
+        values = parsed.values[good]
+        if len(values):
             self.count += len(values)
             self.whole += int((~self._parse(text[good], "int64", is_typed).bad).sum())
-            self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+            self.low = min(self.low, float(values.min()))
+            self.high = max(self.high, float(values.max()))
             values = values.clip(-_LARGEST_SUMMED, _LARGEST_SUMMED)
             self._sum += float(values.sum())
             self._absolute_sum += float(np.abs(values).sum())
@@ -66,6 +71,7 @@ class Numbers:
 
     @property
     def usual_size(self) -> float:
+        """The mean magnitude."""
         return self._absolute_sum / self.count
 
     @property
@@ -73,31 +79,36 @@ class Numbers:
         return max(-self.low, self.high)
 
 
-class Times(Numbers):
-    """A column as the decoder would read it under `iso_time`."""
+class TimeProfile(NumericProfile):
+    """The statistics of a column as the decoder would read it under `iso_time`."""
 
     def _parse(self, text: Text, dtype: str, is_typed: bool) -> Parsed:
         parsed = CompiledBackend().parse_time(text)
         return Parsed(parsed.values.astype(dtype), parsed.missing, parsed.bad)
 
 
-class Profile:
-    """Of a column's values or, where it holds lists, of their items."""
+class ColumnProfile:
+    """The statistics of a column's values or, where it holds lists, of their items."""
 
     def __init__(self, nulls: Vocabulary | None = None, of_items: bool = False) -> None:
         self._nulls = nulls
-        self.rows = self.filled = self.padded = self.zero_led = self.truths = 0
+        self.rows = 0
+        # The numbers of values that are not missing, have outer spaces, have a leading zero, and are bools.
+        self.filled = 0
+        self.padded = 0
+        self.zero_led = 0
+        self.truths = 0
         self.is_text = False
-        self.distinct = Distinct()
+        self.distinct = DistinctSample()
         # As in the decoder, digits inside a list are never grouped.
         grouping = 0 if of_items else REFUSE_GROUPING
-        self.with_point = Numbers(0)
-        self.with_comma = Numbers(DECIMAL_COMMA | grouping)
-        self.as_times = Times(0)
+        self.with_point = NumericProfile(0)
+        self.with_comma = NumericProfile(DECIMAL_COMMA | grouping)
+        self.as_times = TimeProfile(0)
         self.longest = [0, 0]
         """The most items in a row's list, and in a list inside that."""
         self.lengths: set[int] = set()
-        """Of the rows' lists that are not empty; enough of them to tell if they differ."""
+        """Some lengths of the lists that are not empty: enough to tell whether they differ."""
 
     def add(self, raw: Raw) -> None:
         ops = CompiledBackend()
@@ -111,7 +122,8 @@ class Profile:
         self.padded += int((text.lengths < cells.lengths).sum())
         if self._nulls:
             text = text[ops.look_up(text, self._nulls) == len(self._nulls)]
-        if not len(text := text[text.lengths > 0]):
+        text = text[text.lengths > 0]
+        if not len(text):
             return
         self.filled += len(text)
         self.is_text |= not is_typed
@@ -128,15 +140,15 @@ class Profile:
 
     @property
     def has_lists(self) -> bool:
-        """Typed formats often wrap a single value in a list."""
+        """Whether any row has several values. Typed formats often wrap a single value in a list."""
         return max(self.longest) > 1
 
-    def share(self, test: Callable[[str], object]) -> float:
-        """Of the distinct values."""
+    def fraction(self, test: Callable[[str], object]) -> float:
+        """The fraction of the sampled distinct values that pass the test."""
         sample = self.distinct.sample
         return sum(bool(test(value)) for value in sample) / max(len(sample), 1)
 
-    def numbers(self, decimal_comma: bool) -> Numbers:
+    def numbers(self, decimal_comma: bool) -> NumericProfile:
         return self.with_comma if decimal_comma else self.with_point
 
     def _add_lengths(self, column: Column) -> None:

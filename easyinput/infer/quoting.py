@@ -21,11 +21,13 @@ def example(value: str) -> str:
 
 def listed(values: Iterable[str]) -> str:
     examples = [example(value) for value in values]
-    return ", ".join(examples[:_MOST_LISTED]) + ", ..." * (len(examples) > _MOST_LISTED)
+    if len(examples) > _MOST_LISTED:
+        examples[_MOST_LISTED:] = ["..."]
+    return ", ".join(examples)
 
 
 def as_argument(text: str) -> str:
-    """Ready to be pasted after a flag."""
+    """The text quoted for a shell, ready to be pasted after a flag."""
     return shlex.quote("".join(char if char.isprintable() else _escaped(char) for char in text))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from easyinput.infer import ids, numeric, spellings
 from easyinput.infer.answers import Answers
 from easyinput.infer.column import Draft, left_out
-from easyinput.infer.lists import Items, list_draft
-from easyinput.infer.profile import Numbers, Profile
+from easyinput.infer.lists import ListProfile, list_draft
+from easyinput.infer.profile import ColumnProfile, NumericProfile
 from easyinput.infer.survey import Survey
 
 # Below this, any column may happen not to repeat.
@@ -22,15 +22,20 @@ _COUNTING_WORDS = frozenset({"n", "num", "number", "count", "total"})
 
 
 def draft_columns(survey: Survey, names: Sequence[str], answers: Answers, decimal_comma: bool) -> list[Draft]:
-    judges = [_Judge(name, survey, answers, decimal_comma) for name in names]
-    if lists := {judge.name: judge.items for judge in judges if judge.items}:
+    """A draft for each named column. If some hold lists, the files are read again to profile their items."""
+    choosers = [_RoleChooser(name, survey, answers, decimal_comma) for name in names]
+    if lists := {chooser.name: chooser.items for chooser in choosers if chooser.items}:
         for records in survey.again(list(lists)):
-            for name, items in lists.items() if records.rows else ():
+            if not records.rows:
+                continue
+            for name, items in lists.items():
                 items.add(records.source.field(name))
-    return [judge.draft() for judge in judges]
+    return [chooser.draft() for chooser in choosers]
 
 
-class _Judge:
+class _RoleChooser:
+    """Decides the role of one column, from its flags, its name and its profile."""
+
     def __init__(self, name: str, survey: Survey, answers: Answers, decimal_comma: bool) -> None:
         self.name = name
         self._answers = answers
@@ -41,9 +46,9 @@ class _Judge:
         self._words = spellings.words_of(name)
         self._wanted = "id" if name in answers.ids else "amount" if name in answers.amounts else None
         self._useless = self._why_useless()
-        is_plain = self._is_dressed or self._is_iso_time
+        is_plain = self._is_formatted or self._is_iso_time
         may_divide = self._profile.has_lists or (self._numbers.odd_count and not is_plain)
-        self.items = Items.within(self._profile) if may_divide and not self._useless else None
+        self.items = ListProfile.within(self._profile) if may_divide and not self._useless else None
 
     def draft(self) -> Draft:
         name = self.name
@@ -61,7 +66,7 @@ class _Judge:
             return ids.id_draft(name, profile, numbers)
         if self._is_numeric:
             return self._numeric_draft()
-        if self._is_dressed and self._named_as() != "id" and profile.distinct.count > _MOST_SMALL_CODES:
+        if self._is_formatted and self._named_as() != "id" and profile.distinct.count > _MOST_SMALL_CODES:
             return numeric.amount_draft(name, profile, numbers)
         return self._id_draft()
 
@@ -82,11 +87,10 @@ class _Judge:
             return "it is missing in all rows but one"
         if self._is_iso_time:
             return ""
-        if profile.share(lambda text: spellings.is_date(text) or spellings.is_null(text)) > 0.8 and not all(
-            map(spellings.is_null, sample)
-        ):
+        dates_or_nulls = profile.fraction(lambda text: spellings.is_date(text) or spellings.is_null(text))
+        if dates_or_nulls > 0.8 and not all(map(spellings.is_null, sample)):
             return "dates as text; written like 2024-03-01 they would become features"
-        if profile.share(lambda text: text[0] in "[{" and (text[-1] in "]}" or len(text) > 500)) > 0.8:
+        if profile.fraction(lambda text: text[0] in "[{" and (text[-1] in "]}" or len(text) > 500)) > 0.8:
             return "nested values; as a|b|c they would become a list"
         return ""
 
@@ -99,18 +103,18 @@ class _Judge:
 
     @property
     def _is_iso_time(self) -> bool:
-        """A few dates in another form would pass for strays, and be lost."""
+        """Whether the column holds ISO times and no dates of another form, which would be lost as strays."""
         times = self._profile.as_times
         is_mixed = any(map(spellings.is_date, times.odd.sample))
         return not is_mixed and numeric.odd_as_nulls(times, self._profile.rows) is not None
 
     @property
-    def _is_dressed(self) -> bool:
-        """Amounts with a currency, a percent sign or thousands separators."""
-        return self._profile.share(spellings.is_dressed_number) > 0.9
+    def _is_formatted(self) -> bool:
+        """Whether the column holds numbers with a currency, a percent sign or thousands separators."""
+        return self._profile.fraction(spellings.is_formatted_number) > 0.9
 
     def _named_as(self) -> str | None:
-        """The last word that tells: `user_age` is an amount, and `age_group` an id."""
+        """The role that the name's last known word suggests: `user_age` is an amount, `age_group` an id."""
         if "row" in self._words or self._words == ["number"]:
             return "id"
         if "per" in self._words or not _COUNTING_WORDS.isdisjoint(self._words[:1]):
@@ -128,20 +132,17 @@ class _Judge:
         unit = numeric.ticks_a_second(numbers, named == "time")
         if unit and (named == "time" or (not named and numbers.high - numbers.low > 3600 * unit)):
             return numeric.time_draft(name, profile, numbers, unit)
-        is_long = numbers.largest_size > 2**53 and profile.share(str.isdecimal) > 0.9
+        is_long = numbers.largest_size > 2**53 and profile.fraction(str.isdecimal) > 0.9
         if is_long and (profile.is_text or numbers.are_whole):
             return self._id_draft(" (too long for a number)")
         if not numbers.are_whole:
             return numeric.amount_draft(name, profile, numbers)
         if profile.zero_led and named != "amount":
             return self._id_draft(" (it has leading zeros)")
-        if named in ("id", "amount"):
-            by_name = " (by its name)"
-            return (
-                self._id_draft(by_name)
-                if named == "id"
-                else numeric.amount_draft(name, profile, numbers, by_name)
-            )
+        if named == "id":
+            return self._id_draft(" (by its name)")
+        if named == "amount":
+            return numeric.amount_draft(name, profile, numbers, " (by its name)")
         if numeric.odd_as_nulls(numbers, profile.rows) is None or any(map(_is_code, numbers.odd.sample)):
             return self._id_draft(" (not all are numbers)")
         if _are_codes(profile, numbers):
@@ -160,13 +161,13 @@ def _is_code(text: str) -> bool:
     return text.isalnum() and not text.isalpha()
 
 
-def _are_codes(profile: Profile, numbers: Numbers) -> bool:
-    """For whole numbers whose name says nothing. Counts thin out as they grow; codes fill their range."""
+def _are_codes(profile: ColumnProfile, numbers: NumericProfile) -> bool:
+    """Whether whole numbers look like ids: counts thin out as they grow, while ids fill their range."""
     if _are_scattered(profile):
         return True
     low = numbers.low
     if low == -1:
-        # Beside large codes, it stands for none.
+        # Beside large ids, -1 stands for a missing one.
         least = min((int(text) for text in profile.distinct.sample if text.isdecimal()), default=0)
         low = least if least >= 1000 else low
     distinct = profile.distinct.count
@@ -183,9 +184,9 @@ def _are_codes(profile: Profile, numbers: Numbers) -> bool:
     return low >= 1000 and step % 5 != 0 and (numbers.count > 4 * distinct or span > 100 * distinct)
 
 
-def _are_scattered(profile: Profile) -> bool:
-    """An amount is about as common as its neighbours, unless it is round. A code owes them nothing."""
-    # -1 often stands for no code, and 0 or less for an amount.
+def _are_scattered(profile: ColumnProfile) -> bool:
+    """Whether many numbers that are not round are far commoner than their neighbours, as ids can be."""
+    # -1 often stands for a missing id. Any other number below 1 suggests an amount.
     sample = {text: count for text, count in profile.distinct.sample.items() if text != "-1"}
     if not all(text.isdecimal() and text != "0" and len(text) < 20 for text in sample):
         return False

@@ -6,7 +6,7 @@ import re
 
 from easyinput.kernels.numbers import NULL_SPELLINGS
 
-# Beyond those that every numeric field takes as missing.
+# Spellings of a missing value, beyond those that every numeric field knows.
 NULL_MARKS = frozenset(
     {"?", "-", "--", "\u2013", "\u2014", ".", "#n/a", "<na>", "n.a.", "nil", "(null)", "missing", "unknown"}
     | {"undefined", "inf", "+inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#num!"}
@@ -31,7 +31,7 @@ VECTOR_WORDS = frozenset({"vec", "vector", "emb", "embed", "embedding", "embeddi
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _DIGITS = r"([0-9]+|[1-9][0-9]{0,2}([,.'\s][0-9]{3}){1,3})([.,][0-9]+)?"
-_DRESSED_NUMBER = re.compile(rf"[-+(\u2212]?([$€£¥]\s?)?-?{_DIGITS}(\s?[$€£¥%])?\)?")
+_FORMATTED_NUMBER = re.compile(rf"[-+(\u2212]?([$€£¥]\s?)?-?{_DIGITS}(\s?[$€£¥%])?\)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"[0-9]{4}([-/.])[0-9]{1,2}\2[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\3([0-9]{2}|[0-9]{4})"
@@ -47,13 +47,13 @@ def words_of(name: str) -> list[str]:
 
 
 def is_number(text: str) -> bool:
-    """With a decimal point or a decimal comma."""
+    """Whether the text is a number, with a decimal point or a decimal comma."""
     return _NUMBER.fullmatch(text.strip()) is not None
 
 
-def is_dressed_number(text: str) -> bool:
-    """With or without a currency, a percent sign or thousands separators."""
-    return _DRESSED_NUMBER.fullmatch(text) is not None
+def is_formatted_number(text: str) -> bool:
+    """Whether the text is a number, perhaps with a currency, a percent sign or thousands separators."""
+    return _FORMATTED_NUMBER.fullmatch(text) is not None
 
 
 def is_grouped(text: str, mark: str) -> bool:

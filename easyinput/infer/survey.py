@@ -9,27 +9,30 @@ import numpy as np
 from easyinput.decode.fields import FieldRules
 from easyinput.decode.source import Records
 from easyinput.formats.csv.cells import CsvRecords
-from easyinput.infer.profile import Profile
+from easyinput.infer.profile import ColumnProfile
 from easyinput.infer.table import Table
 from easyinput.reading.bad_rows import describe
 from easyinput.reading.files import DataFile
 
-Progress = Callable[[int], object]
+OnProgress = Callable[[int], object]
 
 
 class Survey:
+    """The profile of each column and the counts of rows, from one pass over the train and the eval files."""
+
     def __init__(
-        self, table: Table, train: Sequence[DataFile], evaluation: Sequence[DataFile], progress: Progress
+        self, table: Table, train: Sequence[DataFile], evaluation: Sequence[DataFile], progress: OnProgress
     ) -> None:
         self.table = table
         self._files = [*train, *evaluation]
         self._progress = progress
         rules = FieldRules({}, null_values=tuple(table.data.null_values))
         self.profiles = {
-            name: Profile(rules.null_texts if rules.null_values else None) for name in table.names
+            name: ColumnProfile(rules.null_texts if rules.null_values else None) for name in table.names
         }
-        self.largest_piece = 0
-        self.rows = self.malformed = 0
+        self.largest_split = 0
+        self.rows = 0
+        self.malformed = 0
         self.first_malformed = ""
         self.has_line_breaks = False
         self._read(train)
@@ -37,7 +40,7 @@ class Survey:
         self._read(evaluation)
 
     def again(self, names: Sequence[str]) -> Iterator[Records]:
-        """For what can only be measured once the first pass has shown how to split a cell."""
+        """A second pass, for what can only be measured once the first has shown how to split a cell."""
         return self._records(self._files, names)
 
     def _records(self, files: Sequence[DataFile], names: Sequence[str]) -> Iterator[Records]:
@@ -48,17 +51,19 @@ class Survey:
     def _read(self, files: Sequence[DataFile]) -> None:
         for records in self._records(files, self.table.names):
             self.rows += records.rows
-            self.largest_piece = max(self.largest_piece, records.rows)
+            self.largest_split = max(self.largest_split, records.rows)
             self.malformed += len(records.malformed)
             if records.malformed and not self.first_malformed:
                 self.first_malformed = describe(records.malformed[0], records)
             self.has_line_breaks = self.has_line_breaks or _has_line_breaks(records, self.table.names)
-            for name, profile in self.profiles.items() if records.rows else ():
-                profile.add(records.source.field(name))
+            if records.rows:
+                for name, profile in self.profiles.items():
+                    profile.add(records.source.field(name))
 
 
 def _has_line_breaks(records: Records, names: Sequence[str]) -> bool:
-    if not isinstance(records, CsvRecords) or not (raw := records.source.matrix(names)):
+    raw = records.source.matrix(names) if isinstance(records, CsvRecords) else None
+    if not raw:
         return False
     cells = raw.column.values
     breaks = np.flatnonzero((cells.data == ord("\n")) | (cells.data == ord("\r")))

@@ -20,6 +20,8 @@ from easyinput.schema import EVAL
 
 @dataclass
 class Table:
+    """The format and the column names of an input."""
+
     data: DatasetConfig
     """The options that say how the files are read."""
     names: list[str]
@@ -33,7 +35,7 @@ class Table:
 
     @classmethod
     def by_name(cls, data: DatasetConfig, header: Sequence[str]) -> Table:
-        """For files whose columns are found by their names."""
+        """The table of files whose columns are found by name. Unnamed and repeated names are unreadable."""
         table = cls(data, [])
         counts = Counter(header)
         for number, name in enumerate(header, 1):

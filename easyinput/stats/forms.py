@@ -1,4 +1,4 @@
-"""Steps that keep to a form of their own, so that one pass can give parsed and encoded values together."""
+"""A step that always gives the parsed form, so that one pass can give parsed and encoded values together."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from easyinput.decode.fields import FieldReader
 from easyinput.features.base import Columns, Step
 
 
-class Parsed(Step):
+class ParsedStep(Step):
     """A step in the parsed form, whatever the plan's. Without `computes`, numbers stay as they were read."""
 
     def __init__(self, step: Step, computes: bool = True) -> None:

@@ -19,13 +19,13 @@ from easyinput.features.targets import Label
 from easyinput.pipeline import Pipeline
 from easyinput.reading.decoder import Decoded
 from easyinput.reading.plan import Plan, by_step
-from easyinput.stats.forms import Parsed
+from easyinput.stats.forms import ParsedStep
 from easyinput.stats.observing import by_key
 
 
 @dataclass(frozen=True)
 class Row:
-    """Values are plain, as JSON takes them."""
+    """A good row in each of its forms. Its values are plain Python, as JSON takes them."""
 
     place: str
     raw: Mapping[str, Any]
@@ -37,12 +37,14 @@ class Row:
 
 @dataclass(frozen=True)
 class Rejected:
+    """A bad row, with its cause."""
+
     place: str
     error: str
 
 
 def first_rows(pipe: Pipeline, mode: str, count: int) -> list[Row | Rejected]:
-    """In file order, good or bad, before any sampler or layout."""
+    """The first `count` rows in file order, good or bad, before any sampler or layout."""
     if own := pipe.own_dataset(mode):
         raise ConfigError(
             f"{own.name} builds its own dataset, which has no raw cells to show."
@@ -51,7 +53,7 @@ def first_rows(pipe: Pipeline, mode: str, count: int) -> list[Row | Rejected]:
     schema = pipe.schema
     if not (steps := schema.steps(mode)) and not schema.rules.fields:
         raise ConfigError("packed files hold blocks, and no rows to show. Use Pipeline.batches().")
-    parsed = [Parsed(step) for step in steps if not isinstance(step, Label)]
+    parsed = [ParsedStep(step) for step in steps if not isinstance(step, Label)]
     # A config without features shows all its cells.
     raw_fields = () if steps else tuple(schema.rules.fields)
     plan = Plan([*steps, *parsed], schema.rules, encoded=True, raw_fields=raw_fields)
@@ -76,7 +78,9 @@ def _rows(decoded: Decoded, plan: Plan) -> Iterator[Row | Rejected]:
 
 
 def _form(step: Step) -> str:
-    return "labels" if isinstance(step, Label) else "parsed" if isinstance(step, Parsed) else "encoded"
+    if isinstance(step, Label):
+        return "labels"
+    return "parsed" if isinstance(step, ParsedStep) else "encoded"
 
 
 def _rejected(bad: BadRow, records: Records) -> Rejected:

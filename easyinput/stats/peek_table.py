@@ -31,7 +31,8 @@ def _lines(row: Row, schema: Schema, width: int) -> Iterator[tuple[str, ...]]:
         return key, cells(fields), *forms
 
     for name, value in row.labels.items():
-        yield f"{name} (label)", cells([name]), *[_spelt(value, width)] * 2
+        label = _spelt(value, width)
+        yield f"{name} (label)", cells([name]), label, label
     for _, config in schema.feature_configs:
         # Weights from a second input would otherwise be shown twice.
         keys = [key for key in feature_keys(config) if key not in config.input_names[1:]]

@@ -12,7 +12,10 @@ import numpy as np
 
 
 class Quantiles:
-    """Exact below `capacity` numbers. Each doubling after that moves a rank by 1 / `capacity` at most."""
+    """A sketch of a stream's quantiles, exact below `capacity` numbers.
+
+    Each doubling of the count after that moves a rank by 1 / `capacity` at most.
+    """
 
     def __init__(self, capacity: int = 8192) -> None:
         self._capacity = capacity
@@ -27,7 +30,8 @@ class Quantiles:
         items = np.asarray(numbers, np.float64).ravel()
         if len(items):
             self.count += len(items)
-            self.low, self.high = min(self.low, float(items.min())), max(self.high, float(items.max()))
+            self.low = min(self.low, float(items.min()))
+            self.high = max(self.high, float(items.max()))
             self._add_at(0, items)
 
     def sample(self) -> tuple[np.ndarray, np.ndarray]:

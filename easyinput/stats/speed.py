@@ -36,6 +36,8 @@ _CACHEABLE_BYTES = 1 << 30
 
 @dataclass(frozen=True)
 class Speed:
+    """The result of `easyinput bench`."""
+
     rows: int
     file_bytes: int | None
     """What those rows take on disk; None if the time ran out before the sample's end."""
@@ -47,6 +49,8 @@ class Speed:
 
 @dataclass(frozen=True)
 class _Pass:
+    """The timing of one pass over the batches. `is_whole` is false if the time ran out."""
+
     rows: int
     seconds: float
     cpu_seconds: float
@@ -84,7 +88,7 @@ def measure(
 
 
 def _timed(batches: Iterable[Any], reader: Reader, limit: float, tick: Callable[[], None]) -> _Pass:
-    """The clock stops at the last batch, since closing an iterator can wait for tf.data's autotuner."""
+    """Times a pass up to its last batch, since closing an iterator can wait for tf.data's autotuner."""
     start = end = time.perf_counter(), time.process_time()
     for count, _ in enumerate(batches, 1):
         end = time.perf_counter(), time.process_time()
@@ -99,7 +103,10 @@ def _timed(batches: Iterable[Any], reader: Reader, limit: float, tick: Callable[
 def _first_stages(
     reader: Reader, limit: float, tick: Callable[[], None]
 ) -> tuple[dict[str, float], Counter[str]]:
-    """One split at a time. Also the time that each step takes on the first, by the fields that it reads."""
+    """The CPU seconds of reading and of decoding a million rows, measured one split at a time.
+
+    Also returns the seconds of each step on the first split, by the fields that it reads.
+    """
     plan = reader.plan.rows
     decoder = Decoder(plan, use_graph=reader.schema.data.decoder == DatasetConfig.GRAPH)
     no_steps = Plan([], plan.rules, plan.encoded, raw_fields=plan.fields)

@@ -20,7 +20,7 @@ _Match = tuple[str, StoredObject | None]
 
 
 def find_objects(pattern: str) -> list[StoredObject]:
-    """By name. Folders and globs leave out what is hidden."""
+    """The objects that a URL, folder or glob names, sorted by name. Folders and globs skip hidden ones."""
     store = store_of(pattern)
     stored = None
     denial = None
@@ -38,7 +38,8 @@ def find_objects(pattern: str) -> list[StoredObject]:
             found = list(Tree(pattern).files(as_folder(pattern)))
         except DeniedError as error:
             # Only a glob, or an empty object with a file's name, can do without this listing.
-            if not (posixpath.splitext(pattern)[1] if stored else _WILDCARD.search(pattern)):
+            can_do_without = posixpath.splitext(pattern)[1] if stored else _WILDCARD.search(pattern)
+            if not can_do_without:
                 raise denial or error from None
         if not found and not stored and _WILDCARD.search(pattern):
             found = _globbed(pattern)
@@ -48,16 +49,15 @@ def find_objects(pattern: str) -> list[StoredObject]:
 
 
 def why_nothing(pattern: str) -> str | None:
-    """What can be told about a URL that matches no object. None for a folder that has only hidden ones."""
+    """Advice for a URL that matches no object, or None if it is a folder that has only hidden ones."""
     if not is_web(pattern) and not _WILDCARD.search(pattern):
         with contextlib.suppress(StoreError):
             store = store_of(pattern)
             folder = as_folder(folder_of(pattern.rstrip("/")))
             if store.children(as_folder(pattern)):
                 return None
-            if not folder.endswith("://") and (
-                nearest := nearest_name(pattern[len(folder) :], store.children(folder))
-            ):
+            neighbours = {} if folder.endswith("://") else store.children(folder)
+            if nearest := nearest_name(pattern[len(folder) :], neighbours):
                 return f"Did you mean {shown(folder + nearest)}?"
     return "Check the URL."
 
@@ -70,12 +70,13 @@ def _globbed(pattern: str) -> list[StoredObject]:
     matches = dict(tree.matches(f"{scheme}://{root}/", parts)) if parts else {}
     for url in sorted(matches, key=lambda url: url if pattern.endswith("/") else url.removesuffix("/")):
         if is_hidden(pattern) or pattern.endswith("/") or not is_hidden(url.removesuffix("/")):
-            found += [stored] if (stored := matches[url]) else tree.files(url)
+            stored = matches[url]
+            found += [stored] if stored else tree.files(url)
     return found
 
 
 class Tree:
-    """A store's folders, with as few requests as it allows."""
+    """Walks a store's folders, and keeps listings so as to make few requests."""
 
     def __init__(self, url: str) -> None:
         self._store = store_of(url)
@@ -117,7 +118,8 @@ class Tree:
         return sorted(children.items(), key=lambda child: child[0].removesuffix("/"))
 
     def _list_all(self, folder: str) -> None:
-        if folder in self._known or (objects := self._store.everything_under(folder)) is None:
+        objects = None if folder in self._known else self._store.everything_under(folder)
+        if objects is None:
             return
         self._known[folder] = {}
         for stored in objects:
@@ -125,5 +127,6 @@ class Tree:
             at = folder
             for parent in parents:
                 self._known[at][f"{parent}/"] = None
-                self._known.setdefault(at := f"{at}{parent}/", {})
+                at = f"{at}{parent}/"
+                self._known.setdefault(at, {})
             self._known[at][name] = stored

@@ -17,7 +17,9 @@ from easyinput.storage.urls import as_folder, is_url, shown
 
 
 def refuse_if_in_use(folder: str | os.PathLike[str], writer: str) -> None:
-    if is_url(folder := os.fspath(folder)):
+    """Raises unless the folder is new or empty. `writer` names the command in the message."""
+    folder = os.fspath(folder)
+    if is_url(folder):
         store = store_of(folder)
         stored = store.look_up(folder)
         is_in_use = bool((stored and stored.size) or store.children(as_folder(folder)))
@@ -35,7 +37,8 @@ def output_path(target: str | os.PathLike[str], last: str = "") -> Iterator[Path
 
     A store cannot rename a folder. So `last`, the file by which readers know the folder, is sent last.
     """
-    if not is_url(target := os.fspath(target)):
+    target = os.fspath(target)
+    if not is_url(target):
         with atomic_path(target) as temporary:
             yield temporary
         return

@@ -16,25 +16,31 @@ from easyinput.storage.schemes import store_of
 from easyinput.storage.store import ReplacedError, StoredObject
 from easyinput.storage.urls import is_url, shown
 
-_BLOCK_BYTES = 32 << 10
+_PAGE_BYTES = 32 << 10
 _MOST_READ_AHEAD = 4 << 20
-# A body that is cut is asked for again whole, so none is long.
+# Requests are short, since one that breaks off is repeated whole.
 _REQUEST_BYTES = 16 << 20
 _DOWNLOAD_THREADS = 4
 
 
 def read_range(stored: StoredObject, start: int, stop: int) -> bytes:
-    if (stop := min(stop, stored.size)) <= start:
+    """The object's bytes from `start` to `stop`, or to its end if that comes first."""
+    stop = min(stop, stored.size)
+    if stop <= start:
         return b""
-    if stop <= (base := start - start % _BLOCK_BYTES) + _BLOCK_BYTES:
-        return _block(stored, base, int(time.monotonic()))[start - base : stop - base]
+    base = start - start % _PAGE_BYTES
+    if stop <= base + _PAGE_BYTES:
+        return _page(stored, base, int(time.monotonic()))[start - base : stop - base]
     return _requested(stored, start, stop)
 
 
 @functools.lru_cache(maxsize=64)
-def _block(stored: StoredObject, start: int, second: int) -> bytes:
-    """Opening a file takes several looks at the same few bytes, which share a request. None is kept long."""
-    return _requested(stored, start, min(start + _BLOCK_BYTES, stored.size))
+def _page(stored: StoredObject, start: int, second: int) -> bytes:
+    """A page of an object, cached because opening a file reads the same few bytes several times.
+
+    `second` is part of the cache's key, so that no page is used for long.
+    """
+    return _requested(stored, start, min(start + _PAGE_BYTES, stored.size))
 
 
 def _requested(stored: StoredObject, start: int, stop: int) -> bytes:
@@ -44,7 +50,10 @@ def _requested(stored: StoredObject, start: int, stop: int) -> bytes:
 
 
 class ObjectStream(io.RawIOBase):
-    """Reads ahead only while reads follow each other, and no further than they have come."""
+    """An object as a seekable file.
+
+    It reads ahead only while reads are sequential, and by no more than they have read so far.
+    """
 
     def __init__(self, stored: StoredObject) -> None:
         self._stored = stored
@@ -74,17 +83,18 @@ class ObjectStream(io.RawIOBase):
         while filled < wanted:
             if not 0 <= self._at - self._held_at < len(self._held):
                 length = max(wanted - filled, min(self._in_a_row, _MOST_READ_AHEAD))
-                self._held, self._held_at = read_range(self._stored, self._at, self._at + length), self._at
+                self._held = read_range(self._stored, self._at, self._at + length)
+                self._held_at = self._at
             part = memoryview(self._held)[self._at - self._held_at :][: wanted - filled]
             target[filled : filled + len(part)] = part
-            filled = filled + len(part)
-            self._at = self._at + len(part)
+            filled += len(part)
+            self._at += len(part)
         self._in_a_row += filled
         return filled
 
 
 def existing_object(url: str) -> StoredObject:
-    """An absent one raises what an absent file does, so that callers word both alike."""
+    """The object at `url`. Raises FileNotFoundError if there is none, as opening a local file does."""
     if (stored := store_of(url).look_up(url)) is None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), shown(url))
     return stored

@@ -19,12 +19,12 @@ T = TypeVar("T")
 
 PATIENCE_VARIABLE = "EASYINPUT_RETRY_SECONDS"
 _PATIENCE_SECONDS = 20.0
-_FIRST_WAIT_SHARE = 1 / 200
+_FIRST_WAIT_FRACTION = 1 / 200
 _LONGEST_WAIT_SECONDS = 4.0
 _PASSING_STATUSES = (408, 409, 429)
 _STATUS_ATTRIBUTES = ("status", "status_code", "code")
 _LASTING = (IsADirectoryError, NotADirectoryError, NotImplementedError, TypeError, ValueError)
-# By name, since their package may be absent.
+# These errors are known by name, since their packages may not be installed.
 _LASTING_NAMES = ("ParamValidationError", "ProfileNotFound", "ConfigParseError")
 _CREDENTIAL_NAMES = ("NoCredentialsError", "PartialCredentialsError", "ClientAuthenticationError")
 
@@ -38,22 +38,25 @@ class AbsentError(StoreError):
 
 
 class DeniedError(StoreError):
-    """Which is also how a store answers about an absent object, if it may not be listed."""
+    """Access was refused. A store that may not be listed also answers so about an absent object."""
 
 
 def retried(url: str, done: str, request: Callable[[], T]) -> T:
-    """`done` ends the words "cannot be". Only a fault that may pass is waited out."""
+    """The result of `request`, which is repeated for a while after a fault that may pass.
+
+    `done` completes the error's words "cannot be", as in "read" or "listed".
+    """
     patience = _patience()
     first_failure = math.inf
     attempts = 0
-    wait = patience * _FIRST_WAIT_SHARE
+    wait = patience * _FIRST_WAIT_FRACTION
     while True:
         try:
             return request()
         except EasyInputError:
             raise
         except Exception as error:
-            attempts = attempts + 1
+            attempts += 1
             first_failure = min(first_failure, time.monotonic())
             problem = f"{shown(url)}: cannot be {done}: {_reason(error, url)}."
             if lasting := _lasting_fault(error, problem):
@@ -65,8 +68,9 @@ def retried(url: str, done: str, request: Callable[[], T]) -> T:
                 f"{problem} The store failed {attempts} times in {patience:g} s."
                 f" Check that it is up, or raise {PATIENCE_VARIABLE}."
             )
-        # Its own generator, since the user may have seeded the shared one. The jitter keeps workers apart.
-        time.sleep(min(min(wait, _LONGEST_WAIT_SECONDS) * random.SystemRandom().uniform(0.5, 1), left))
+        # Jitter keeps workers apart. It has its own generator, since the user may have seeded the global one.
+        jitter = random.SystemRandom().uniform(0.5, 1)
+        time.sleep(min(min(wait, _LONGEST_WAIT_SECONDS) * jitter, left))
         wait *= 2
 
 
@@ -93,6 +97,7 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _lasting_fault(error: Exception, problem: str) -> StoreError | None:
+    """The error to raise for a fault that no retry would mend, or else None."""
     status = status_of(error)
     kind = type(error).__name__
     if isinstance(error, TimeoutError) or (status and (status >= 500 or status in _PASSING_STATUSES)):

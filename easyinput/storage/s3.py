@@ -30,6 +30,8 @@ _ATTEMPTS_PER_PART = 4
 
 
 class S3Store(Store):
+    """A store that speaks S3, through single requests of s3fs's client."""
+
     def children(self, folder: str, prefix: str = "", must_exist: bool = False) -> Children:
         children: Children = {}
         skip = len(_bucket_and_key(folder)[1])
@@ -102,7 +104,8 @@ def _pages(folder: str, prefix: str, **options: str) -> Iterator[Mapping[str, An
         return page
 
     while True:
-        yield (page := retried(folder, "listed", request))
+        page = retried(folder, "listed", request)
+        yield page
         if not page["IsTruncated"]:
             return
         options["ContinuationToken"] = page["NextContinuationToken"]
@@ -122,7 +125,7 @@ def _call(method: str, **parameters: str) -> Mapping[str, Any]:
 
 
 def _system(attempts: int = 1) -> Any:
-    """A client reads its settings once, so new settings get a new one."""
+    """The s3fs file system for the current settings. It reads them once, so new ones get a new system."""
     variables = {name: os.environ[name] for name in os.environ if name.startswith("AWS_")}
     settings = json.dumps([os.getpid(), variables, fsspec.config.conf], default=id)
     return _system_for(settings, attempts)

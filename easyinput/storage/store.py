@@ -33,7 +33,7 @@ _PAST_THE_END = 416
 
 @dataclass(frozen=True)
 class StoredObject:
-    """One version of an object."""
+    """One version of an object. `marks` are what the store tells versions by, such as an ETag."""
 
     url: str = field(repr=False)
     size: int
@@ -41,13 +41,17 @@ class StoredObject:
 
     @classmethod
     def described(cls, url: str, info: Mapping[str, Any]) -> StoredObject:
+        """The object that an fsspec `info` dictionary describes."""
         if info.get("size") is None:
             raise StoreError(f"{shown(url)}: the store does not tell its size. Download the file first.")
         marks = tuple((key, _spelt(info[key])) for key in _VERSION_KEYS if info.get(key))
         return cls(url, int(info["size"]), marks)
 
     def is_version(self, other: StoredObject | None) -> bool:
-        """A listing and a look-up may describe one object by different marks."""
+        """Whether both are the same version, by the surest mark that both have.
+
+        A listing and a look-up may describe one object by different marks.
+        """
         if other is None or other.size != self.size:
             return False
         theirs = dict(other.marks)
@@ -59,6 +63,8 @@ def _spelt(mark: object) -> str:
 
 
 class ReplacedError(StoreError):
+    """An object changed or vanished while it was read."""
+
     def __init__(self, url: str) -> None:
         super().__init__(
             f"{shown(url)}: the object was replaced or removed while it was read."
@@ -67,7 +73,7 @@ class ReplacedError(StoreError):
 
 
 Children = dict[str, StoredObject | None]
-"""By name. A folder has no object, and its name ends in a slash."""
+"""A folder's entries by name. A subfolder's value is None, and its name ends in a slash."""
 
 
 def seconds_for(size: int) -> float:
@@ -76,10 +82,10 @@ def seconds_for(size: int) -> float:
 
 
 class Store:
-    """A folder's URL ends in a slash."""
+    """The requests to one kind of store, each with retries. The URL of a folder ends in a slash."""
 
     def look_up(self, url: str) -> StoredObject | None:
-        """None for a folder too."""
+        """The object at `url`, or None if there is none or it is a folder."""
         if url.endswith("/") and not is_web(url):
             return None
         with contextlib.suppress(AbsentError):
@@ -88,7 +94,7 @@ class Store:
         return None
 
     def children(self, folder: str, prefix: str = "", must_exist: bool = False) -> Children:
-        """At least those whose names start with `prefix`. An absent folder has none."""
+        """A folder's entries, at least those whose names start with `prefix`. An absent folder has none."""
 
         def request() -> Children:
             system, path = self._system(folder)
@@ -121,11 +127,11 @@ class Store:
             return {}
 
     def everything_under(self, folder: str) -> list[StoredObject] | None:
-        """None if the store has no quicker way than to list each folder."""
+        """Every object below a folder, or None if the store has no quicker way than to list each folder."""
         return None
 
     def read(self, stored: StoredObject, start: int, stop: int) -> bytes:
-        """Exactly those bytes of exactly that version."""
+        """A range of bytes of this version of the object. Raises ReplacedError if the version is gone."""
 
         def request() -> bytes:
             try:
@@ -144,7 +150,7 @@ class Store:
             raise ReplacedError(stored.url) from None
 
     def put(self, source: Path, url: str) -> None:
-        """The object appears whole or not at all."""
+        """Uploads a file. The object appears whole or not at all."""
         retried(url, "written", lambda: self._put(source, url))
 
     def remove(self, url: str) -> None:
@@ -152,7 +158,11 @@ class Store:
             retried(url, "removed", lambda: self._remove(url))
 
     def _system(self, url: str, **options: Any) -> tuple[Any, str]:
-        """Asked for at each request: fsspec keeps an instance for each thread, if one cannot be shared."""
+        """The fsspec file system, and the path within it.
+
+        It is looked up for each request, since fsspec keeps an instance for each thread if one cannot be
+        shared.
+        """
         import fsspec
 
         scheme = scheme_of(url)
@@ -162,7 +172,8 @@ class Store:
             raise ConfigError(
                 f"{shown(url)}: a package for {scheme}:// is missing: {str(error).rstrip('.')}."
             ) from None
-        if _is_arrow(system) and (rest := re.search(r"\?.*", shown(url))):
+        rest = re.search(r"\?.*", shown(url))
+        if rest and _is_arrow(system):
             # The wrapper takes a wildcard for the start of a query, and cuts the path there.
             path += rest[0]
         return system, path
@@ -209,7 +220,7 @@ def _is_arrow(system: Any) -> bool:
 
 
 def _put_and_rename(system: Any, source: Path, path: str) -> None:
-    """For a store with real folders, which shows a file while it is written."""
+    """Uploads under a hidden name first, since a store with real folders shows a file while it is written."""
     folder, _, name = path.rpartition("/")
     hidden = f"{folder}/.{name}.{secrets.token_hex(4)}"
     new = f"{hidden}.tmp"
@@ -236,7 +247,7 @@ def _put_and_rename(system: Any, source: Path, path: str) -> None:
 
 
 def _renamed(system: Any, source: str, target: str) -> bool:
-    """fsspec drops the answer in which WebHDFS says that a rename failed."""
+    """Renames, and returns whether that worked. fsspec drops WebHDFS's answer that it failed."""
     system.mv(source, target)
     system.invalidate_cache()
     try:
@@ -247,5 +258,5 @@ def _renamed(system: Any, source: str, target: str) -> bool:
 
 
 def _time_limit(system: Any, size: int) -> dict[str, float]:
-    """fsspec applies one to the asynchronous file systems, which are those of the cloud stores."""
+    """The timeout argument for a request. fsspec takes one only for asynchronous (cloud) file systems."""
     return {"timeout": seconds_for(size)} if system.async_impl else {}

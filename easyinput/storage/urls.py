@@ -18,7 +18,7 @@ _PASSWORD = re.compile(r"(://[^/:?[]*:)(?!\d+(?:[/?,]|$))([^@]*(?:@[^/@?]*)*)(?=
 _WEB_LOGIN = re.compile(r"(?i)^(https?://)([^/?]*)(?=@)")
 # Outside the web, a question mark is a wildcard unless a parameter follows.
 _PARAMETERS = re.compile(r"\?(?:[\w.%-]+=.*|\*\*\*(?:#.*)?$)", re.DOTALL)
-# What public download links have. Any other parameter may be a secret.
+# The parameters of public download links. Any other may be a secret.
 _HARMLESS_QUERY = re.compile(r"(?:[?&](?:alt|dl|download|format|raw|version)=\w{0,12})*")
 _MASK = "***"
 _MASKED = re.compile(r"[:/]\*\*\*@|\?\*\*\*$")
@@ -42,7 +42,7 @@ def is_hidden(path: str) -> bool:
 
 
 def is_chained(url: str) -> bool:
-    """Such as `simplecache::s3://shop/a.csv` or `zip://a.csv::s3://shop/a.zip`."""
+    """Whether the URL is like `simplecache::s3://shop/a.csv` or `zip://a.csv::s3://shop/a.zip`."""
     return _CHAIN.search(url.partition("?")[0]) is not None
 
 
@@ -53,7 +53,7 @@ def shown(path: str | os.PathLike[str]) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """The same for every URL in a list of paths, or in a library's message."""
+    """The text with each URL in it as `shown` gives it. For a list of paths, or a library's message."""
 
     def show(match: re.Match[str]) -> str:
         url = match[0].rstrip(_PUNCTUATION)
@@ -68,7 +68,7 @@ def without_secrets(text: str) -> str:
 def masked(paths: str) -> str:
     """A list of paths for a config that we write, with *** for each password and query.
 
-    The mark is refused when it is read. Without it, a URL that has lost its query might name other data.
+    Reading a URL with *** is refused. If the query were just dropped, the URL might name other data.
     """
 
     def mask(match: re.Match[str]) -> str:

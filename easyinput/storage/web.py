@@ -17,7 +17,7 @@ _LARGEST_WITHOUT_RANGES = 8 << 20
 
 
 class WebStore(Store):
-    """A link goes out as it was given, since its signature covers its spelling."""
+    """A read-only store for http(s) links. Each is sent as given, since a signature covers its spelling."""
 
     def children(self, folder: str, prefix: str = "", must_exist: bool = False) -> Children:
         raise ConfigError(
@@ -39,7 +39,7 @@ class WebStore(Store):
         try:
             return super()._info(url)
         except FileNotFoundError as error:
-            # fsspec calls every failure that.
+            # fsspec turns every failure into a FileNotFoundError.
             raise (error.__cause__ or error) from None
 
     def _unchecked_range(self, stored: StoredObject, start: int, stop: int) -> bytes:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from easyinput.columns import Text
-from easyinput.infer.distinct import Distinct
+from easyinput.infer.distinct import DistinctSample
 from tests.infer.tables import ROWS, cycle, last, table
 
 pytestmark = pytest.mark.one_release
@@ -167,12 +167,12 @@ def test_hash_tables_grow_with_the_number_of_ids(init):
 
 def test_distinct_values_are_estimated_and_their_counts_exact_in_any_order():
     values = [b"%d" % (number % 50_000) for number in range(150_000)]
-    whole, pieces = Distinct(), Distinct()
+    whole, in_blocks = DistinctSample(), DistinctSample()
     whole.add(Text.of(values))
     for start in range(140_000, -1, -10_000):
-        pieces.add(Text.of(values[start : start + 10_000]))
-    assert whole.count == pieces.count == pytest.approx(50_000, rel=0.1)
-    assert whole.sample == pieces.sample
+        in_blocks.add(Text.of(values[start : start + 10_000]))
+    assert whole.count == in_blocks.count == pytest.approx(50_000, rel=0.1)
+    assert whole.sample == in_blocks.sample
     assert (len(whole.sample), set(whole.sample.values())) == (1024, {3})
 
 

@@ -1,4 +1,4 @@
-"""A config is shared and committed, and the rows that it was drafted from are not."""
+"""A config is shared and committed, and the rows that it was inferred from are not."""
 
 import pytest
 

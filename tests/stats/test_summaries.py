@@ -2,40 +2,105 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from easyinput.columns import Text
-from easyinput.stats.frequent import Frequent
-from easyinput.stats.quantiles import Quantiles
+from easyinput.decode.compiled import CompiledBackend
+from easyinput.stats.report import histograms
+from easyinput.stats.summaries import BlockCounts, NumberSummary, ValueCounts
 
 pytestmark = pytest.mark.one_release
 
-NUMBERS = np.random.default_rng(0).lognormal(2, 2, 300_001)
+
+def numbers_of(values, capacity=512, blocks=7):
+    numbers = NumberSummary(capacity)
+    for block in np.array_split(np.asarray(values), blocks):
+        numbers.add(block)
+    return numbers
 
 
-@pytest.mark.parametrize("numbers", [NUMBERS, np.sort(NUMBERS), np.floor(NUMBERS)])
-@pytest.mark.parametrize("pieces", [1, 700])
-def test_ranks_stay_within_the_bound_in_little_memory(numbers, pieces):
-    summary = Quantiles(capacity=1024)
-    for piece in np.array_split(numbers, pieces):
-        summary.add(piece)
-    values, weights = summary.sample()
-    doublings = np.ceil(np.log2(len(numbers) / 1024))
-    assert (values[0], values[-1], weights.sum()) == (numbers.min(), numbers.max(), len(numbers))
-    assert len(values) < 1024 * (doublings + 1)
-    estimated = np.cumsum(weights)[np.searchsorted(values, values, "right") - 1]
-    exact = np.searchsorted(np.sort(numbers), values, "right")
-    assert np.abs(estimated - exact).max() <= len(numbers) * doublings / 1024
+def counts_of(values, capacity, buckets=10, blocks=20):
+    counts, ops = ValueCounts(capacity), CompiledBackend()
+    for block in np.array_split(np.asarray(values, np.int64), blocks):
+        text = ops.format(block)
+        counts.add(BlockCounts.of(text, ops.hash(text, [buckets])))
+    return counts
 
 
-def test_counts_past_the_room_are_never_too_high_and_repeat():
-    words = [b"\xff%d" % number for number in np.random.default_rng(0).zipf(1.2, 60_000)]
-    exact, runs = Counter(words), []
-    for _ in range(2):
-        summary = Frequent(500)
-        for start in range(0, len(words), 7000):
-            summary.add(Text.of(words[start : start + 7000]))
-        runs.append(dict(summary.top(10**6)))
-    assert runs[0] == runs[1] and len(runs[0]) < 1024 < len(exact)
-    assert 0 < summary.error < 3.5 * len(words) / 1024
-    assert all(0 <= count - runs[0].get(word, 0) <= summary.error for word, count in exact.items())
-    assert [*runs[0]][:5] == [word for word, _ in exact.most_common(5)]
+def test_moments_are_exact_and_quantiles_are_marked_once_they_are_not():
+    values = 1e9 + np.random.default_rng(0).normal(size=100_000)
+    numbers = numbers_of(values)
+    assert (numbers.count, numbers.low, numbers.high) == (len(values), values.min(), values.max())
+    assert (numbers.mean - 1e9, numbers.deviation) == pytest.approx((values.mean() - 1e9, values.std()), 1e-3)
+    assert numbers.is_estimate
+    ranks = [(values <= value).mean() for value in numbers.quantiles([0.01, 0.5, 0.99])]
+    assert ranks == pytest.approx([0.01, 0.5, 0.99], abs=0.01)
+
+
+@pytest.mark.parametrize("values", [np.arange(1, 501), np.repeat(np.arange(5, 501, 5), 1000)])
+def test_quantiles_are_exact_for_few_rows_or_few_distinct_numbers(values):
+    numbers = numbers_of(values)
+    assert not numbers.is_estimate
+    assert numbers.quantiles([0.01, 0.5, 1]).tolist() == [5, 250, 500]
+
+
+def test_counts_of_values_are_exact_within_their_room():
+    values = np.random.default_rng(0).zipf(1.5, 5000)
+    counts, exact = counts_of(values, capacity=1000), Counter(values.tolist())
+    assert counts.distinct == (len(exact), False)
+    top = [(int(value.text), counts.share_of(value)) for value in counts.most_frequent(5)]
+    assert top == [(value, (times / 5000, False)) for value, times in exact.most_common(5)]
+
+
+def test_past_their_room_counts_are_close_marked_and_no_larger():
+    rng = np.random.default_rng(0)
+    train = np.concatenate([rng.permutation(100_000), np.full(25_000, -1)])
+    held_out = np.arange(70_000, 120_000)
+    counts, others = (counts_of(values, capacity=4000, buckets=100_000) for values in (train, held_out))
+    assert len(counts.sampled_counts) == 4000
+    assert counts.distinct == (pytest.approx(100_001, rel=0.05), True)
+    assert counts.colliding(100_000) == (pytest.approx(1 - 1 / np.e, abs=0.02), True)
+    assert others.unseen_in(counts) == (pytest.approx(0.4, abs=0.04), True)
+    assert [(value.text, counts.share_of(value).value) for value in counts.most_frequent(5)] == [(b"-1", 0.2)]
+
+
+def test_a_long_text_is_counted_whole_but_not_kept_whole():
+    counts = ValueCounts(10)
+    counts.add(BlockCounts.of(Text.of([b"x" * 5000 + end for end in (b"a", b"b", b"b")])))
+    assert counts.distinct.value == 2
+    assert all(len(value.text) < 1000 for value in counts.most_frequent(2))
+
+
+def test_a_bar_holds_its_left_edge_as_the_file_spelt_it():
+    tenths = np.repeat(np.arange(20) / 10, 3).astype(np.float32)
+    histogram = histograms.of_numbers({"train": numbers_of(np.append(tenths, np.float32(1.95)))})
+    assert histogram.names[7] == "0.7 to 0.8"
+    assert [round(share.value * 61) for share in histogram.shares["train"]] == [3] * 19 + [4]
+
+
+def test_a_long_tail_gets_a_log_scale():
+    histogram = histograms.of_numbers(
+        {"train": numbers_of([0] * 50 + [3] * 30 + list(range(100, 2100, 100)))}
+    )
+    shares = dict(zip(histogram.names, histogram.shares["train"], strict=True))
+    assert histogram.remark == "log scale"
+    assert [round(100 * shares[name].value) for name in ("0", "2 to 4", "500 to 999")] == [50, 30, 5]
+
+
+_NEIGHBOURS = st.builds(
+    lambda at, steps: [at + step for step in steps],
+    st.sampled_from([0, 1e9, -1e15, 1e18]),
+    st.lists(st.floats(0, 300), min_size=20, max_size=40),
+)
+_NUMBERS = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=40) | _NEIGHBOURS
+
+
+@given(_NUMBERS, _NUMBERS | st.none())
+def test_any_numbers_fall_into_a_few_bars_that_hold_them_all(train, held_out):
+    inputs = {"train": numbers_of(train), "eval": numbers_of(held_out or [])}
+    histogram = histograms.of_numbers(inputs)
+    assert len(histogram.names) <= 60
+    for shares in histogram.shares.values():
+        assert sum(share.value for share in shares) == pytest.approx(1)
+        assert min(share.value for share in shares) >= 0

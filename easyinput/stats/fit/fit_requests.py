@@ -27,6 +27,8 @@ _WITH_IDS = (
 
 @dataclass(frozen=True)
 class Flags:
+    """What the command line asks `fit` for."""
+
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each kind, the names or patterns of features."""
     settings: Mapping[str, int] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class FitRequest:
 
 
 class FitRequests:
-    """`marks` has those of each entry of `feature_configs`."""
+    """An iterable of the requests for a config. `marks` has the marks of each entry of `feature_configs`."""
 
     def __init__(self, config: PipelineConfig, marks: Sequence[Mapping[str, Mark]], flags: Flags) -> None:
         self._data, self.features = checked(config.data_config, config.feature_configs)
@@ -63,7 +65,7 @@ class FitRequests:
         keys = [each.feature_name for _, each in self.features]
         able = [each.feature_name for _, each in self.features if not self._obstacle(kind, each)]
         found: set[str] = set()
-        # A comma parts names, unless it is in one.
+        # A comma separates names, unless it is in one.
         given = self._flags.names.get(kind, ())
         for name in (name for text in given for name in ([text] if text in keys else text.split(","))):
             if name in keys:
@@ -84,6 +86,7 @@ class FitRequests:
         return {feature.feature_name for _, feature in marked}
 
     def _groups(self, kind: str) -> list[list[FeatureConfig]]:
+        """The features that can take this kind of values, grouped where they must get the same ones."""
         groups: dict[tuple[str, str], list[FeatureConfig]] = {}
         for _, feature in self.features:
             if self._obstacle(kind, feature):
@@ -127,10 +130,11 @@ class FitRequests:
             return not data.HasField("dense_packing")
         has_layout = data.HasField("dense_packing") or data.HasField("history_split")
         is_drawn = source.input_name == data.pointwise_sampler.item_id_field
-        # These give the integers a meaning of their own.
+        # Layouts, the sampler and a cardinality take integers as ids just as they are.
         return not (has_layout or is_drawn or source.HasField("cardinality"))
 
     def _obstacle(self, kind: str, feature: FeatureConfig) -> str:
+        """Why the feature cannot take this kind of values, or "" if it can."""
         if feature.feature_class:
             return "is of a class of your own"
         if kind != VOCABULARY:
@@ -155,7 +159,7 @@ class FitRequests:
         if kind == QUANTILES:
             first = group[0]
             own = len(first.boundaries) + 1 if first.boundaries else first.num_buckets
-            # Written down, since repeated values may leave fewer boundaries for the next fit to count.
+            # The mark keeps this, since repeated values may leave fewer boundaries than were asked for.
             settings["buckets"] = own if own > 1 else DEFAULTS["buckets"]
         for feature in group:
             if mark := self._marks.get(feature.feature_name, {}).get(kind):

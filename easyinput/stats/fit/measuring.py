@@ -19,7 +19,7 @@ from easyinput.reading.batching import Batcher, BatchPlan
 from easyinput.reading.plan import Plan, by_step
 from easyinput.schema import TRAIN
 from easyinput.stats.fit.fit_requests import FitRequest
-from easyinput.stats.forms import Parsed
+from easyinput.stats.forms import ParsedStep
 from easyinput.stats.frequent import Frequent
 from easyinput.stats.observing import by_key
 from easyinput.stats.quantiles import Quantiles
@@ -32,7 +32,7 @@ Summary = Frequent | Quantiles
 _Values = tuple[int, Mapping[str, Any]]
 """A number of rows, and their values by feature."""
 
-# A few features can each afford a finer summary than a thousand can.
+# All quantile sketches divide one budget, so that a wide config needs little more memory than a narrow one.
 _NUMBERS_IN_ALL = 1 << 21
 _LEAST_NUMBERS = 1 << 13
 _MOST_NUMBERS = 1 << 17
@@ -66,10 +66,10 @@ def measure(
         if error.at[:1] == ("feature_configs",) and len(error.at) > 1:
             error.at = (error.at[0], features[int(error.at[1])][0], *error.at[2:])
         raise
-    share = _NUMBERS_IN_ALL // max(sum(request.mark.kind == QUANTILES for request in requests), 1)
-    capacities = {QUANTILES: min(max(share, _LEAST_NUMBERS), _MOST_NUMBERS), RANGE: _LEAST_NUMBERS}
+    budget = _NUMBERS_IN_ALL // max(sum(request.mark.kind == QUANTILES for request in requests), 1)
+    capacities = {QUANTILES: min(max(budget, _LEAST_NUMBERS), _MOST_NUMBERS), RANGE: _LEAST_NUMBERS}
     summaries: list[Summary] = [
-        Frequent(_room_for_texts(request, requests))
+        Frequent(_text_capacity(request, requests))
         if request.mark.kind == VOCABULARY
         else Quantiles(capacities[request.mark.kind])
         for request in requests
@@ -91,7 +91,7 @@ def measure(
     return total, summaries
 
 
-def _room_for_texts(request: FitRequest, requests: Sequence[FitRequest]) -> int:
+def _text_capacity(request: FitRequest, requests: Sequence[FitRequest]) -> int:
     are_many = sum(each.mark.kind == VOCABULARY for each in requests) > _MANY_VOCABULARIES
     if are_many and "top_k" not in request.mark.settings:
         return _TEXTS_AMONG_MANY
@@ -127,13 +127,15 @@ def _from_files(pipe: Pipeline, kinds: Mapping[str, set[str]]) -> Iterator[_Valu
     steps: dict[Step, Step] = {step: step for step in schema.steps(TRAIN)}
     sources: dict[Step, list[str]] = {}
     for feature in schema.features:
-        if not (keys := [key for key in feature.keys if key in kinds]):
+        keys = [key for key in feature.keys if key in kinds]
+        if not keys:
             continue
-        steps[feature] = parsed = Parsed(feature)
-        # In float64, as they will be scaled. Only several vectors in a cell must be combined first.
+        steps[feature] = parsed = ParsedStep(feature)
+        # A range is taken from the float64 numbers as read, unless a cell's vectors must be combined first.
         combines = feature.config.feature_type == FeatureConfig.RawFeature and feature.config.seq_multi_sep
-        if unscaled := [key for key in keys if RANGE in kinds[key] and not combines]:
-            as_read = Parsed(feature, computes=False)
+        unscaled = [key for key in keys if RANGE in kinds[key] and not combines]
+        if unscaled:
+            as_read = ParsedStep(feature, computes=False)
             steps[as_read] = as_read
             sources[as_read] = unscaled
         sources[parsed] = [key for key in keys if key not in unscaled]

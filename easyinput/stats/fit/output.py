@@ -13,7 +13,7 @@ from easyinput.config import LoadedConfig, config_text, moving, rewriting
 from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.rewriting import MarkedFeature
 from easyinput.config.secrets import mask_secrets, warn_of_masks
-from easyinput.config.source import Source
+from easyinput.config.source import ConfigSource
 from easyinput.config.validation import IndexedFeatures
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -24,9 +24,13 @@ _log = logging.getLogger("easyinput")
 
 
 def fitted_text(
-    loaded: LoadedConfig, source: Source, features: IndexedFeatures, results: Sequence[Result], path: str
+    loaded: LoadedConfig,
+    source: ConfigSource,
+    features: IndexedFeatures,
+    results: Sequence[Result],
+    path: str,
 ) -> str:
-    """With the flags' changes to the config, since the fitted values depend on them."""
+    """The config to write at `path`, with the flags' overrides, since the fitted values depend on them."""
     config = moving.moved(loaded.config, source.written, loaded.path, path)
     # A config that is fitted in place must not lose what its author put there.
     is_in_place = os.path.realpath(shown(path)) == os.path.realpath(loaded.path)
@@ -50,7 +54,10 @@ def fitted_text(
 def _groups(
     config: PipelineConfig, features: IndexedFeatures, results: Sequence[Result]
 ) -> list[list[MarkedFeature]]:
-    """An entry with shared_names becomes an entry for each name, unless they all get the same values."""
+    """The features that take the place of each entry of `feature_configs`.
+
+    An entry with shared_names becomes an entry for each name, unless they all get the same values.
+    """
     own: dict[str, list[Result]] = {feature.feature_name: [] for _, feature in features}
     for result in results:
         for feature in result.request.features:

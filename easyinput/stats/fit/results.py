@@ -18,7 +18,7 @@ from easyinput.features.functions import is_registered
 from easyinput.features.numeric import Transform
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.stats.fit.fit_requests import FitRequest
-from easyinput.stats.fit.vocabularies import Vocabularies, storable
+from easyinput.stats.fit.vocabularies import VocabularyWriter, storable
 from easyinput.stats.frequent import Frequent
 from easyinput.stats.quantiles import Quantiles
 
@@ -30,14 +30,16 @@ _ID_SOURCES = ("hash_bucket_size", "num_buckets", "vocab_list", "vocab_file")
 
 @dataclass(frozen=True)
 class Result:
+    """What was fitted for one request: a line for the terminal, and the options to set."""
+
     request: FitRequest
     summary: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    """None clears one. Empty, if the rows gave nothing to go by."""
+    """A value of None clears its option. There are no options if the rows gave nothing to go by."""
 
 
 def results_of(
-    requests: Sequence[FitRequest], summaries: Sequence[Frequent | Quantiles], vocabularies: Vocabularies
+    requests: Sequence[FitRequest], summaries: Sequence[Frequent | Quantiles], vocabularies: VocabularyWriter
 ) -> list[Result]:
     results = []
     # The features whose summaries hold unscaled numbers, each with its new range. Ranges come first.
@@ -47,9 +49,11 @@ def results_of(
         if isinstance(summary, Frequent):
             results.append(_vocabulary(request, summary, vocabularies))
         elif request.mark.kind == RANGE:
-            results.append(result := _range(request, summary))
+            result = _range(request, summary)
+            results.append(result)
             rescaled[first.feature_name] = scaled = copy.deepcopy(first)
             scaled.MergeFrom(FeatureConfig(**result.options))
+            # This raises if the feature's function gives no finite number within the new range.
             _transformed(summary.sample()[0], scaled)
         else:
             values, weights = summary.sample()
@@ -60,7 +64,7 @@ def results_of(
 
 
 def even_boundaries(values: np.ndarray, weights: np.ndarray, buckets: int) -> np.ndarray:
-    """Those of the values that part the weight most evenly. No bucket is empty, so there may be fewer."""
+    """The values that divide the weight most evenly into buckets. None is empty, so there may be fewer."""
     distinct, position = np.unique(values.astype(np.float32) + np.float32(0), return_inverse=True)
     if len(distinct) <= buckets:
         return distinct[1:]
@@ -70,7 +74,7 @@ def even_boundaries(values: np.ndarray, weights: np.ndarray, buckets: int) -> np
     return distinct[1:][np.unique(nearest)]
 
 
-def _vocabulary(request: FitRequest, counts: Frequent, vocabularies: Vocabularies) -> Result:
+def _vocabulary(request: FitRequest, counts: Frequent, vocabularies: VocabularyWriter) -> Result:
     name = request.features[0].feature_name
     top_k = request.setting("top_k")
     min_count = request.setting("min_count")
@@ -86,13 +90,18 @@ def _vocabulary(request: FitRequest, counts: Frequent, vocabularies: Vocabularie
             f" {counts.error:,} too low, and a value that rare may be left out. Hashing may suit it better."
         )
     share = sum(count for _, count in kept) / counts.total
-    covered = "all" if share == 1 else f"{'at least ' * bool(counts.error)}{int(share * 1000) / 10:g}% of"
-    summary = f"{len(kept):,} word{'s' * (len(kept) > 1)} for {covered} {counts.total:,} values"
+    at_least = "at least " if counts.error else ""
+    covered = "all" if share == 1 else f"{at_least}{int(share * 1000) / 10:g}% of"
+    words = "words" if len(kept) > 1 else "word"
+    notes = [f"{len(kept):,} {words} for {covered} {counts.total:,} values"]
     stored = vocabularies.options(request.features[0], [word for word, _ in kept])
-    notes = [f"cut at top_k={top_k}"] * (len(ranked) > top_k)
-    notes += ["in place of hashing"] * any(feature.hash_bucket_size for feature in request.features)
-    notes += [f"in {stored['vocab_file']}"] if "vocab_file" in stored else []
-    return Result(request, ", ".join([summary, *notes]), dict.fromkeys(_ID_SOURCES) | stored)
+    if len(ranked) > top_k:
+        notes.append(f"cut at top_k={top_k}")
+    if any(feature.hash_bucket_size for feature in request.features):
+        notes.append("in place of hashing")
+    if "vocab_file" in stored:
+        notes.append(f"in {stored['vocab_file']}")
+    return Result(request, ", ".join(notes), dict.fromkeys(_ID_SOURCES) | stored)
 
 
 def _range(request: FitRequest, numbers: Quantiles) -> Result:
@@ -113,9 +122,10 @@ def _boundaries(request: FitRequest, values: np.ndarray, weights: np.ndarray) ->
         # A function's last digit depends on the processor, and must not move a common value across its edge.
         lowered = np.unique(found - 4 * np.abs(np.spacing(found)) * (found != 0))
         found = lowered[lowered > values.min(initial=np.inf)]
-    if not (edges := list(map(_short, found.tolist()))):
+    edges = list(map(_short, found.tolist()))
+    if not edges:
         return _without_spread(request, values)
-    fewer = f", not {wanted:,}, since values repeat" * (len(edges) + 1 < wanted)
+    fewer = f", not {wanted:,}, since values repeat" if len(edges) + 1 < wanted else ""
     return Result(request, f"{len(edges) + 1:,} buckets{fewer}", {"boundaries": edges, "num_buckets": None})
 
 

@@ -21,11 +21,14 @@ from easyinput.storage.urls import shown as shown_path
 _MOST_LISTED_WORDS = 100
 _MOST_LISTED_BYTES = 10_000
 
-Counted = Sequence[tuple[bytes, int]]
+WordCounts = Sequence[tuple[bytes, int]]
 
 
-def storable(name: str, ranked: Counted) -> Counted:
-    """A config holds only UTF-8, and a file no line breaks. If the words need both, the rarer sort goes."""
+def storable(name: str, ranked: WordCounts) -> WordCounts:
+    """The words that one vocabulary can hold.
+
+    A config holds only UTF-8, and a file no line breaks. If some words need each, the rarer sort is dropped.
+    """
     for_list = [pair for pair in ranked if _has_line_break(pair[0])]
     for_file = [pair for pair in ranked if not _is_utf8(pair[0])]
     if not for_list or not for_file:
@@ -39,8 +42,11 @@ def storable(name: str, ranked: Counted) -> Counted:
     return [pair for pair in ranked if pair not in gone]
 
 
-class Vocabularies:
-    """For the config at `config_path`. With `pads`, id 0 is kept for the empty text."""
+class VocabularyWriter:
+    """Places the vocabularies of the config at `config_path`, and writes those that go into files.
+
+    With `pads`, id 0 is kept for the empty text.
+    """
 
     def __init__(self, config_path: str, pads: bool) -> None:
         self._folder = folder_of(config_path)
@@ -50,6 +56,7 @@ class Vocabularies:
         self._files: dict[str, bytes] = {}
 
     def options(self, feature: FeatureConfig, words: Sequence[bytes]) -> dict[str, Any]:
+        """The `vocab_list` or the `vocab_file` that gives a feature these words. `write` makes the file."""
         # The empty text comes first: as the last line of a file it would be lost.
         if self._pads or b"" in words or not words:
             words = [b"", *filter(None, words)]
@@ -70,7 +77,7 @@ class Vocabularies:
         return {"vocab_file": named}
 
     def write(self) -> None:
-        """If one fails, the new local files are taken back. One that was there may serve another config."""
+        """Writes the files. If one fails, new local ones are removed. Older ones may serve another config."""
         new = [path for path in self._files if is_absent(path)]
         try:
             for path, content in self._files.items():

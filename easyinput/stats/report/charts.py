@@ -15,6 +15,7 @@ _SPARK_HEIGHT = 20
 
 
 def columns(title: str, histogram: Histogram | None) -> Element | None:
+    """A chart of upright bars."""
     if histogram is None:
         return None
     peak = _peak(histogram)
@@ -26,17 +27,17 @@ def columns(title: str, histogram: Histogram | None) -> Element | None:
         shares = {mode: shares[at] for mode, shares in histogram.shares.items()}
         hint = ", ".join(f"{mode} {percent(share)}" for mode, share in shares.items())
         marks = [
-            tag(f"i.{mode}" + ".empty" * (not share.value), style=f"height:{share.value / peak:.1%}")
+            tag(f"i.{mode}" if share.value else f"i.{mode}.empty", style=f"height:{share.value / peak:.1%}")
             for mode, share in shares.items()
         ]
         label = tag("span", labels[at]) if (at - zero) % every == 0 else None
         bars.append(tag("div", marks, label, title=f"{name}: {hint}"))
-    plot = tag("div.columns" + ".ranges" * bool(histogram.edges), bars, data_peak=percent(peak))
+    plot = tag("div.columns.ranges" if histogram.edges else "div.columns", bars, data_peak=percent(peak))
     return _figure(title, histogram, plot)
 
 
 def rows(title: str, histogram: Histogram | None) -> Element | None:
-    """For bars with long names."""
+    """A chart of horizontal bars, which leaves room for long names."""
     if histogram is None:
         return None
     peak = _peak(histogram)
@@ -69,5 +70,5 @@ def _peak(histogram: Histogram) -> float:
 
 def _figure(title: str, histogram: Histogram, plot: Element) -> Element:
     is_estimate = any(share.is_estimate for shares in histogram.shares.values() for share in shares)
-    remarks = filter(None, [histogram.remark, "≈ estimated" * is_estimate])
+    remarks = filter(None, [histogram.remark, "≈ estimated" if is_estimate else ""])
     return tag("figure", tag("figcaption", title, " ", tag("small", ", ".join(remarks))), plot)

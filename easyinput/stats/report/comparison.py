@@ -10,10 +10,12 @@ import numpy as np
 from easyinput.decode.problems import shown
 from easyinput.stats.report.measures import Measures
 from easyinput.stats.report.wording import number
-from easyinput.stats.tallies import Figure, Numbers, ValueCounts
+from easyinput.stats.summaries import Figure, NumberSummary, ValueCounts
 
 
 class Gap(NamedTuple):
+    """A difference between train and eval in the share of some values, which `what` names."""
+
     size: Figure
     what: str
     shares: tuple[float, ...]
@@ -21,7 +23,7 @@ class Gap(NamedTuple):
 
 
 def widest_gap(train: Measures, other: Measures) -> Gap | None:
-    """In the share of one value, or in the share of the numbers or lengths below one point."""
+    """The largest gap in the share of one value, or of the numbers or lengths below one point."""
     gaps = [
         _number_gap("numbers below", train.numbers, other.numbers),
         _number_gap("lists shorter than", train.lengths, other.lengths),
@@ -39,12 +41,12 @@ def unseen(train: Measures, other: Measures) -> Figure | None:
 
 
 def chance_gap(train: Measures, other: Measures) -> float:
-    """Two samples of one source differ by more about once in a thousand times (Kolmogorov and Smirnov)."""
+    """The gap that two samples of one source exceed once in a thousand times (Kolmogorov-Smirnov)."""
     counts = [min(each.rows, each.numbers.count or each.values.total or each.rows) for each in (train, other)]
     return 1.95 * math.sqrt(1 / counts[0] + 1 / counts[1])
 
 
-def _number_gap(what: str, train: Numbers, other: Numbers) -> Gap | None:
+def _number_gap(what: str, train: NumberSummary, other: NumberSummary) -> Gap | None:
     if not train.count or not other.count:
         return None
     points = np.concatenate([train.points(), other.points()])

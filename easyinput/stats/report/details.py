@@ -15,7 +15,7 @@ from easyinput.stats.report.histograms import Histogram
 from easyinput.stats.report.markup import tag
 from easyinput.stats.report.measures import Measures, Subject
 from easyinput.stats.report.wording import count, number, percent
-from easyinput.stats.tallies import FEW_NUMBERS, Figure, Numbers
+from easyinput.stats.summaries import FEW_NUMBERS, Figure, NumberSummary
 
 _MOST_CLASSES = 24
 _MOST_BUCKETS = 128
@@ -30,7 +30,9 @@ def kind_of(subject: Subject) -> str:
 
 
 def distinct(measures: Measures) -> str:
-    return count(measures.distinct) if measures.distinct else f">{FEW_NUMBERS}" * bool(measures.numbers.count)
+    if measures.distinct:
+        return count(measures.distinct)
+    return f">{FEW_NUMBERS}" if measures.numbers.count else ""
 
 
 def main_histogram(inputs: Inputs) -> Histogram | None:
@@ -66,9 +68,9 @@ def of_label(inputs: Inputs) -> Element:
 
 def of_feature(inputs: Inputs, histogram: Histogram | None) -> Element:
     subject = subject_of(inputs)
-    (mode, first) = next(iter(inputs.items()))
+    mode, first = next(iter(inputs.items()))
 
-    def numbers(title: str, pick: Callable[[Measures], Numbers], **options: int) -> Element | None:
+    def numbers(title: str, pick: Callable[[Measures], NumberSummary], **options: int) -> Element | None:
         picked = {mode: pick(each) for mode, each in inputs.items()}
         return charts.columns(title, histograms.of_numbers(picked, **options))
 
@@ -156,6 +158,6 @@ def _figures(measures: Measures) -> Iterator[tuple[str, str]]:
         yield "Items dropped", number(measures.cut_items)
 
 
-def _quantiles(numbers: Numbers, ranks: dict[str, float]) -> Iterator[tuple[str, str]]:
+def _quantiles(numbers: NumberSummary, ranks: dict[str, float]) -> Iterator[tuple[str, str]]:
     for name, value in zip(ranks, numbers.quantiles(list(ranks.values())).tolist(), strict=True):
         yield name, number(Figure(value, numbers.is_estimate))

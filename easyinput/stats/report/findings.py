@@ -12,9 +12,12 @@ from easyinput.spec import SAMPLE_WEIGHT
 from easyinput.stats.report import comparison
 from easyinput.stats.report.measures import Measures
 from easyinput.stats.report.wording import count, number, percent
-from easyinput.stats.tallies import Figure
+from easyinput.stats.summaries import Figure
 
-ERROR, WARNING, NOTE = LEVELS = "error", "warning", "note"
+ERROR = "error"
+WARNING = "warning"
+NOTE = "note"
+LEVELS = (ERROR, WARNING, NOTE)
 _ENOUGH_ROWS = 100
 
 Inputs = Mapping[str, Measures]
@@ -24,7 +27,9 @@ _Case = tuple[float, str] | None
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReportFinding:
+    """One card of the report: a kind of problem, the advice on it, and the cases found."""
+
     level: str
     title: str
     advice: str
@@ -32,18 +37,20 @@ class Finding:
     """Each with its feature or label, if it concerns one."""
 
 
-def findings(reports: Mapping[str, Report], labels: list[Inputs], features: list[Inputs]) -> list[Finding]:
+def findings(
+    reports: Mapping[str, Report], labels: list[Inputs], features: list[Inputs]
+) -> list[ReportFinding]:
     found = list(_of_reading(reports))
     labels = [inputs for inputs in labels if _first(inputs).subject.spec.key != SAMPLE_WEIGHT]
     for rules, subjects in ((_LABEL_RULES, labels), (_FEATURE_RULES, features)):
         for level, title, rule, advice in rules:
             cases = [(*case, inputs) for inputs in subjects if (case := rule(inputs))]
             cases.sort(key=lambda case: -case[0])
-            found.append(Finding(level, title, advice, [(inputs, text) for _, text, inputs in cases]))
+            found.append(ReportFinding(level, title, advice, [(inputs, text) for _, text, inputs in cases]))
     return sorted((each for each in found if each.cases), key=lambda each: LEVELS.index(each.level))
 
 
-def _of_reading(reports: Mapping[str, Report]) -> Iterator[Finding]:
+def _of_reading(reports: Mapping[str, Report]) -> Iterator[ReportFinding]:
     def cases(texts: Callable[[Report], list[str]]) -> list[tuple[Inputs | None, str]]:
         return [(None, f"{mode}: {text}") for mode, report in reports.items() for text in texts(report)]
 
@@ -54,11 +61,13 @@ def _of_reading(reports: Mapping[str, Report]) -> Iterator[Finding]:
         ]
 
     advice = "No bad-row policy gets past these. The figures cover only what could be read."
-    yield Finding(ERROR, "The input cannot be read to its end", advice, cases(lambda report: report.faults))
+    yield ReportFinding(
+        ERROR, "The input cannot be read to its end", advice, cases(lambda report: report.faults)
+    )
     advice = "Training stops at the first, unless the config has bad_rows { action: SKIP } or ignore_error."
     are_expected = all(report.bad_rows_are_expected for report in reports.values() if report.bad_rows)
-    yield Finding(WARNING if are_expected else ERROR, "Bad rows", advice, cases(bad_rows))
-    yield Finding(WARNING, "Warnings while reading", "", cases(lambda report: report.warnings))
+    yield ReportFinding(WARNING if are_expected else ERROR, "Bad rows", advice, cases(bad_rows))
+    yield ReportFinding(WARNING, "Warnings while reading", "", cases(lambda report: report.warnings))
 
 
 def _first(inputs: Inputs) -> Measures:
@@ -140,10 +149,12 @@ def _constant(feature: Measures) -> _Case:
 def _unknown(feature: Measures) -> _Case:
     unknown = feature.unknown
     # A vocabulary leaves out rare values by design, but an id outside num_buckets is taken for id 0.
-    if not unknown or unknown.value <= 0.05 * feature.subject.has_vocabulary or _is_never_there(feature):
+    tolerated = 0.05 if feature.subject.has_vocabulary else 0
+    if not unknown or unknown.value <= tolerated or _is_never_there(feature):
         return None
     examples = ", ".join(f'"{shown(value.text)}"' for value in feature.unknown_values.most_frequent(3))
-    return unknown.value, f"{percent(unknown)} of values" + f", such as {examples}" * bool(examples)
+    such_as = f", such as {examples}" if examples else ""
+    return unknown.value, f"{percent(unknown)} of values{such_as}"
 
 
 def _collisions(feature: Measures) -> _Case:
@@ -191,7 +202,10 @@ def _one_bucket(feature: Measures) -> _Case:
 
 def _row_id(feature: Measures) -> _Case:
     values = feature.values
-    if values.total < _ENOUGH_ROWS or (share := values.distinct.value / values.total) <= 0.9:
+    if values.total < _ENOUGH_ROWS:
+        return None
+    share = values.distinct.value / values.total
+    if share <= 0.9:
         return None
     return share, f"{count(values.distinct)} distinct values among {values.total:,}"
 
@@ -199,10 +213,12 @@ def _row_id(feature: Measures) -> _Case:
 def _shifted(train: Measures, other: Measures) -> _Case:
     least = max(0.1, comparison.chance_gap(train, other))
     cases = []
-    if (gap := comparison.widest_gap(train, other)) and gap.size.value > least:
+    gap = comparison.widest_gap(train, other)
+    if gap and gap.size.value > least:
         one, two = (percent(Figure(share, gap.size.is_estimate)) for share in gap.shares)
         cases.append((gap.size.value, f"{gap.what}: {one} in train, {two} in eval"))
-    if train.missing and other.missing and (size := abs(train.missing.value - other.missing.value)) > least:
+    size = abs(train.missing.value - other.missing.value) if train.missing and other.missing else 0
+    if size > least:
         cases.append((size, f"missing: {percent(train.missing)} in train, {percent(other.missing)} in eval"))
     return (max(cases)[0], "; ".join(text for _, text in cases)) if cases else None
 

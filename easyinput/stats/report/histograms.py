@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from easyinput.stats.report.wording import number, short_number, value_name
-from easyinput.stats.tallies import Figure, Numbers, ValueCounts
+from easyinput.stats.summaries import Figure, NumberSummary, ValueCounts
 
 _MOST_BARS = 24
 _MOST_VALUES = 10
@@ -20,6 +20,8 @@ _TIMES_SEEN = {"once": 1, "2-3": 2, "4-9": 4, "10-99": 10, "100+": 100, "1,000+"
 
 @dataclass(frozen=True)
 class Histogram:
+    """Named bars, each with its share of the values in each input."""
+
     names: list[str]
     shares: Mapping[str, list[Figure]]
     """By input."""
@@ -28,8 +30,9 @@ class Histogram:
     remark: str = ""
 
 
-def of_numbers(inputs: Mapping[str, Numbers], most_bars: int = _MOST_BARS) -> Histogram | None:
-    if not (inputs := {mode: numbers for mode, numbers in inputs.items() if numbers.count}):
+def of_numbers(inputs: Mapping[str, NumberSummary], most_bars: int = _MOST_BARS) -> Histogram | None:
+    inputs = {mode: numbers for mode, numbers in inputs.items() if numbers.count}
+    if not inputs:
         return None
     everything = list(inputs.values())
     low = min(each.low for each in everything)
@@ -48,17 +51,17 @@ def of_numbers(inputs: Mapping[str, Numbers], most_bars: int = _MOST_BARS) -> Hi
     bounds = [low, *edges.tolist(), high + are_whole]
     names = [_range_name(left, right - are_whole) for left, right in pairwise(bounds)]
     # Close edges need more digits to differ.
-    ticks = next(
-        ticks
-        for digits in (7, 10, 17)
-        if len(set(ticks := [short_number(edge, digits) for edge in edges.tolist()])) == len(edges)
-    )
+    for digits in (7, 10, 17):
+        ticks = [short_number(edge, digits) for edge in edges.tolist()]
+        if len(set(ticks)) == len(ticks):
+            break
     return Histogram(names, shares, [short_number(low, 4), *ticks], remark)
 
 
 def of_values(inputs: Mapping[str, ValueCounts]) -> Histogram | None:
     """The first input's most frequent values, and those that lead in the other."""
-    if not (inputs := {mode: counts for mode, counts in inputs.items() if counts.total}):
+    inputs = {mode: counts for mode, counts in inputs.items() if counts.total}
+    if not inputs:
         return None
     first, *later = inputs.values()
     values = first.most_frequent(_MOST_VALUES)
@@ -78,7 +81,7 @@ def of_rarity(mode: str, counts: ValueCounts) -> Histogram | None:
     return Histogram(list(_TIMES_SEEN), {mode: [Figure(n / found.sum(), counts.is_estimate) for n in found]})
 
 
-def _one_each(inputs: Mapping[str, Numbers], values: list[float]) -> Histogram:
+def _one_each(inputs: Mapping[str, NumberSummary], values: list[float]) -> Histogram:
     shares = {
         mode: [Figure(each.count_of(value) / each.count) for value in values] for mode, each in inputs.items()
     }
@@ -89,7 +92,9 @@ def _range_name(left: float, right: float) -> str:
     return number(left, 7) if left == right else f"{number(left, 7)} to {number(right, 7)}"
 
 
-def _edges(everything: list[Numbers], low: float, high: float, are_whole: bool) -> tuple[np.ndarray, str]:
+def _edges(
+    everything: list[NumberSummary], low: float, high: float, are_whole: bool
+) -> tuple[np.ndarray, str]:
     """The inner edges, at round numbers, and a remark if the bars differ in width."""
     tails = np.array([each.quantiles([0.01, 0.99]) for each in everything])
     start = float(tails[:, 0].min())
@@ -100,11 +105,15 @@ def _edges(everything: list[Numbers], low: float, high: float, are_whole: bool) 
         remark = "log scale"
     else:
         # A few far outliers would squeeze all the rest into one bar, so the outer bars take them.
-        remark = "outliers are in the outer bars" * (high / 2 - low / 2 > stop - start)
-        start, stop = (start, stop) if remark else (low, high)
+        if high / 2 - low / 2 > stop - start:
+            remark = "outliers are in the outer bars"
+        else:
+            remark = ""
+            start = low
+            stop = high
         step = max(_round_step(stop / _MOST_BARS - start / _MOST_BARS), float(are_whole))
         edges = np.array([at * step for at in range(math.floor(start / step), math.floor(stop / step) + 2)])
-    # Written out and read again, three times 0.1 is the 0.3 that a file holds.
+    # Round the edges through text, so that 3 * 0.1 becomes the 0.3 that a file holds.
     edges = np.unique([float(f"{edge:.15g}") for edge in edges])
     return edges[(edges > low) & (edges <= high if are_whole else edges < high)], remark
 
@@ -114,7 +123,7 @@ def _round_step(least: float) -> float:
     return next((power * factor for factor in (1, 2, 5) if power * factor >= least), power * 10)
 
 
-def _growing_edges(numbers: Numbers, low: float, high: float, are_whole: bool) -> np.ndarray:
+def _growing_edges(numbers: NumberSummary, low: float, high: float, are_whole: bool) -> np.ndarray:
     """1, 2, 5, 10 and so on to either side of 0, or powers of ten where those would be too many."""
     largest = max(-low, high)
     sizes = np.abs(numbers.quantiles(np.linspace(0.01, 1, 100).tolist()))

@@ -14,12 +14,12 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.features.ids import has_vocabulary
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
-from easyinput.stats.tallies import Counted, Figure, Numbers, ValueCounts
+from easyinput.stats.summaries import BlockCounts, Figure, NumberSummary, ValueCounts
 
-# All features share this room, so that a wide config needs little more memory than a narrow one.
+# All features divide this budget, so that a wide config needs little more memory than a narrow one.
 _SHARED_VALUES = 2_000_000
 _SHARED_NUMBERS = 400_000
-_LEAST_ROOM = 512
+_LEAST_CAPACITY = 512
 _MOST_VALUES = 250_000
 _MOST_NUMBERS = 65_536
 
@@ -37,7 +37,7 @@ class Subject:
     """The length at which its lists are cut."""
     limit_option: str = ""
     classes: Sequence[str] = ()
-    """Of a label that is text."""
+    """The `label_vocab` of a label that is text."""
 
     @property
     def is_numeric(self) -> bool:
@@ -58,8 +58,8 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Sight:
-    """One subject in the good rows of one piece. Of a user's own dataset only the outputs are known."""
+class Observation:
+    """The columns of one subject in the good rows of one block. A user's own dataset gives only outputs."""
 
     rows: int
     output: Column
@@ -71,23 +71,28 @@ class Sight:
 
 
 class Measures:
-    """What does not apply to the subject stays empty."""
+    """The statistics of one subject in one input. Those that do not apply to it stay empty.
+
+    `sharers` is the number of subjects that divide the memory budget.
+    """
 
     def __init__(self, subject: Subject, sharers: int) -> None:
         self.subject = subject
         self.rows = 0
         self.sees_cells = False
-        self._missing = self._cut_rows = self.cut_items = 0
-        room = min(max(_SHARED_NUMBERS // sharers, _LEAST_ROOM), _MOST_NUMBERS)
-        self.numbers = Numbers(room)
-        """As the files have them, without missing cells."""
-        self.outputs = Numbers(_LEAST_ROOM)
-        self.lengths = Numbers(room)
-        """Before any cut."""
-        self.weights = Numbers(_LEAST_ROOM)
-        room = min(max(_SHARED_VALUES // sharers, _LEAST_ROOM), _MOST_VALUES)
-        self.values = ValueCounts(room)
-        self.unknown_values = ValueCounts(_LEAST_ROOM)
+        self._missing = 0
+        self._cut_rows = 0
+        self.cut_items = 0
+        capacity = min(max(_SHARED_NUMBERS // sharers, _LEAST_CAPACITY), _MOST_NUMBERS)
+        self.numbers = NumberSummary(capacity)
+        """The numbers as the files have them, without missing cells."""
+        self.outputs = NumberSummary(_LEAST_CAPACITY)
+        self.lengths = NumberSummary(capacity)
+        """The lengths of the lists before any cut."""
+        self.weights = NumberSummary(_LEAST_CAPACITY)
+        capacity = min(max(_SHARED_VALUES // sharers, _LEAST_CAPACITY), _MOST_VALUES)
+        self.values = ValueCounts(capacity)
+        self.unknown_values = ValueCounts(_LEAST_CAPACITY)
 
     @property
     def missing(self) -> Figure | None:
@@ -116,26 +121,28 @@ class Measures:
         is_known = self.subject.limit and self.rows and self.sees_cells
         return Figure(self._cut_rows / self.rows) if is_known else None
 
-    def updates(self, sight: Sight) -> Iterator[Update]:
-        """Does the heavy work, on any thread, and leaves the adding to the caller."""
+    def updates(self, observation: Observation) -> Iterator[Update]:
+        """The calls that add an observation. The heavy work is done here, on any thread, and not in them."""
         subject = self.subject
-        output = sight.output
-        parsed = sight.parsed
+        output = observation.output
+        parsed = observation.parsed
         lists = parsed or output
-        lengths = lists.lengths if sight.full_lengths is None and lists.splits else sight.full_lengths
-        yield functools.partial(self._count, sight, lengths)
-        if sight.weights:
-            yield functools.partial(self.weights.add, sight.weights.values)
+        lengths = (
+            lists.lengths if observation.full_lengths is None and lists.splits else observation.full_lengths
+        )
+        yield functools.partial(self._count, observation, lengths)
+        if observation.weights:
+            yield functools.partial(self.weights.add, observation.weights.values)
         if subject.is_numeric:
-            if parsed and sight.missing is not None and sight.missing.any():
-                parsed = take_rows(parsed, np.flatnonzero(~sight.missing))
+            if parsed and observation.missing is not None and observation.missing.any():
+                parsed = take_rows(parsed, np.flatnonzero(~observation.missing))
             yield functools.partial(self.numbers.add, (parsed or output).values)
             yield functools.partial(self.outputs.add, output.values)
             return
         ids = None if isinstance(output.values, Text) else output.values.ravel()
         values = (parsed if parsed and parsed.values.shape == output.values.shape else output).values
         text = (values if isinstance(values, Text) else CompiledBackend().format(values)).reshape([-1])
-        yield functools.partial(self.values.add, Counted.of(text, ids))
+        yield functools.partial(self.values.add, BlockCounts.of(text, ids))
         if ids is None:
             return
         if not (size := subject.spec.size):
@@ -144,13 +151,13 @@ class Measures:
             given = ids if isinstance(values, Text) else values.ravel()
             is_unknown = ids == size - 1 if subject.has_vocabulary else (given < 0) | (given >= size)
             if is_unknown.any():
-                yield functools.partial(self.unknown_values.add, Counted.of(text[is_unknown]))
+                yield functools.partial(self.unknown_values.add, BlockCounts.of(text[is_unknown]))
 
-    def _count(self, sight: Sight, lengths: np.ndarray | None) -> None:
-        self.rows += sight.rows
-        if sight.missing is not None:
+    def _count(self, observation: Observation, lengths: np.ndarray | None) -> None:
+        self.rows += observation.rows
+        if observation.missing is not None:
             self.sees_cells = True
-            self._missing += int(sight.missing.sum())
+            self._missing += int(observation.missing.sum())
         if lengths is not None and (self.subject.spec.is_sequence or None in self.subject.spec.shape):
             self.lengths.add(lengths)
             if self.subject.limit:

@@ -14,12 +14,12 @@ from xml.etree.ElementTree import Element
 
 from easyinput.reading.checking import Report, counted
 from easyinput.stats.report import charts, comparison, details
-from easyinput.stats.report.findings import LEVELS, NOTE, WARNING, Finding, Inputs, findings
+from easyinput.stats.report.findings import LEVELS, NOTE, WARNING, Inputs, ReportFinding, findings
 from easyinput.stats.report.markup import tag
 from easyinput.stats.report.measures import Measures
-from easyinput.stats.report.profile import Profile
+from easyinput.stats.report.profile import InputProfile
 from easyinput.stats.report.wording import percent
-from easyinput.stats.tallies import Figure
+from easyinput.stats.summaries import Figure
 from easyinput.version import __version__
 
 _SHOWN_CASES = 4
@@ -37,14 +37,16 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedInput:
+    """One input's path, with the problems and the statistics that `check` found in it."""
+
     path: str
     report: Report
-    profile: Profile
+    profile: InputProfile
 
 
-def render(config_path: str, checked: Mapping[str, Checked]) -> bytes:
-    """`checked` is by mode, train first."""
+def render(config_path: str, checked: Mapping[str, CheckedInput]) -> bytes:
+    """The HTML page. `checked` is by mode, train first."""
     labels, features = (
         _by_subject({mode: getattr(each.profile, group) for mode, each in checked.items()})
         for group in ("labels", "features")
@@ -53,9 +55,11 @@ def render(config_path: str, checked: Mapping[str, Checked]) -> bytes:
     found = findings(reports, labels, features)
     if len({each.path for each in checked.values()}) < len(checked):
         advice = "Metrics will flatter the model. Set eval_input_path to rows that it does not train on."
-        same = Finding(WARNING, "Train and eval are the same rows", advice, [(None, checked["train"].path)])
+        same = ReportFinding(
+            WARNING, "Train and eval are the same rows", advice, [(None, checked["train"].path)]
+        )
         found = sorted([same, *found], key=lambda finding: LEVELS.index(finding.level))
-    # By number, since a name may hold anything.
+    # Anchors are numbered, since a feature's name may hold any character.
     anchors = {id(inputs): f"f{at}" for at, inputs in enumerate([*labels, *features])}
     name = PurePath(config_path).name
     sections = {
@@ -101,7 +105,11 @@ def _document(title: str, body: list[Element]) -> bytes:
 
 
 def _header(
-    name: str, config_path: str, checked: Mapping[str, Checked], features: int, found: Sequence[Finding]
+    name: str,
+    config_path: str,
+    checked: Mapping[str, CheckedInput],
+    features: int,
+    found: Sequence[ReportFinding],
 ) -> Element:
     has_failed = any(each.report.has_problems for each in checked.values())
     verdict = tag("span.badge.error", "Failed") if has_failed else tag("span.badge.passed", "Passed")
@@ -111,9 +119,10 @@ def _header(
     for mode, each in checked.items():
         report = each.report
         bad = each.report.bad_row_count
-        facts = [counted(report.files, "file")] * bool(report.files)
+        facts = [counted(report.files, "file")] if report.files else []
         facts.append(f"{counted(bad, 'bad row')} ({percent(bad / report.rows)})" if bad else "no bad rows")
-        facts += [counted(len(report.faults), "error")] * bool(report.faults)
+        if report.faults:
+            facts.append(counted(len(report.faults), "error"))
         tiles.append(
             tag(
                 "div.tile",
@@ -128,7 +137,7 @@ def _header(
     return tag("header", title, tag("p.about", about), tag("div.tiles", tiles))
 
 
-def _findings(found: Sequence[Finding], anchors: Mapping[int, str]) -> list[Element]:
+def _findings(found: Sequence[ReportFinding], anchors: Mapping[int, str]) -> list[Element]:
     def case(inputs: Inputs | None, text: str) -> Element:
         if inputs is None:
             return tag("li", text)
@@ -159,11 +168,11 @@ def _label(inputs: Inputs, anchor: str) -> Element:
 
 
 def _features(
-    features: list[Inputs], found: Sequence[Finding], anchors: Mapping[int, str]
+    features: list[Inputs], found: Sequence[ReportFinding], anchors: Mapping[int, str]
 ) -> Iterator[Element]:
     if not features:
         return
-    concerning: dict[int, list[Finding]] = {}
+    concerning: dict[int, list[ReportFinding]] = {}
     for finding in found:
         for inputs, _ in finding.cases:
             concerning.setdefault(id(inputs), []).append(finding)
@@ -182,7 +191,7 @@ def _features(
     yield tag("div.features", tag("div.line.head", titles), tag("div", lines, id="features"))
 
 
-def _feature(inputs: Inputs, anchor: str, found: Sequence[Finding], is_open: bool) -> Element:
+def _feature(inputs: Inputs, anchor: str, found: Sequence[ReportFinding], is_open: bool) -> Element:
     first = next(iter(inputs.values()))
     histogram = details.main_histogram(inputs)
     figures: list[Figure | None] = [first.missing, first.unknown, first.distinct, first.colliding, first.cut]
@@ -215,9 +224,8 @@ def _feature(inputs: Inputs, anchor: str, found: Sequence[Finding], is_open: boo
 def _cell(title: str, figure: Figure | None, text: str) -> Element:
     if figure is None:
         return tag("span.figure", text, data_title=title)
-    return tag(
-        "span.figure" + ".zero" * (not figure.value), text, data_title=title, data_value=str(figure.value)
-    )
+    selector = "span.figure" if figure.value else "span.figure.zero"
+    return tag(selector, text, data_title=title, data_value=str(figure.value))
 
 
 def _bad_rows(mode: str, report: Report) -> Iterator[Element]:

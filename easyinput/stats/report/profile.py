@@ -26,14 +26,14 @@ from easyinput.reading.stage import Stage
 from easyinput.schema import Schema
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 from easyinput.stats.observing import by_key, missing_cells
-from easyinput.stats.report.measures import Measures, Sight, Subject, Update
+from easyinput.stats.report.measures import Measures, Observation, Subject, Update
 
 _COMBO_JOINER = " × "
 _NO_LIMIT = 2**32 - 1
 
 
-class Profile:
-    """The measures of one input."""
+class InputProfile:
+    """The statistics of all features and labels of one input."""
 
     def __init__(self, schema: Schema, batch_plan: BatchPlan) -> None:
         plan = batch_plan.rows
@@ -62,18 +62,22 @@ class Profile:
         self._uncut = [_uncut(each) for each in self._features if self.features[each.key].subject.limit]
 
     def observe(self, decoded: Decoded) -> Update:
-        """A `checking.Observer`."""
-        updates = [update for each, sight in self._sights(decoded) for update in each.updates(sight)]
+        """A `checking.Observer`: summarises a block on its own thread, and returns the call that adds it."""
+        updates = [
+            update
+            for each, observation in self._observations(decoded)
+            for update in each.updates(observation)
+        ]
         return lambda: [update() for update in updates]
 
     def add_batch(self, features: Mapping[str, Column], labels: Mapping[str, Column]) -> None:
-        """One of a user's own dataset, which shows no raw cells."""
+        """Adds a batch of a user's own dataset, which shows no raw cells."""
         for measures in self.features.values():
             _add_columns(measures, features, self._channels)
         for measures in self.labels.values():
             _add_columns(measures, {**features, **labels}, [])
 
-    def _sights(self, decoded: Decoded) -> Iterator[tuple[Measures, Sight]]:
+    def _observations(self, decoded: Decoded) -> Iterator[tuple[Measures, Observation]]:
         records = decoded.records
         rows = decoded.source_rows
         block = decoded.block
@@ -107,13 +111,13 @@ class Profile:
         parsed = columns_of(self._parsers, read)
         uncut = columns_of(self._uncut, read)
         for key, measures in self.labels.items():
-            yield measures, Sight(len(rows), targets[key], missing=missing(measures))
+            yield measures, Observation(len(rows), targets[key], missing=missing(measures))
         for key, measures in self.features.items():
             weights = outputs.get(measures.subject.spec.weight_key or "")
             lengths = uncut[key].lengths if key in uncut and uncut[key].splits else None
             yield (
                 measures,
-                Sight(len(rows), outputs[key], weights, parsed.get(key), missing(measures), lengths),
+                Observation(len(rows), outputs[key], weights, parsed.get(key), missing(measures), lengths),
             )
 
 
@@ -126,7 +130,7 @@ def _subject(config: FeatureConfig, schema: Schema, stages: Sequence[Stage]) -> 
         limits["lookup_max_sel_elem_num"] = config.lookup_max_sel_elem_num
     for stage in stages:
         if isinstance(stage, HistorySplitStage) and any(key == spec.key for _, key in stage.histories):
-            limits["history_split"] = stage.length * (spec.shape[0] is None)
+            limits["history_split"] = stage.length if spec.shape[0] is None else 0
     limit, option = min(((limit, option) for option, limit in limits.items() if limit), default=(0, ""))
     return Subject(spec, config.input_names, config, limit, option)
 
@@ -139,12 +143,12 @@ def _target(step: Label | SampleWeight, schema: Schema) -> Subject:
 
 
 def _parses_to_values(feature: Feature) -> bool:
-    """Others, such as expressions, parse only their inputs."""
+    """Whether the parsed form has the feature's own values. That of an expression has only its inputs."""
     return not feature.computes or holds_numbers(feature.config)
 
 
 def _joining(feature: Feature) -> Feature:
-    """A cross has no text, so a twin that joins the same inputs, in the cross's order, names its values."""
+    """The feature itself or, for a cross, which has no text, a twin that joins its inputs as text."""
     config = copy.deepcopy(feature.config)
     if config.feature_type != FeatureConfig.ComboFeature or config.combo_join_sep:
         return feature
@@ -170,5 +174,5 @@ def _add_columns(measures: Measures, columns: Mapping[str, Column], channels: Se
     spec = measures.subject.spec
     if output := column(spec.key):
         rows = len(output.lengths if output.splits else output.values)
-        for update in measures.updates(Sight(rows, output, column(spec.weight_key or ""))):
+        for update in measures.updates(Observation(rows, output, column(spec.weight_key or ""))):
             update()

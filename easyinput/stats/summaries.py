@@ -1,4 +1,4 @@
-"""Summaries of a stream of numbers or texts in bounded memory. Each is exact until it outgrows its room."""
+"""Summaries of a stream of numbers or texts in bounded memory. Each is exact up to its capacity."""
 
 from __future__ import annotations
 
@@ -18,33 +18,36 @@ from easyinput.stats.quantiles import Quantiles
 
 FEW_NUMBERS = 256
 _MOST_FREQUENT = 16
-_NAMED_PER_PIECE = 64
+_NAMED_PER_BLOCK = 64
 _LOG_NAMED = 8
 _LONGEST_NAME = 400
 
 
 class Figure(NamedTuple):
+    """A measured number, and whether it is only an estimate."""
+
     value: float
     is_estimate: bool = False
 
 
-class Numbers:
-    """The count, the extremes and the moments are always exact."""
+class NumberSummary:
+    """A summary of a stream of numbers. The count, the extremes and the moments are always exact."""
 
-    def __init__(self, room: int) -> None:
+    def __init__(self, capacity: int) -> None:
         self.mean = 0.0
         self.are_whole = True
         self.few: Counter[float] | None = Counter()
         """The count of each number, while they are few."""
-        self._quantiles = Quantiles(room)
-        self._room = room
+        self._quantiles = Quantiles(capacity)
+        self._capacity = capacity
         self._squares = 0.0
         self._are_float32 = False
 
     def add(self, values: np.ndarray) -> None:
         self._are_float32 |= values.dtype == np.float32
         values = values.astype(np.float64).ravel()
-        if not len(values := values[np.isfinite(values)]):
+        values = values[np.isfinite(values)]
+        if not len(values):
             return
         weight = len(values) / (self.count + len(values))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -56,7 +59,8 @@ class Numbers:
         if self.few is not None:
             numbers, counts = (part[: FEW_NUMBERS + 1] for part in np.unique(values, return_counts=True))
             self.few.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
-            self.few = self.few if len(self.few) <= FEW_NUMBERS else None
+            if len(self.few) > FEW_NUMBERS:
+                self.few = None
 
     @property
     def count(self) -> int:
@@ -76,11 +80,11 @@ class Numbers:
 
     @property
     def is_estimate(self) -> bool:
-        """Of `quantiles` and `shares_below`."""
-        return self.few is None and self.count >= self._room
+        """Whether `quantiles` and `shares_below` give estimates."""
+        return self.few is None and self.count >= self._capacity
 
     def count_of(self, number: float) -> int:
-        """While the numbers are few."""
+        """How often a number occurs. It is known only while `few` is kept, and is 0 after that."""
         return self.few[number] if self.few else 0
 
     def points(self) -> np.ndarray:
@@ -110,53 +114,56 @@ def distinct(text: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return keys[order[starts]], order[starts], np.diff(starts, append=len(keys))
 
 
-class Value(NamedTuple):
+class HashedText(NamedTuple):
+    """A text with its hash."""
+
     key: int
     text: bytes
 
 
 @dataclass(frozen=True)
-class Counted:
-    """The values of one piece. Making it is most of the work, and needs no lock."""
+class BlockCounts:
+    """The distinct values of one block, with counts. Making it is most of the work, and needs no lock."""
 
     table: np.ndarray
     """A column for each distinct value: its hash, its count and its id."""
-    named: list[tuple[Value, int]]
-    """Only the most frequent values are worth a Python object."""
+    named: list[tuple[HashedText, int]]
+    """The most frequent values with their counts. Only they are worth a Python object."""
     most_unnamed: int
+    """The highest count among the other values."""
 
     @classmethod
-    def of(cls, text: Text, ids: np.ndarray | None = None) -> Counted:
+    def of(cls, text: Text, ids: np.ndarray | None = None) -> BlockCounts:
         keys, places, counts = distinct(text)
         ranked = np.argsort(-counts, kind="stable")
-        # A piece of very wide rows has few values, and naming most of them would take most of the time.
-        cut = min(max(len(keys) // 32, _MOST_FREQUENT), _NAMED_PER_PIECE)
+        # A block of very wide rows has few values, and naming most of them would take most of the time.
+        cut = min(max(len(keys) // 32, _MOST_FREQUENT), _NAMED_PER_BLOCK)
         top = ranked[:cut]
         rest = ranked[cut:]
         texts = (each[:_LONGEST_NAME] for each in text.reshape([-1])[places[top]].tolist())
-        named = list(zip(map(Value, keys[top].tolist(), texts), counts[top].tolist(), strict=True))
+        named = list(zip(map(HashedText, keys[top].tolist(), texts), counts[top].tolist(), strict=True))
         table = np.stack([keys, counts, keys if ids is None else ids.ravel()[places]])
         return cls(table, named, int(counts[rest[:1]].sum()))
 
 
 class ValueCounts:
-    """Counts each distinct text. Past `room` of them it keeps those with the lowest hashes.
+    """Counts each distinct text. Past `capacity` of them it keeps those with the lowest hashes.
 
     They are a fair sample, and the same one in every input, so two inputs can still be compared. The sketches
     of `datasketches` that sample so take one Python call a value, and keep no counts.
     """
 
-    def __init__(self, room: int) -> None:
+    def __init__(self, capacity: int) -> None:
         self.total = 0
-        self._room = room
+        self._capacity = capacity
         self._limit = KEY_SPACE
         self._most_missed = 0
         self._tables = [np.zeros((3, 0), np.int64)]
         self._waiting = 0
         self._frequent = datasketches.frequent_items_sketch(_LOG_NAMED)
-        self._ranked: list[Value] | None = None
+        self._ranked: list[HashedText] | None = None
 
-    def add(self, counted: Counted) -> None:
+    def add(self, counted: BlockCounts) -> None:
         self._ranked = None
         self.total += int(counted.table[1].sum())
         self._most_missed += counted.most_unnamed
@@ -164,7 +171,7 @@ class ValueCounts:
             self._frequent.update(value, count)
         self._tables.append(counted.table[:, counted.table[0] < self._limit])
         self._waiting += self._tables[-1].shape[1] + 32
-        if self._waiting > self._room:
+        if self._waiting > self._capacity:
             self._table()
 
     @property
@@ -181,15 +188,15 @@ class ValueCounts:
     def sampled_counts(self) -> np.ndarray:
         return self._table()[1]
 
-    def share_of(self, value: Value) -> Figure:
+    def share_of(self, value: HashedText) -> Figure:
         keys, counts, _ = self._table()
         if value.key >= self._limit:
             return Figure(self._frequent.get_lower_bound(value) / self.total, True)
         at = np.searchsorted(keys, value.key)
         return Figure(int(counts[at]) / self.total if at < len(keys) and keys[at] == value.key else 0)
 
-    def most_frequent(self, wanted: int = _MOST_FREQUENT) -> list[Value]:
-        """Without those whose estimate could be off by half."""
+    def most_frequent(self, wanted: int = _MOST_FREQUENT) -> list[HashedText]:
+        """The commonest values, without those whose estimated count could be off by half."""
         if self._ranked is None:
             found = self._frequent.get_frequent_items(
                 datasketches.frequent_items_error_type.NO_FALSE_NEGATIVES
@@ -209,7 +216,7 @@ class ValueCounts:
 
     def unseen_in(self, other: ValueCounts) -> Figure:
         """The share of all values, counted as often as they occur, that `other` lacks."""
-        (keys, counts, _) = self._table()
+        keys, counts, _ = self._table()
         known = other._table()[0]
         limit = min(self._limit, other._limit)
         unseen = int(counts[(keys < limit) & ~np.isin(keys, known)].sum())
@@ -222,14 +229,15 @@ class ValueCounts:
             table = np.stack(
                 [keys[order[starts]], np.add.reduceat(counts[order], starts), ids[order[starts]]]
             )
-            if len(starts) > self._room:
-                self._limit, table = int(table[0, self._room]), table[:, : self._room].copy()
+            if len(starts) > self._capacity:
+                self._limit = int(table[0, self._capacity])
+                table = table[:, : self._capacity].copy()
             self._tables = [table]
             self._waiting = 0
         return self._tables[0]
 
 
 def _grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What sorts the keys, and where each run of equal ones then starts. `np.unique` has a slower sort."""
+    """The order that sorts the keys, and where each group of equal ones starts. `np.unique` is slower."""
     order = np.argsort(keys)
     return order, np.flatnonzero(np.diff(keys[order], prepend=-1))
