@@ -6,6 +6,7 @@ import contextlib
 import functools
 import glob
 import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,14 +16,17 @@ from easyinput.storage.listing import find_objects
 from easyinput.storage.retries import AbsentError, DeniedError
 from easyinput.storage.urls import is_url, is_web, joined
 
+_COMMA_BEFORE_URL = re.compile(r",(?=\s*[A-Za-z][\w+.:-]*://)")
+# A slash, a wildcard or an extension, with no further parameter of a query.
+_LIKE_A_PATH = re.compile(r"[^&]*([/*][^&]*|\.\w+)")
+
 
 def split_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
     """The files, folders and globs in a comma-separated string, or in a list of such strings."""
     if not isinstance(paths, (str, os.PathLike)):
         return [path for item in paths for path in split_paths(item)]
     text = os.fspath(paths)
-    is_one_url = is_url(text) and text.count("://") == 1
-    return [text] if is_one_url and "," in text and _matches_objects(text) else _split(text)
+    return [path for part in _COMMA_BEFORE_URL.split(text) for path in _split_after_url(part)]
 
 
 def resolve_paths(config: PipelineConfig, folder: str) -> None:
@@ -44,6 +48,24 @@ def change_paths(config: PipelineConfig, change: Callable[[str], str]) -> None:
         config.feature_spec.path = change(config.feature_spec.path)
     for index, path in enumerate(config.export_config.asset_files):
         config.export_config.asset_files[index] = change(path)
+
+
+def _split_after_url(text: str) -> list[str]:
+    """Splits a list whose first path alone may be a URL. Commas stay in it if the store has it so spelt."""
+    url = text.strip()
+    if "," not in url or not is_url(url):
+        return _split(text)
+    link, _, last = url.rpartition(",")
+    # A web server may ignore the end of a query, so its answer cannot show that `last` belongs to the link.
+    if is_web(link) and "?" in link and _is_path_after(link, last.strip()):
+        return [*_split_after_url(link), *_split(last)]
+    return [url] if _matches_objects(url) else _split(text)
+
+
+def _is_path_after(link: str, text: str) -> bool:
+    if not text or matches_files(text):
+        return True
+    return _LIKE_A_PATH.fullmatch(text) is not None and _matches_objects(link)
 
 
 def _split(text: str) -> list[str]:

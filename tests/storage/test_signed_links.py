@@ -5,6 +5,7 @@ import pytest
 
 from easyinput import Pipeline
 from easyinput.cli import main
+from easyinput.config import split_paths
 from easyinput.errors import DataError
 from easyinput.storage.ranges import read_bytes
 from easyinput.storage.retries import retried
@@ -104,3 +105,21 @@ def test_a_librarys_message_loses_a_secret_that_it_quotes_alone(link):
     with pytest.raises(DataError, match=r"no login with \*\*\* for /rows.csv") as error:
         retried(link("rows.csv"), "read", request)
     assert "hush" not in str(error.value)
+
+
+def test_a_link_in_a_list_keeps_the_commas_of_its_query(stand_in, link):
+    first = f"{link('rows.csv')},hush&name=a,b.csv&key=hush"
+    second = f"{link('names.txt')},hush"
+    Path("local").mkdir()
+    for paths in ([first, second], ["local", first, "local", second, "local"], [second, "absent.csv"]):
+        assert split_paths(",".join(paths)) == split_paths(", ".join(paths) + ",") == paths
+
+
+def test_links_with_commas_are_read_and_never_shown(stand_in, link, capsys):
+    stand_in.put("more.csv", ROWS)
+    stand_in.deny("shut")
+    rows, more, shut = (f"{link(name)},hush" for name in ("rows.csv", "more.csv", "shut.csv"))
+    assert main(["init", rows, shut, "--label=y", "-o", "a.config"]) == 1
+    assert main(["init", rows, more, "--label=y", "-o", "a.config"]) == 0
+    assert "from 240 rows" in said_without_secrets(capsys)
+    assert all(target.endswith(",hush") for target in stand_in.targets if "shut" not in target)
