@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from easyinput.infer import numeric, spellings
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, OptionTexts, number, texts
-from easyinput.infer.profile import NumericProfile, ColumnProfile
-from easyinput.infer.quoting import example, listed
+from easyinput.infer.profile import ColumnProfile, NumericProfile
+from easyinput.infer.quoting import example
 
 _MOST_CLASSES = 1000
 # A model that starts near 0 does not reach larger labels in a short run.
@@ -40,7 +40,7 @@ def target_of(name: str, profile: ColumnProfile, answers: Answers, decimal_comma
     values = list(profile.distinct.sample)
     known = [text for text in values if not spellings.is_null(text)]
     if len(known if numbers.count else values) < 2 or not known:
-        state = f"always {example(known[0])}" if known else "always missing"
+        state = "always the same" if known else "always missing"
         raise Question(f"{subject} is {state}, so there is nothing to learn. Is it the right --label?")
     marked = sum(count for text, count in profile.distinct.sample.items() if spellings.is_null(text))
     if len(known) > 1 and profile.truths + marked == profile.filled and answers.task != "regression":
@@ -52,14 +52,15 @@ def target_of(name: str, profile: ColumnProfile, answers: Answers, decimal_comma
     if are_numbers and not _are_classes(name, known, numbers, answers.task):
         return _regression(name, profile, numbers, nulls or [])
     if answers.task == "regression" or (not profile.is_text and not numbers.are_whole):
-        odd_values = listed(list(numbers.odd.sample or values)[:3])
-        raise Question(
-            f"{subject} has {odd_values}, which does not suit --task {answers.task}. Leave that out."
-        )
+        kind = "values that are no numbers" if answers.task == "regression" else "fractions"
+        raise Question(f"{subject} has {kind}, which does not suit --task {answers.task}. Leave that out.")
     if len(values) > _MOST_CLASSES or (len(values) > 20 and 2 * len(values) > profile.filled):
+        problem = f"{subject} has too many values for classes"
+        if are_numbers:
+            raise Question(f"{problem}. Is it the right --label? For a number, pass --task regression.")
         raise Question(
-            f"{subject} has too many values for classes, and {listed(list(numbers.odd.sample)[:3]) or 'they'}"
-            " are not read as numbers. Is it the right --label? If those mean no value, pass --null_values."
+            f"{problem}, and {numbers.odd_count:,} of its cells are no numbers. Is it the right --label?"
+            " If they mean no value, pass their text as --null_values."
         )
     named = [text for text in values if text in known or text.lower() in _CLASSES_LIKE_NULLS]
     if are_numbers:
@@ -74,7 +75,8 @@ def _are_classes(name: str, values: list[str], numbers: NumericProfile, task: st
 
 
 def _regression(name: str, profile: ColumnProfile, numbers: NumericProfile, nulls: list[str]) -> Target:
-    role = f"label: a number to predict, {number(numbers.low, 6)} to {number(numbers.high, 6)}"
+    low, high = numeric.round_range(numbers)
+    role = f"label: a number to predict, {number(low, 6)} to {number(high, 6)}"
     if numbers.are_whole and profile.distinct.count <= 20:
         role += " (for classes, pass --task classification)"
     draft = Draft(name, role, "FLOAT", null_values=nulls)

@@ -102,7 +102,7 @@ def test_without_a_header_a_name_means_the_only_column_of_0_and_1_and_says_so(in
         ("y;a\n0;1.250\n1;2.500\n", "--label y", "--no_decimal_comma", "--no_decimal_comma"),
         ("y,a\n0,北京市\n1,上海市\n".encode("gbk"), "--label y", "Pass --encoding", "--encoding gbk"),
         (table(a=lambda row: f"r{row}"), "--label y", "Keep one with --ids", "--ids a"),
-        (table(y=cycle(1), a=CITY, b=cycle(0, 1)), "--label y", 'is always "1"', "--label b --ids y"),
+        (table(y=cycle(1), a=CITY, b=cycle(0, 1)), "--label y", "is always the same", "--label b --ids y"),
     ],
     ids=lambda _: "",
 )

@@ -46,3 +46,27 @@ def test_a_question_shows_no_row(init, content, flags):
     outcome = init(content, flags)
     assert outcome.status == 2
     assert "hush" not in outcome.said
+
+
+def test_the_range_of_a_label_is_rounded_outwards(init):
+    outcome = init(table(y=cycle(41234.5, 50000, 98765.25), city=cycle("Oslo", "Rome")))
+    text = outcome.path.read_text() + outcome.said
+    assert "a number to predict, 41200 to 98800" in text
+    assert "41234" not in text
+    assert "98765" not in text
+
+
+@pytest.mark.parametrize(
+    ("label", "flags", "question"),
+    [
+        (cycle("hush"), "", "is always the same"),
+        (cycle("hush1", "hush2"), "--task regression", "has values that are no numbers"),
+        (lambda row: f"hush{row}", "", "of its cells are no numbers"),
+        (lambda row: row * 7, "--task classification", "pass --task regression"),
+    ],
+)
+def test_a_question_about_the_label_shows_none_of_its_values(init, label, flags, question):
+    outcome = init(table(y=label, city=cycle("Oslo", "Rome")), f"--label y {flags}")
+    assert outcome.status == 2
+    assert question in outcome.said
+    assert "hush" not in outcome.said
