@@ -34,7 +34,7 @@ _LIMIT_FLAGS = {
 _log = logging.getLogger(__name__)
 
 
-class _Once(argparse.Action):
+class Once(argparse.Action):
     """An action that refuses a second use of its flag, whose first values argparse would drop in silence."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
@@ -59,12 +59,12 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--model_dir", metavar="DIR", help="the folder of checkpoints, results and exports")
     for name in _INPUT_PATH_FLAGS:
         group.add_argument(
-            f"--{name}", metavar="PATH", nargs="+", action=_Once, help="files, folders or globs"
+            f"--{name}", metavar="PATH", nargs="+", action=Once, help="files, folders or globs"
         )
     group.add_argument(
         "--edit_config_json",
         metavar="JSON",
-        action=_Once,
+        action=Once,
         help="an object of dotted names and values, or a file with one",
     )
     add_plugin_argument(group)

@@ -17,7 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--export_dir", metavar="DIR", required=True, help="a new or empty folder for the SavedModel"
     )
-    parser.add_argument("--asset_files", metavar="A,B", help="more files to copy into the export's assets")
+    parser.add_argument(
+        "--asset_files",
+        metavar="A,B",
+        action=arguments.Once,
+        help="more files to copy into the export's assets",
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--eval_input_path",
         metavar="PATH",
         nargs="+",
+        action=arguments.Once,
         default=[],
         help="by default, rows of DATA are held out",
     )

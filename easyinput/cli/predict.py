@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import functools
 
 from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError
@@ -31,10 +32,13 @@ def add_export_argument(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_argument(parser)
     add = parser.add_argument
-    add("--input_path", metavar="PATH", nargs="+", required=True, help="files, folders or globs")
+    add_list = functools.partial(add, action=arguments.Once)
+    add_list("--input_path", metavar="PATH", nargs="+", required=True, help="files, folders or globs")
     add("--output_path", metavar="FILE", required=True, help="a new file for the scores")
-    add("--reserved_cols", metavar="A,B", default="", help="input columns to copy unchanged, or ALL_COLUMNS")
-    add("--output_cols", metavar="A,B", default="", help="the outputs to write; by default all")
+    add_list(
+        "--reserved_cols", metavar="A,B", default="", help="input columns to copy unchanged, or ALL_COLUMNS"
+    )
+    add_list("--output_cols", metavar="A,B", default="", help="the outputs to write; by default all")
     add("--input_sep", metavar="TEXT", help="the input's separator, if not the config's")
     add("--output_sep", metavar="CHAR", default=",", help="the output's separator")
     arguments.add_force_argument(parser)

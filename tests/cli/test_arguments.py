@@ -128,3 +128,19 @@ def test_a_mistake_gets_a_short_message_and_its_status(shop, capsys, line, statu
     assert main([shop if word == "SHOP" else word for word in line.split()]) == status
     (printed,) = capsys.readouterr().err.splitlines()
     assert message in printed
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict --input_path",
+        "predict --reserved_cols",
+        "predict --output_cols",
+        "export --asset_files",
+        "init --eval_input_path",
+    ],
+)
+def test_a_second_list_does_not_replace_the_first_in_silence(line, capsys):
+    command, flag = line.split()
+    assert main([command, flag, "a", flag, "b"]) == 2
+    assert f"{flag} is given twice" in capsys.readouterr().err
