@@ -25,8 +25,9 @@ class ConfigSource:
         is_json = self._text.lstrip().startswith("{")
         # Loading has already given the warnings, and checked the depth of nesting.
         entries = (parse_json if is_json else parse_text)(self._text, loaded.path, len(self._text))
+        kept = migration.without_removed_options(entries, migration.stated_version(entries, self._text))
         with notices.silenced():
-            Builder().fill(self._as_written, entries)
+            Builder().fill(self._as_written, kept)
 
         self.written = copy.deepcopy(self._as_written)
         """What the text says, with features and paths under the names that loading gives them."""
@@ -37,7 +38,8 @@ class ConfigSource:
                 setattr(self.written, name, path)
 
         has_all_features = len(self.written.feature_configs) == len(loaded.config.feature_configs)
-        self.can_be_edited = not is_json and has_all_features and not self.written.HasField("feature_spec")
+        says_the_config = has_all_features and kept == entries and not self.written.HasField("feature_spec")
+        self.can_be_edited = not is_json and says_the_config
         self.has_comments = any(outline.comments_in(self._text))
         self.marks = [] if is_json else fit_marks.marks_by_feature(self._text)
 

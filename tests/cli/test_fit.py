@@ -300,3 +300,16 @@ def test_a_config_from_init_gets_vocabularies_and_boundaries(tmp_path, monkeypat
     assert sorted(features_of(pipe)["kind"].vocab_list) == ['x "1"', "y", "z"]
     sizes = np.bincount(read(pipe, "train", encoded=True)["price"])
     assert len(sizes) > 3 and np.ptp(sizes) <= 1
+
+
+def test_a_config_of_version_1_loses_its_service_block(fit, tmp_path):
+    block = 'service { address: "localhost:5050" }'
+    config = write_config(tmp_path, "c:STRING", ["Id(c)"], "a\nb\nb\n", block, top="format_version: 1")
+    assert main(["fit", str(config), "-o", "out.config"]) == 0
+    assert easyinput.load_config("out.config").feature_configs[0].vocab_list == ["b", "a"]
+
+
+def test_a_sequence_with_truncate_and_a_fixed_length_gets_boundaries(fit):
+    feature = "Sequence(x) sub_feature_type: RawFeature sequence_length: 2 truncate: KEEP_LAST"
+    pipe = fit("x:STRING", [feature], "1|2\n3|4\n", "--quantiles=x", "--buckets=2")
+    assert features_of(pipe)["x"].boundaries == [3]

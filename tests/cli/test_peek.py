@@ -87,3 +87,12 @@ def test_held_out_rows_belong_to_their_own_mode(peek):
 def test_fields_are_shown_where_no_feature_reads_them(peek):
     [row] = peek("a,1\n", "--json", fields="k:STRING n:INT64", features=[])
     assert row["raw"] == {"k": "a", "n": "1"}
+
+
+@pytest.mark.parametrize(("data", "ending"), [("", ""), ("y,a\n", ""), ("y,a\n1,x\n", "#random=0-0.001%")])
+def test_an_input_without_rows_is_an_error(tmp_path, capsys, data, ending):
+    config = write_config(
+        tmp_path, "y:INT32 a:STRING", ["Id(a) hash_bucket_size: 9"], data, "with_header: true"
+    )
+    assert main(["peek", str(config), f"--train_input_path={tmp_path / 'data'}{ending}"]) == 1
+    assert "data: no rows to " in capsys.readouterr().err

@@ -112,6 +112,9 @@ def _stand_in(
             if kind == VOCABULARY:
                 # Hashed ids are text until they are encoded.
                 feature.hash_bucket_size = 1
+            if kind == QUANTILES and not feature.max_seq_len:
+                # It went with sequence_length, and alone it would be refused as unused.
+                feature.ClearField("truncate")
     data = config.data_config
     data.num_epochs = 1
     data.drop_remainder = False
