@@ -15,7 +15,7 @@ from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureErr
 from easyinput.models.heads import create_heads
 from easyinput.models.label_units import InLabelUnits, find_inverses
 from easyinput.models.layers import Regularised
-from easyinput.models.sampled_softmax import Contest
+from easyinput.models.sampled_softmax import SampledSoftmax
 from easyinput.models.seeds import Seeds
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -36,7 +36,7 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
     compares_items = False
     """Whether the model takes a shared sampler's longer item features, and a softmax loss."""
     item_keys: tuple[str, ...] = ()
-    """The features by which `contest` tells items apart."""
+    """The features by which `sampled_softmax` tells items apart."""
 
     def __init__(
         self, config: PipelineConfig, specs: Mapping[str, OutputSpec], label_specs: Mapping[str, OutputSpec]
@@ -79,6 +79,7 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         return outputs
 
     def for_export(self) -> tf.Module:
+        """The module that an export calls: this model, with a regression's `y` in its label's unit."""
         inverses = self.inverse_label_functions
         return InLabelUnits(self, self.heads, inverses) if inverses else self
 
@@ -93,12 +94,12 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
             losses *= tf.reshape(tf.cast(features[SAMPLE_WEIGHT], tf.float32), [-1])
         return losses
 
-    def contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> Contest:
+    def sampled_softmax(self, outputs: Mapping[str, tf.Tensor], features: Features) -> SampledSoftmax:
         """Under a softmax loss: each row's item against the others. Ranking metrics then need no lists."""
         raise NotImplementedError
 
     def spec_of(self, name: str, at: ConfigPath = ()) -> OutputSpec:
-        """A feature in a channel also goes by its bare name."""
+        """The spec of a feature, which in a channel also goes by its bare name. `at` is for the error."""
         in_channels = (spec for key, spec in self.specs.items() if key.partition("/")[2] == name)
         if spec := self.specs.get(name) or next(in_channels, None):
             return spec
@@ -148,11 +149,10 @@ def flattened(features: Features) -> Features:
     """Nested channels as `channel/name` keys."""
     flat: dict[str, object] = {}
     for key, value in features.items():
-        flat |= (
-            {f"{key}/{name}": part for name, part in value.items()}
-            if isinstance(value, Mapping)
-            else {key: value}
-        )
+        if isinstance(value, Mapping):
+            flat |= {f"{key}/{name}": part for name, part in value.items()}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -166,11 +166,12 @@ def _sampled_keys(config: PipelineConfig) -> tuple[list[str], list[str]]:
     id_keys = []
     for _, feature in checked(data, config.feature_configs)[1]:
         name = feature.feature_name
-        flat = [f"{channel.name}/{name}" for channel in data.channels if name in channel.feature_names] or [
-            name
-        ]
-        keys += flat * (feature.input_names[0] in fields)
-        id_keys += flat * (feature.input_names[0] == fields[0] and feature.feature_type in SINGLE_IDS)
+        in_channels = [f"{channel.name}/{name}" for channel in data.channels if name in channel.feature_names]
+        own_keys = in_channels or [name]
+        if feature.input_names[0] in fields:
+            keys += own_keys
+        if feature.input_names[0] == fields[0] and feature.feature_type in SINGLE_IDS:
+            id_keys += own_keys
     return keys, id_keys
 
 
@@ -186,6 +187,7 @@ def find_model_class(config: PipelineConfig) -> type[Model]:
 
 def _feature_place(config: PipelineConfig, key: str) -> ConfigPath:
     for index, feature in enumerate(config.feature_configs):
-        if key in ([feature.feature_name] if feature.feature_name else feature.input_names[:1]):
+        names = [feature.feature_name] if feature.feature_name else feature.input_names[:1]
+        if key in names:
             return ("feature_configs", index)
     return ("model_config",)

@@ -18,7 +18,10 @@ from easyinput.spec import OutputSpec
 
 
 class Attention(tf.Module):
-    """Scores only the steps that exist, so padding neither costs time nor enters batch statistics."""
+    """Attention from a key over a history.
+
+    It scores only the steps that exist, so padding neither costs time nor enters batch statistics.
+    """
 
     def __init__(
         self, config: model_pb2.DNN, key_width: int, step_width: int, seeds: Seeds, l2: float
@@ -44,19 +47,22 @@ class Attention(tf.Module):
         scores = self.score(self.hidden(pairs, training))[: tf.size(rows)]
         highest = tf.stop_gradient(tf.math.unsorted_segment_max(scores, rows, count))
         weights = tf.exp(scores - tf.gather(highest, rows))
-        sums, totals = (
-            tf.math.unsorted_segment_sum(part, rows, count) for part in (weights * steps, weights)
-        )
+        sums = tf.math.unsorted_segment_sum(weights * steps, rows, count)
+        totals = tf.math.unsorted_segment_sum(weights, rows, count)
         return tf.concat([tf.math.divide_no_nan(sums, totals), keys], axis=1)
 
 
 @dataclass(frozen=True)
 class _Group:
+    """One of `seq_att_groups`: the features that attend, and the histories that they attend over."""
+
     keys: Sequence[str]
     histories: Sequence[str]
 
 
 class MultiTowerDIN(Model):
+    """MultiTower, with an Attention for each of `din_towers` beside the plain towers."""
+
     def build(self) -> None:
         options = self.config.multi_tower
         seeds = self.seeds
@@ -68,13 +74,12 @@ class MultiTowerDIN(Model):
             )
         self._tower_keys = [[spec.key for spec in self.group(tower.input)] for tower in options.towers]
         self._groups = [self._attended(tower.input, index) for index, tower in enumerate(options.din_towers)]
-        self._row_keys = [
-            key for keys in (*self._tower_keys, *(g.keys for g in self._groups)) for key in keys
-        ]
+        self._row_keys = [key for keys in self._tower_keys for key in keys]
+        self._row_keys += [key for group in self._groups for key in group.keys]
         self._histories = list(dict.fromkeys(key for group in self._groups for key in group.histories))
-        self.embeddings = self.embed(
-            [*(self.specs[key] for key in self._row_keys), *(_ragged(self.specs[k]) for k in self._histories)]
-        )
+        row_specs = [self.specs[key] for key in self._row_keys]
+        history_specs = [_ragged(self.specs[key]) for key in self._histories]
+        self.embeddings = self.embed([*row_specs, *history_specs])
 
         def width(keys: Sequence[str]) -> int:
             return sum(self.embeddings.widths[key] for key in keys)
@@ -120,9 +125,8 @@ class MultiTowerDIN(Model):
             alone = tf.RaggedTensor.from_row_splits(history.values, tf.range(count + 1), validate=False)
             vectors = tf.pad(self.embeddings({key: alone}, [key])[key], [[0, 1], [0, 0]])
             index = tf.gather(history.row_splits, rows) + positions
-            parts.append(
-                tf.gather(vectors, tf.where(index < tf.gather(history.row_splits, rows + 1), index, count))
-            )
+            has_step = index < tf.gather(history.row_splits, rows + 1)
+            parts.append(tf.gather(vectors, tf.where(has_step, index, count)))
         return tf.concat(parts, axis=1), rows
 
     def _is_step(self, key: str, history: tf.RaggedTensor) -> tf.RaggedTensor:

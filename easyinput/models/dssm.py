@@ -11,7 +11,7 @@ from easyinput.models.base import Model, flattened
 from easyinput.models.embeddings import Features
 from easyinput.models.fingerprints import fingerprint_features
 from easyinput.models.layers import DNN, Dense
-from easyinput.models.sampled_softmax import Contest
+from easyinput.models.sampled_softmax import SampledSoftmax
 from easyinput.models.seeds import Seeds
 from easyinput.protos import model_pb2
 
@@ -21,6 +21,8 @@ _ITEM = "item_emb"
 
 
 class Tower(tf.Module):
+    """A DNN whose last layer is linear, and gives the embedding."""
+
     def __init__(self, options: model_pb2.DNN, input_width: int, seeds: Seeds, l2: float) -> None:
         super().__init__()
         hidden = model_pb2.DNN()
@@ -36,7 +38,7 @@ class Tower(tf.Module):
 
 
 class DSSM(Model):
-    """Gives `user_emb` and `item_emb` beside the score. Each depends on its own group's features alone."""
+    """The two-tower model. It gives `user_emb` and `item_emb`, each from its own group, and the score."""
 
     compares_items = True
 
@@ -76,12 +78,14 @@ class DSSM(Model):
         if not self.has_softmax:
             return super().row_losses(outputs, features, labels)
         is_positive = tf.cast(tf.reshape(labels[self.heads[0].label], [-1]), tf.float32) > 0
-        return self.weighted(tf.where(is_positive, self.contest(outputs, features).losses(), 0.0), features)
+        return self.weighted(
+            tf.where(is_positive, self.sampled_softmax(outputs, features).losses(), 0.0), features
+        )
 
-    def contest(self, outputs: Mapping[str, tf.Tensor], features: Features) -> Contest:
+    def sampled_softmax(self, outputs: Mapping[str, tf.Tensor], features: Features) -> SampledSoftmax:
         features = flattened(features)
         ids = fingerprint_features(features, [self.specs[key] for key in self.item_keys])
-        return Contest(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
+        return SampledSoftmax(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
 
     def _embed(self, features: Features, training: bool) -> list[tf.Tensor]:
         tops = [
@@ -112,7 +116,8 @@ class DSSM(Model):
         return spec.key
 
     def _check(self, options: model_pb2.DSSM) -> None:
-        user, item = (list(tower.dnn.hidden_units[-1:]) for tower in (options.user_tower, options.item_tower))
+        user = list(options.user_tower.dnn.hidden_units[-1:])
+        item = list(options.item_tower.dnn.hidden_units[-1:])
         if user != item or not any(user):
             raise ConfigError(
                 "DSSM compares the last layers of user_tower.dnn and item_tower.dnn."

@@ -15,7 +15,10 @@ from easyinput.spec import OutputSpec
 
 
 class Head(ABC):
-    """Takes `width` of the model's logits. With several labels, its outputs and metrics end in `suffix`."""
+    """The outputs and the loss for one label, from `width` of the model's logits.
+
+    With several labels, the names of its outputs and metrics end in `suffix`.
+    """
 
     def __init__(self, label: OutputSpec, suffix: str, width: int) -> None:
         self.label = label.key
@@ -56,6 +59,8 @@ class Head(ABC):
 
 
 class BinaryHead(Head):
+    """Predicts the probability that a label, or each of its values, is 1."""
+
     def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
         logits = self._squeezed(logits)
         return {f"logits{self.suffix}": logits, self.prediction_key: tf.sigmoid(logits)}
@@ -73,6 +78,8 @@ class BinaryHead(Head):
 
 
 class MultiClassHead(Head):
+    """Predicts one of `width` classes."""
+
     def outputs(self, logits: tf.Tensor) -> dict[str, tf.Tensor]:
         return {
             f"logits{self.suffix}": logits,

@@ -32,18 +32,18 @@ _INVERSES: dict[str, Inverse] = {
 
 
 def find_inverses(config: PipelineConfig) -> dict[str, Inverse]:
-    """By label, for those that have one."""
+    """For each regression label that has one, the function that undoes its `user_define_fn`."""
     options = config.model_config
     functions = {}
-    if options.loss_type == options.L2_LOSS and any(
-        f.user_define_fn for f in config.data_config.input_fields
-    ):
+    has_function = any(field.user_define_fn for field in config.data_config.input_fields)
+    if options.loss_type == options.L2_LOSS and has_function:
         fields = checked(config.data_config, config.feature_configs)[0].input_fields
         functions = {field.input_name: field.user_define_fn for field in fields if field.user_define_fn}
     if options.inverse_label_fn == "none":
         return {}
     if not options.inverse_label_fn:
-        return {label: inverse for label, name in functions.items() if (inverse := _built_in(label, name))}
+        built_in = {label: _built_in(label, name) for label, name in functions.items()}
+        return {label: inverse for label, inverse in built_in.items() if inverse}
     if len(set(functions.values())) != 1:
         raise ConfigError(
             f"{_OPTION} needs loss_type: L2_LOSS, and one user_define_fn among the labels. Remove it.",

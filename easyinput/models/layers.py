@@ -30,6 +30,8 @@ class Regularised(tf.Module):
 
 
 class Dense(Regularised):
+    """A linear layer with a bias."""
+
     def __init__(self, input_width: int, width: int, seeds: Seeds, l2: float = 0.0) -> None:
         super().__init__()
         limit = math.sqrt(6 / (input_width + width))

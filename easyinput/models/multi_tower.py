@@ -11,7 +11,7 @@ from easyinput.models.layers import DNN, Dense
 
 
 class MultiTower(Model):
-    """A feature has one embedding, however many towers it enters."""
+    """A DNN for each tower's feature group, and one over them all. A feature has one embedding."""
 
     def build(self) -> None:
         options = self.config.multi_tower

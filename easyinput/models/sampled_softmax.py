@@ -14,14 +14,15 @@ _LEFT_OUT = -1e30
 _LEAST_PROBABILITY = 1e-30
 
 
-class Contest:
+class SampledSoftmax:
     """Each user's own item against the batch's other items, the sampled ones, and the user's hard ones.
 
     `items` and `ids` have the B + N + H rows of a sampler. Without one, the batch's B items compete alone.
     """
 
     def __init__(self, users: tf.Tensor, items: tf.Tensor, ids: tf.Tensor, features: Features) -> None:
-        self._rows = rows = tf.shape(users)[0]
+        rows = tf.shape(users)[0]
+        self._rows = rows
         hard = features.get(HARD_NEG_INDICES)
         shared = tf.shape(items)[0] - (0 if hard is None else tf.shape(hard)[0])
         self._own = tf.reduce_sum(users * items[:rows], axis=1, keepdims=True)
@@ -30,7 +31,8 @@ class Contest:
             features[SAMPLING_PROBABILITY][:shared] if SAMPLING_PROBABILITY in features else None
         )
 
-        self._firsts = firsts = _first_positions(ids[:shared])
+        firsts = _first_positions(ids[:shared])
+        self._firsts = firsts
         self._ids = ids[:shared]
         self._is_first = tf.equal(firsts, tf.range(shared))
         self._is_in_batch = firsts < rows
@@ -44,7 +46,7 @@ class Contest:
             self._hard = tf.tensor_scatter_nd_update(tf.fill([rows, width], _LEFT_OUT), hard, scores)
 
     def losses(self) -> tf.Tensor:
-        """The batch's items count once each. The draws stand for all others, by how likely each draw was."""
+        """Each row's loss. The batch's items count once each, and the drawn ones stand for all others."""
         offsets = tf.where(self._is_first & self._is_in_batch, 0.0, _LEFT_OUT)
         if self._probabilities is not None:
             elsewhere = 1 - tf.reduce_sum(
@@ -64,7 +66,7 @@ class Contest:
     def items(self, raw_ids: Sequence[tf.Tensor] = ()) -> tf.Tensor:
         """A fingerprint of each row's item, and then of each drawn one.
 
-        `raw_ids` have B rows. They part the items that share an id, as hashed and unknown ones do.
+        `raw_ids` have B rows. They tell apart the items that share an id, as hashed and unknown ones do.
         """
         ids = fingerprint_rows(self._ids)
         own = combine([ids[: self._rows], *map(fingerprint_rows, raw_ids)])

@@ -24,7 +24,10 @@ _ADVICE = (
 
 
 class CheckedRequests(Step):
-    """The one step of a plan. Where a list changes form on its way, it reads the features of both forms."""
+    """The step that decodes rows for requests.
+
+    Where a list changes form on its way, it reads the features of both forms, and rejects rows that differ.
+    """
 
     def __init__(self, schema: Schema, requests: Requests | SplitListRequests) -> None:
         self.inputs = requests.plan.fields
@@ -38,7 +41,8 @@ class CheckedRequests(Step):
         carried = self._requests.carried(Block(rows, columns))
         sent = FieldReader(CompiledBackend(), carried, self._requests.rules_once_sent)
         for feature in self._features:
-            if changed := [name for name in feature.list_inputs() if not _stays_text(name, reader, sent)]:
+            changed = [name for name in feature.list_inputs() if not _stays_text(name, reader, sent)]
+            if changed:
                 _reject_differing(feature, changed[0], reader, sent, rows)
             elif any(_is_more_than_text(name, reader) for name in feature.inputs):
                 # Training rejects a list or 2.5 as an id, which the export would take once it is text.

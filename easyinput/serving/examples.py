@@ -15,7 +15,7 @@ from easyinput.serving.inputs import ServedField
 
 
 class ParsedExamples(Source):
-    """Every field is parsed as a list, since a fixed-length feature refuses an empty one."""
+    """A source of Examples. Each field is parsed as a list, since a fixed length refuses an empty one."""
 
     def __init__(self, ops: GraphBackend, examples: tf.Tensor, fields: Sequence[ServedField]) -> None:
         specs = {

@@ -36,7 +36,7 @@ from easyinput.serving.placeholders import Served, default_placeholders, example
 from easyinput.serving.request_example import request_json, row_of_defaults
 from easyinput.serving.requests import ExampleRequests, default_requests
 from easyinput.serving.split_lists import split_list_placeholders
-from easyinput.serving.vocabularies import Vocabularies
+from easyinput.serving.vocabularies import VocabularyVariables
 from easyinput.serving.warmup import write_warmup
 from easyinput.storage.outputs import output_path, refuse_if_in_use
 from easyinput.storage.ranges import download
@@ -68,10 +68,10 @@ def export(
             "there is nothing to export, since the config has no features. Add feature_configs."
         )
     graph = tf.Graph()
-    vocabularies = Vocabularies()
+    vocabularies = VocabularyVariables()
     with graph.as_default():
-        ways_in = _ways_in(config, schema, vocabularies)
-    scorer = scorer_for(ways_in[DEFAULT_SIGNATURE][1]) if scorer_for else None
+        entry_points = _entry_points(config, schema, vocabularies)
+    scorer = scorer_for(entry_points[DEFAULT_SIGNATURE][1]) if scorer_for else None
     if scorer:
         scorer.require_finite_weights()
     with (
@@ -84,7 +84,7 @@ def export(
         with graph.as_default(), _v1.Session() as session:
             # The loaded object owns the variables, so it must outlive the saving.
             score = functools.partial(scorer.in_graph, tf.saved_model.load(scratch)) if scorer else pad
-            signatures = _signatures(ways_in, score)
+            signatures = _signatures(entry_points, score)
             manifest = _manifest(config, schema, signatures.pop(SPLIT_LISTS, None))
             session.run(_v1.global_variables_initializer(), vocabularies.take_initial_values())
             _write(session, folder, signatures)
@@ -99,22 +99,24 @@ def export(
         _add_asset_files(folder, config)
 
 
-def _ways_in(config: PipelineConfig, schema: Schema, vocabularies: Vocabularies) -> dict[str, Served]:
+def _entry_points(
+    config: PipelineConfig, schema: Schema, vocabularies: VocabularyVariables
+) -> dict[str, Served]:
     """The placeholders and features behind each scoring signature."""
     options = config.export_config
     separator = config.data_config.separator
-    ways = {
+    entry_points = {
         DEFAULT_SIGNATURE: default_placeholders(schema, options, True, separator, vocabularies.backend()),
         EXAMPLES_SIGNATURE: example_placeholder(schema, options, vocabularies.backend()),
     }
     if any(feature.list_inputs() for feature in schema.features):
-        ways[SPLIT_LISTS] = split_list_placeholders(schema, vocabularies.backend())
-    return ways
+        entry_points[SPLIT_LISTS] = split_list_placeholders(schema, vocabularies.backend())
+    return entry_points
 
 
-def _signatures(ways_in: Mapping[str, Served], score: Callable[[Tensors], Tensors]) -> dict[str, Any]:
+def _signatures(entry_points: Mapping[str, Served], score: Callable[[Tensors], Tensors]) -> dict[str, Any]:
     signatures = {}
-    for name, (inputs, features) in ways_in.items():
+    for name, (inputs, features) in entry_points.items():
         signatures[name] = _signature(inputs, dense_parts(score(features)))
         if name in FEATURES_BEHIND:
             signatures[FEATURES_BEHIND[name]] = _signature(inputs, dense_parts(features))

@@ -25,7 +25,7 @@ class ServedField:
 
     name: str
     index: int
-    """Among all declared fields."""
+    """Its position among all declared fields."""
     dtype: str
     shape: tuple[None, ...] | None
     """`(None,)` or `(None, None)`. None takes both: a numeric field has no other way to carry a list."""
@@ -41,7 +41,7 @@ class ServedField:
 
 
 def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
-    """In declared order."""
+    """The fields that a request holds, in declared order."""
     uses: dict[str, list[ListInput | None]] = {}
     widths: dict[str, list[int]] = {}
     for feature in schema.features:

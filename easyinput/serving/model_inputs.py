@@ -16,7 +16,7 @@ from easyinput.schema import PREDICT, Schema
 
 
 @dataclass(frozen=True)
-class _Input:
+class _ModelInput:
     """One input of a model, under the flat key of its feature."""
 
     key: str
@@ -86,7 +86,7 @@ class ModelInputs:
                     lengths[key] = self._inputs[name].shape[1 : 1 + spec.shape.count(None)] or (None,)
         return lengths
 
-    def _fitting(self, wanted: _Input, features: Tensors) -> Any:
+    def _fitting(self, wanted: _ModelInput, features: Tensors) -> Any:
         if wanted.key not in features:
             raise ConfigError(
                 f'the model takes the mask "{wanted.key}", which only padded lists have.'
@@ -109,7 +109,7 @@ class ModelInputs:
 
 
 def is_keras(model: Any) -> bool:
-    """Asked without importing Keras, which is slow, and of which there are two."""
+    """Whether it is a Keras model. Keras is not imported: that is slow, and there are two of it."""
     return hasattr(model, "get_build_config")
 
 
@@ -123,7 +123,7 @@ def _declared(model: Any) -> Any:
 
 
 def _matched(declared: Any, keys: Sequence[str], channel: str = "") -> Any:
-    """The same structure of `_Input`s. In a dict an input goes by its key, and elsewhere by its name."""
+    """The same structure of `_ModelInput`s. In a dict an input goes by its key, and elsewhere by its name."""
     if isinstance(declared, Mapping):
         return {
             name: _matched(part, keys, f"{channel}{name}/")
@@ -138,7 +138,7 @@ def _matched(declared: Any, keys: Sequence[str], channel: str = "") -> Any:
     )
 
 
-def _input(key: str, declared: Any, keys: Sequence[str]) -> _Input:
+def _input(key: str, declared: Any, keys: Sequence[str]) -> _ModelInput:
     if key not in keys:
         raise ConfigError(
             f'the model takes an input "{key}", and no feature has that key. {suggestion(str(key), keys)}'
@@ -146,11 +146,11 @@ def _input(key: str, declared: Any, keys: Sequence[str]) -> _Input:
         )
     spec = getattr(declared, "type_spec", declared)
     is_ragged = isinstance(spec, tf.RaggedTensorSpec) or getattr(declared, "ragged", False)
-    return _Input(key, _sizes(declared.shape), is_ragged)
+    return _ModelInput(key, _sizes(declared.shape), is_ragged)
 
 
 def _recalled(model: Any, keys: Sequence[str]) -> Any:
-    """The features of a subclassed Keras model's first call, as `_Input`s."""
+    """The features of a subclassed Keras model's first call, as `_ModelInput`s."""
     config = (model.get_build_config() if is_keras(model) else None) or {}
 
     def among_features(shapes: Mapping[str, Any], channel: str) -> dict[str, Any]:
@@ -159,7 +159,7 @@ def _recalled(model: Any, keys: Sequence[str]) -> Any:
             if isinstance(shape, Mapping):
                 found[name] = among_features(shape, f"{channel}{name}/")
             elif channel + name in keys:
-                found[name] = _Input(channel + name, _sizes(shape))
+                found[name] = _ModelInput(channel + name, _sizes(shape))
         return found
 
     shapes = config.get("input_shape")

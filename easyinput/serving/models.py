@@ -82,7 +82,10 @@ class Scorer:
 def scorer_for(
     model: Any, schema: Schema, features: Tensors, padded: Padded | None, handed_out: Sequence[Padded]
 ) -> Scorer:
-    """The model with lists as `padded` says. For None, as its inputs or the forms `handed_out` show."""
+    """Traces the model, with lists as `padded` says.
+
+    For None, the model's inputs decide, or else the forms that the pipeline has `handed_out`.
+    """
     inputs = ModelInputs(model, schema, features)
 
     def traced(form: Padded) -> Scorer:

@@ -16,6 +16,7 @@ _VALUES = "/values"
 
 
 def dense_parts(tensors: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+    """The same outputs, with each ragged one as its values and row splits."""
     parts = {}
     for key, tensor in tensors.items():
         if not isinstance(tensor, tf.RaggedTensor):
@@ -34,7 +35,9 @@ def reassembled(parts: Mapping[str, Any]) -> dict[str, Column]:
     rest = dict(parts)
     columns = {}
     for key in [name.removesuffix(_VALUES) for name in parts if name.endswith(_VALUES)]:
-        if levels := list(takewhile(rest.__contains__, (_splits_key(key, level) for level in count()))):
+        splits_keys = (_splits_key(key, level) for level in count())
+        levels = list(takewhile(rest.__contains__, splits_keys))
+        if levels:
             columns[key] = Column(rest.pop(key + _VALUES), tuple(map(rest.pop, levels)))
     columns |= {key: Column(_array(values)) for key, values in rest.items()}
     return {key: columns[key] for key in sorted(columns)}

@@ -33,7 +33,7 @@ from easyinput.serving.loaded import (
     LoadedExport,
 )
 from easyinput.serving.models import Scorer
-from easyinput.serving.parity_report import WHOLE_ROW, Outcome, Report
+from easyinput.serving.parity_report import WHOLE_ROW, Outcome, ParityReport
 from easyinput.serving.request_example import row_of, row_of_defaults
 from easyinput.serving.requests import ExampleRequests, Requests, default_requests
 from easyinput.serving.score_checks import ScoreCheck
@@ -52,7 +52,7 @@ class OpenReader(Protocol):
 def guard(
     schema: Schema, rows: OpenReader | None, export: Path, loaded: LoadedExport, scorer: Scorer | None = None
 ) -> None:
-    """Keeps a new export from being put in place if it differs. Input that cannot be read does not."""
+    """Raises if a new export fails the parity check. Without readable input, made-up rows are scored."""
     report = _on_first_rows(schema, rows, export, loaded, scorer)
     if report is None:
         if scorer:
@@ -67,7 +67,7 @@ def guard(
 
 def _on_first_rows(
     schema: Schema, rows: OpenReader | None, export: Path, loaded: LoadedExport, scorer: Scorer | None
-) -> Report | None:
+) -> ParityReport | None:
     if rows is None:
         _log.info("Parity is not checked: there is no eval_input_path.")
         return None
@@ -79,11 +79,11 @@ def _on_first_rows(
 
 
 def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scorer: Scorer) -> None:
-    """A sound model may fail on one made-up row, such as one with empty lists. It must fail on two."""
+    """Raises if two made-up rows both fail. A sound model may fail on one, such as that of empty lists."""
     requests = _forms(schema, export, loaded.manifest)[DEFAULT_SIGNATURE][0]
     ones = row_of(dict.fromkeys(schema.rules.fields, b"1"), "a row of ones")
     for records in (row_of_defaults(schema), ones):
-        report = Report()
+        report = ParityReport()
         if not isinstance(_served(loaded, FEATURES_SIGNATURE, requests, records, 1)[0], str):
             ScoreCheck(loaded, DEFAULT_SIGNATURE, requests, scorer, report).run(records, [0])
         if not report.differences:
@@ -91,7 +91,7 @@ def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scor
     _refuse_differences(report)
 
 
-def _refuse_differences(report: Report) -> None:
+def _refuse_differences(report: ParityReport) -> None:
     if report.differences:
         raise DataError(f"the export is withheld, since it fails the parity check.\n{report}")
 
@@ -103,13 +103,13 @@ def compare(
     rows: int,
     loaded: LoadedExport | None = None,
     scorer: Scorer | None = None,
-) -> Report:
-    """On the reader's first `rows` rows, and on one of empty cells, which shows every default.
+) -> ParityReport:
+    """Checks parity on the reader's first `rows` rows, and on one of empty cells, for the defaults.
 
     The scoring signatures must give finite scores for the reader's rows, equal to those of `scorer`.
     """
     loaded = loaded or LoadedExport(export)
-    report = Report()
+    report = ParityReport()
     if FEATURES_SIGNATURE not in loaded.signatures:
         raise DataError(f'{export}: the export has no "{FEATURES_SIGNATURE}" signature. Export it again.')
     forms = _forms(schema, export, loaded.manifest)
@@ -189,7 +189,8 @@ class _Training:
                 if decoded.bad_rows and decoded.bad_rows[0].record < count:
                     tracker.refuse_if_strict(decoded)
                 yield split.records, count
-                if not (rows := rows - count):
+                rows -= count
+                if not rows:
                     return
 
     def outcomes(self, records: Records, count: int) -> list[Outcome]:
@@ -214,10 +215,10 @@ def _served(
     loaded: LoadedExport, signature: str, requests: Requests, records: Records, count: int
 ) -> list[Outcome]:
     def outcomes(block: Block) -> list[Outcome]:
-        answers = loaded.answers(requests.of, block, signature)
-        return [
-            row for _, answer in answers for row in ([answer] if isinstance(answer, str) else _rows(answer))
-        ]
+        found: list[Outcome] = []
+        for _, answer in loaded.answers(requests.of, block, signature):
+            found += [answer] if isinstance(answer, str) else _rows(answer)
+        return found
 
     return _by_record(Decoder(requests.plan)(records), count, outcomes)
 

@@ -27,7 +27,7 @@ _log = logging.getLogger("easyinput")
 
 @dataclass
 class Difference:
-    """Its first instance, and in how many rows the same signature shows it."""
+    """One way in which an export differs: its first instance, and how many rows show it in that signature."""
 
     text: str
     signature: str = ""
@@ -38,7 +38,7 @@ class Difference:
 
 
 @dataclass
-class Report:
+class ParityReport:
     """The findings of a parity check. It holds if there are no `differences`."""
 
     rows: int = 0
@@ -52,7 +52,8 @@ class Report:
     def compare_names(self, kind: str, configured: Collection[str], exported: Collection[str]) -> None:
         self.features = len(configured)
         for name in sorted({*configured} ^ {*exported}):
-            has, lacks = ("config", "export") if name in configured else ("export", "config")
+            has = "config" if name in configured else "export"
+            lacks = "export" if name in configured else "config"
             self.differences[name] = Difference(f'{kind} "{name}" is in the {has}, but not in the {lacks}')
 
     def add(
@@ -70,7 +71,8 @@ class Report:
                     f"  training: {expected}\n  export:   {given}"
                 )
             found[key] = Difference(text, signature)
-        found[key].rows += found[key].signature == signature
+        if found[key].signature == signature:
+            found[key].rows += 1
 
     def add_score_fault(self, signature: str, text: str) -> None:
         """Keeps the first, since both signatures mostly show the same one."""
@@ -89,8 +91,10 @@ class Report:
             allowance = ", as far as requests can carry them" if self.losses else ""
             return f"Parity holds for {self.features:,} features in {self.rows:,} rows{allowance}."
         texts = [str(difference) for difference in self.differences.values()]
-        more = [f"... and {len(texts) - _MOST_SHOWN:,} more"] * (len(texts) > _MOST_SHOWN)
-        return "\n".join([*texts[:_MOST_SHOWN], *more])
+        lines = texts[:_MOST_SHOWN]
+        if len(texts) > _MOST_SHOWN:
+            lines.append(f"... and {len(texts) - _MOST_SHOWN:,} more")
+        return "\n".join(lines)
 
 
 def _apart(left: Any, right: Any) -> tuple[str, str]:
@@ -106,8 +110,11 @@ def _apart(left: Any, right: Any) -> tuple[str, str]:
 def _spelt(value: Any, start: int = 0) -> str:
     if isinstance(value, list):
         items = [_spelt(item) for item in value[start : start + _LONGEST_LIST]]
-        before = [f"... {start} items"] * (start > 0)
-        return f"[{', '.join([*before, *items, *['...'] * (len(value) > start + _LONGEST_LIST)])}]"
+        if start:
+            items.insert(0, f"... {start} items")
+        if len(value) > start + _LONGEST_LIST:
+            items.append("...")
+        return f"[{', '.join(items)}]"
     if isinstance(value, float) and abs(value) < 2**127 and float(np.float32(value)) == value:
         return str(np.float32(value))
     return f'"{shown(value)}"' if isinstance(value, bytes) else str(value)

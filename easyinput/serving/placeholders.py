@@ -74,7 +74,7 @@ def example_placeholder(schema: Schema, export: ExportConfig, ops: GraphBackend)
 def default_placeholders(
     schema: Schema, export: ExportConfig, encoded: bool, separator: str, ops: GraphBackend | None = None
 ) -> Served:
-    """Under the keys that a signature can have."""
+    """The default signature's placeholders, under keys that a signature can have, and their features."""
     if not export.multi_placeholder:
         return line_placeholder(schema, export, encoded, separator, ops)
     inputs, features = field_placeholders(schema, export, encoded, ops)

@@ -24,7 +24,7 @@ def row_of(cells: Mapping[str, bytes], description: str) -> Records:
 
 
 def row_of_defaults(schema: Schema) -> Records:
-    """A field without a default gets a 1 where a feature refuses its 0, as a logarithm or a division does."""
+    """One row of defaults. A field without one gets a 1 where a feature, such as a logarithm, refuses 0."""
     cells = {name: field.default_text for name, field in schema.rules.fields.items()}
 
     def is_refused(plan: Plan) -> bool:
@@ -38,7 +38,7 @@ def row_of_defaults(schema: Schema) -> Records:
 
 
 def request_json(request: Request, list_keys: set[str]) -> str:
-    """In the columnar form, since the row form cannot return the parts of a list.
+    """The request as JSON in the columnar form, since the row form cannot return the parts of a list.
 
     Only the inputs in `list_keys` show NaN, their padding. Any other missing number is shown as its 0.
     """

@@ -63,7 +63,7 @@ def _spelt_numbers(numbers: np.ndarray, missing: np.ndarray | None) -> Text:
 
 
 class FieldValues(Step):
-    """One field in the form of its placeholder, or as joined text."""
+    """The step that reads one field in the form of its placeholder, or as joined text."""
 
     def __init__(self, field: ServedField, as_text: bool) -> None:
         self.inputs = (field.name,)
@@ -96,7 +96,9 @@ class FieldValues(Step):
         name = self._field.name
         dtype = self._field.dtype
         stored = reader.source.field(name).column
-        if has_structured_items(lists) and len(stored.splits) > isinstance(stored.values, Text):
+        # In a flat list of texts, each item is spelt already.
+        spelt_levels = 1 if isinstance(stored.values, Text) else 0
+        if has_structured_items(lists) and len(stored.splits) > spelt_levels:
             return Column(spelt(Raw(stored.inner), lists.separators[1:]), stored.splits[:1])
         if lists.dtype == dtype:
             return lists.read(reader)
@@ -104,23 +106,22 @@ class FieldValues(Step):
             return reader.items(lists.read(reader), name, dtype)
         # The feature's own reading would round, or lose what another feature of the field needs.
         items = read_lists(reader, name, lists.separators[0], keep_empty=True)
-        return (
-            items
-            if dtype == "string" and isinstance(items.values, Text)
-            else reader.items(items, name, dtype)
-        )
+        if dtype == "string" and isinstance(items.values, Text):
+            return items
+        return reader.items(items, name, dtype)
 
 
 def _keeping_gaps(reader: FieldReader, name: str) -> FieldReader:
     """A missing float goes as NaN. An integer has no such value, so its client must send the default."""
-    if (field := reader.rules.fields[name]).dtype not in FLOAT_LIMITS:
+    field = reader.rules.fields[name]
+    if field.dtype not in FLOAT_LIMITS:
         return reader
     rules = replace(reader.rules, fields={name: replace(field, default=np.nan)})
     return FieldReader(reader.ops, reader.source, rules)
 
 
 class Requests:
-    """For one placeholder per field. Decode rows with `plan`, and `of` makes a request of the block."""
+    """Makes requests with one input for each field. Decode rows with `plan`, and pass the block to `of`."""
 
     _in_lines = False
 
@@ -158,7 +159,8 @@ class Requests:
         return block.columns[self._steps[field], field.name]
 
     def _carried(self, field: ServedField, block: Block) -> Raw:
-        if not (column := self._column(field, block)).splits:
+        column = self._column(field, block)
+        if not column.splits:
             return Raw(column)
         padded = self._array(field, block)
         filled = (padded == padded) & (padded != _PADDING[field.dtype])
@@ -169,7 +171,8 @@ class Requests:
     def _array(self, field: ServedField, block: Block) -> np.ndarray:
         dtype = object if self._in_lines or field.dtype == "string" else field.dtype
         if not field.is_used:
-            shape = [block.rows, 1][: 1 if self._in_lines else len(field.shape or [None])]
+            is_matrix = field.shape == (None, None) and not self._in_lines
+            shape = [block.rows, 1] if is_matrix else [block.rows]
             return np.full(shape, b"" if dtype is object else 0, dtype)
         column = self._column(field, block)
         if not column.splits:
@@ -182,7 +185,7 @@ class Requests:
 
 
 class LineRequests(Requests):
-    """For the one placeholder that takes lines."""
+    """Makes requests for the one placeholder that takes lines."""
 
     _in_lines = True
 
@@ -200,7 +203,7 @@ class LineRequests(Requests):
 
 
 class ExampleRequests(Requests):
-    """For the signatures that take serialized Examples."""
+    """Makes requests for the signatures that take serialized Examples."""
 
     def of(self, block: Block) -> Request:
         examples = [tf.train.Example() for _ in range(block.rows)]
@@ -226,7 +229,7 @@ class ExampleRequests(Requests):
 
 
 def default_requests(schema: Schema, export: ExportConfig, manifest: Manifest, separator: str) -> Requests:
-    """For the default signature."""
+    """The maker of requests for the default signature."""
     if export.multi_placeholder:
         return Requests(schema, export, manifest)
     return LineRequests(schema, export, manifest, separator)

@@ -14,7 +14,7 @@ from easyinput.reading.decoder import Decoder
 from easyinput.serving.loaded import FEATURES_BEHIND, LoadedExport
 from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import has_rows, reassembled, rows_not_finite
-from easyinput.serving.parity_report import Report
+from easyinput.serving.parity_report import ParityReport
 from easyinput.serving.requests import Requests
 
 # As a share of an output's largest value. A server fuses ops, and so rounds otherwise than eager execution.
@@ -35,7 +35,12 @@ class ScoreCheck:
     """Checks one scoring signature. Without a `scorer`, there are no scores to compare with."""
 
     def __init__(
-        self, loaded: LoadedExport, signature: str, requests: Requests, scorer: Scorer | None, report: Report
+        self,
+        loaded: LoadedExport,
+        signature: str,
+        requests: Requests,
+        scorer: Scorer | None,
+        report: ParityReport,
     ) -> None:
         self._loaded = loaded
         self._signature = signature
@@ -118,7 +123,8 @@ def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
 
 def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> _Fault | None:
     for key, column in outputs.items():
-        if (marked := rows_not_finite(column, rows)).any():
+        marked = rows_not_finite(column, rows)
+        if marked.any():
             count = f" in {marked.sum():,} of {rows:,} rows" if marked.sum() > 1 else ""
             cause = _likely_cause(features, marked)
             return _Fault(int(marked.argmax()), f'output "{key}" is not finite{count}.{cause}')

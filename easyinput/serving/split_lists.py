@@ -27,7 +27,7 @@ from easyinput.serving.requests import FieldValues, Request, spelt
 
 
 @dataclass(frozen=True)
-class _Input:
+class _FieldInput:
     """One field's values, with `levels` of row splits around them."""
 
     name: str
@@ -71,7 +71,7 @@ class _Texts(Step):
         return {name: items.with_values(spelt(Raw(Column(items.values))))}
 
 
-def _inputs(schema: Schema) -> list[_Input]:
+def _inputs(schema: Schema) -> list[_FieldInput]:
     readers: dict[str, list[Feature]] = {}
     for feature in schema.features:
         for name in feature.inputs:
@@ -79,23 +79,23 @@ def _inputs(schema: Schema) -> list[_Input]:
     return [_input(field, readers[field.name]) for field in served_fields(schema, ExportConfig())]
 
 
-def _input(field: ServedField, readers: Sequence[Feature]) -> _Input:
+def _input(field: ServedField, readers: Sequence[Feature]) -> _FieldInput:
     name = field.name
     if field.lists is None:
-        return _Input(name, field.dtype, 0, FieldValues(field, as_text=False))
+        return _FieldInput(name, field.dtype, 0, FieldValues(field, as_text=False))
     uses = [feature.list_inputs().get(name) for feature in readers]
     depths = {max(spec.shape.count(None), 1) for feature in readers for spec in feature.specs()}
     if len(uses) == 1 and depths == {1}:
         dtype = "float64" if field.lists.dtype == "float32" else field.lists.dtype
-        return _Input(name, dtype, 1, _Items(name, field.lists, dtype))
+        return _FieldInput(name, dtype, 1, _Items(name, field.lists, dtype))
     if len(depths) == 1 and _are_split_alike(uses):
         [levels] = depths
-        return _Input(name, "string", levels, _Texts(name, field.lists, levels))
+        return _FieldInput(name, "string", levels, _Texts(name, field.lists, levels))
     # Only the joined text serves features that read the field in different ways.
-    return _Input(name, "string", 0, FieldValues(field, as_text=True))
+    return _FieldInput(name, "string", 0, FieldValues(field, as_text=True))
 
 
-def _rules_once_sent(rules: FieldRules, inputs: Sequence[_Input]) -> FieldRules:
+def _rules_once_sent(rules: FieldRules, inputs: Sequence[_FieldInput]) -> FieldRules:
     """A list has its default already. The export must not give it again to one that was left empty."""
     bare = {each.name: replace(rules.fields[each.name], default=None) for each in inputs if each.levels}
     return replace(rules, fields={**rules.fields, **bare})
@@ -124,7 +124,7 @@ def split_list_placeholders(schema: Schema, ops: GraphBackend) -> Served:
 
 
 class SplitListRequests:
-    """Decode rows with `plan`, and `of` makes a request of the block."""
+    """Makes requests of items and row splits. Decode rows with `plan`, and pass the block to `of`."""
 
     def __init__(self, schema: Schema) -> None:
         self._inputs = _inputs(schema)

@@ -14,8 +14,8 @@ from easyinput.decode.vocabulary import Vocabulary, WordIndex
 _MOST_CONSTANT_WORDS = 100
 
 
-class Vocabularies:
-    """Puts each distinct vocabulary into the current graph once, whichever features and signatures use it."""
+class VocabularyVariables:
+    """An export's vocabularies. Each distinct one enters the graph once, however many features use it."""
 
     def __init__(self) -> None:
         self._indexes: dict[bytes, WordIndex] = {}
@@ -25,7 +25,7 @@ class Vocabularies:
         return GraphBackend(self._index)
 
     def take_initial_values(self) -> dict[tf.Tensor, Any]:
-        """To feed when the variables are initialized, which keeps the words out of the graph.
+        """The feeds for the variables' initializers. Feeding them keeps the words out of the graph.
 
         They are large, so they are given once and not kept.
         """

@@ -35,33 +35,25 @@ class CheckpointEvaluator:
         self._model_dir = model_dir
         self._events = EventWriter(model_dir.path / "eval")
 
-    def evaluate(self, checkpoint: Checkpoint) -> Results:
-        return self.review(checkpoint).results
-
-    def review(self, checkpoint: Checkpoint) -> CheckpointMetrics:
-        """Evaluates the newest checkpoint, and records its metrics."""
-        review = _review(self._engine, checkpoint)
-        figures = {name: value for name, value in review.results.items() if isinstance(value, float)}
-        _log.info(
-            "eval at step %d: %s", checkpoint.step, ", ".join(f"{k} {v:.4f}" for k, v in figures.items())
-        )
+    def evaluate(self, checkpoint: Checkpoint) -> CheckpointMetrics:
+        """Evaluates the run's newest checkpoint, and writes its metrics to the log and the model_dir."""
+        metrics = evaluate_checkpoint(self._engine, checkpoint)
+        figures = {name: value for name, value in metrics.results.items() if isinstance(value, float)}
+        summary = ", ".join(f"{name} {value:.4f}" for name, value in figures.items())
+        _log.info("eval at step %d: %s", checkpoint.step, summary)
         with explaining_write_errors(self._model_dir):
-            write_json(self._model_dir.path / EVAL_RESULT, review.results)
+            write_json(self._model_dir.path / EVAL_RESULT, metrics.results)
             self._events.write(checkpoint.step, figures)
-        return review
+        return metrics
 
-    def review_earlier(self, prefix: Path) -> CheckpointMetrics:
-        """Records nothing, and leaves the model that is being trained alone."""
-        # A loop engine evaluates in the variables that it trains.
+    def evaluate_earlier(self, prefix: Path) -> CheckpointMetrics:
+        """Evaluates an older checkpoint. It writes nothing, and leaves the model in training as it is."""
+        # A loop engine evaluates in the variables that it trains, so an older checkpoint needs another.
         engine = LoopEngine(self._engine.task) if isinstance(self._engine, LoopEngine) else self._engine
-        return _review(engine, Checkpoint(prefix))
+        return evaluate_checkpoint(engine, Checkpoint(prefix))
 
 
-def evaluate_checkpoint(engine: Engine, checkpoint: Checkpoint) -> Results:
-    return _review(engine, checkpoint).results
-
-
-def _review(engine: Engine, checkpoint: Checkpoint) -> CheckpointMetrics:
+def evaluate_checkpoint(engine: Engine, checkpoint: Checkpoint) -> CheckpointMetrics:
     evaluation = engine.task.eval_plan.create_evaluation()
     with contextlib.closing(engine.eval_batches(checkpoint)) as batches:
         results = {**evaluation.run(batches), "global_step": checkpoint.step}

@@ -17,7 +17,7 @@ import tensorflow as tf
 from easyinput.errors import ConfigError, DataError
 from easyinput.models import Model
 from easyinput.training import remote_dir
-from easyinput.training.record import PackedVocabulary, Record
+from easyinput.training.record import CheckpointRecord, PackedVocabulary
 
 FORMAT_VERSION = 2
 VERSION_KEY = "format_version"
@@ -44,14 +44,16 @@ class DamagedCheckpointError(DataError):
 
 
 class NotFiniteError(DataError):
-    """A loss or a variable is NaN or infinite. Whoever has the input adds the likely cause."""
+    """A loss or a variable is NaN or infinite. A caller that can read the input adds the likely cause."""
 
 
 def model_variables(model: Model) -> dict[str, tf.Variable]:
     return {MODEL_PREFIX + name: variable for name, variable in model.named_variables().items()}
 
 
-def record_tensors(record: Record, vocabularies: Iterable[PackedVocabulary]) -> dict[str, np.ndarray]:
+def record_tensors(
+    record: CheckpointRecord, vocabularies: Iterable[PackedVocabulary]
+) -> dict[str, np.ndarray]:
     """The arrays of bytes that go into each checkpoint of a run."""
     contents = {_VOCABULARY_PREFIX + vocabulary.digest: vocabulary.content for vocabulary in vocabularies}
     contents[RECORD_KEY] = record.to_json().encode()
@@ -110,16 +112,20 @@ class Checkpoint:
         cursor = self._read(CURSOR_KEY)
         return json.loads(cursor) if cursor else None
 
-    def record(self) -> Record | None:
+    def record(self) -> CheckpointRecord | None:
         """What its variables mean. A checkpoint of format 1 does not say."""
-        return Record.from_json(self._read(RECORD_KEY).tobytes()) if RECORD_KEY in self._shapes else None
+        return (
+            CheckpointRecord.from_json(self._read(RECORD_KEY).tobytes())
+            if RECORD_KEY in self._shapes
+            else None
+        )
 
     def vocabulary(self, digest: str) -> PackedVocabulary:
-        """One of those that the record names."""
+        """The vocabulary that the record names by this digest."""
         return PackedVocabulary(self._read(_VOCABULARY_PREFIX + digest).tobytes())
 
     def verify(self, name_prefix: str = "") -> None:
-        """Reads the tensors whose names start so, which tests their checksums, and that they are finite."""
+        """Reads each tensor whose name has this prefix, to test its checksum and that it is finite."""
         for name in sorted(self._shapes):
             if name.startswith(name_prefix) and not _is_finite(self._read(name)):
                 raise NotFiniteError(f"{name} is not finite in {self.prefix}.")
@@ -133,7 +139,7 @@ class Checkpoint:
         }
 
     def shape_difference(self, variables: Variables) -> str:
-        """Words for the first variable that does not fit, or "" if all do."""
+        """Describes the first variable that does not fit, or gives "" if all do."""
         wanted = {name: variable.shape.as_list() for name, variable in self.held(variables).items()}
         for name in [*wanted, *(name for name in self._shapes if name.startswith(MODEL_PREFIX))]:
             there = self._shapes.get(name, "absent")

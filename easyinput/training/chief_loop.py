@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class ChiefLoop(WorkerLoop):
-    """The trainer that writes the model_dir."""
+    """The loop of the one worker that writes the model_dir: checkpoints, metrics and exports."""
 
     def __init__(
         self, engine: Engine, model_dir: ModelDir, start: Checkpoint | None, has_evaluator: bool = False
@@ -31,7 +31,7 @@ class ChiefLoop(WorkerLoop):
         config = self._task.config
         self._model_dir = model_dir
         self._evaluates = bool(config.eval_input_path)
-        # Another task follows the checkpoints, but the best exporter must judge each of them itself.
+        # An evaluator task takes over the evaluations, unless the best exporter needs each one's metrics.
         self._evaluates_each = not has_evaluator or config.export_config.exporter_type == "best"
         self._evaluator = CheckpointEvaluator(engine, model_dir)
         self._exporter = self._create_exporter()
@@ -48,9 +48,9 @@ class ChiefLoop(WorkerLoop):
                 "the train input gave no batch. Check train_input_path, drop_remainder and batch_size."
             )
         if self._results is None:
-            self._results = self._review(self._checkpoint)
+            self._results = self._evaluate_and_export(self._checkpoint)
         elif self._evaluates and not self._evaluates_each:
-            self._results = self._evaluator.evaluate(self._checkpoint)
+            self._results = self._evaluator.evaluate(self._checkpoint).results
         with explaining_write_errors(self._model_dir):
             self._exporter.after_training(self._export)
         self._model_dir.done_marker.touch()
@@ -71,15 +71,15 @@ class ChiefLoop(WorkerLoop):
         if config.exporter_type != "best":
             return Exporter(config, self._model_dir.path)
         evaluation = self._task.eval_plan.create_evaluation() if self._evaluates else None
-        return BestExporter(config, self._model_dir.path, evaluation, self._evaluator.review_earlier)
+        return BestExporter(config, self._model_dir.path, evaluation, self._evaluator.evaluate_earlier)
 
     @property
     def _saved_step(self) -> int:
         return self._checkpoint.step if self._checkpoint else 0
 
-    def _record(self, result: StepResult, write: WriteCheckpoint) -> None:
+    def _report_step(self, result: StepResult, write: WriteCheckpoint) -> None:
         with explaining_write_errors(self._model_dir):
-            super()._record(result, write)
+            super()._report_step(result, write)
         if self._checkpoint_is_due():
             self._save(write)
 
@@ -102,15 +102,15 @@ class ChiefLoop(WorkerLoop):
         remote_dir.publish(prefix)
         self._checkpoint = Checkpoint(prefix)
         _log.info("Saved %s", prefix)
-        self._results = self._review(self._checkpoint, self._evaluates_each)
+        self._results = self._evaluate_and_export(self._checkpoint, self._evaluates_each)
         self._last_save_time = time.monotonic()
 
-    def _review(self, checkpoint: Checkpoint, evaluating: bool = True) -> Results:
-        review = self._evaluator.review(checkpoint) if self._evaluates and evaluating else None
+    def _evaluate_and_export(self, checkpoint: Checkpoint, evaluating: bool = True) -> Results:
+        metrics = self._evaluator.evaluate(checkpoint) if self._evaluates and evaluating else None
         with explaining_write_errors(self._model_dir):
-            self._exporter.after_checkpoint(review, self._export)
+            self._exporter.after_checkpoint(metrics, self._export)
         remote_dir.publish(self._model_dir.path)
-        return review.results if review else {"global_step": checkpoint.step}
+        return metrics.results if metrics else {"global_step": checkpoint.step}
 
     def _export(self, directory: Path) -> None:
         if checkpoint := self._checkpoint:

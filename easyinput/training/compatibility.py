@@ -11,7 +11,13 @@ from easyinput.config.subsets import split_subset
 from easyinput.errors import EasyInputError
 from easyinput.training import hold_out, positions
 from easyinput.training.checkpoints import Checkpoint, model_variables
-from easyinput.training.record import VOCABULARY, PackedVocabulary, Record, changed_options, first_other_id
+from easyinput.training.record import (
+    VOCABULARY,
+    CheckpointRecord,
+    PackedVocabulary,
+    changed_options,
+    first_other_id,
+)
 from easyinput.training.task import Task
 
 _MOST_SHOWN = 3
@@ -20,7 +26,10 @@ _log = logging.getLogger(__name__)
 
 
 def check_compatible(task: Task, checkpoint: Checkpoint, evaluating: bool) -> None:
-    """With `evaluating`, also refuses a `#random=` hold-out whose rows may have been trained on."""
+    """Raises if the task's config gives the checkpoint's variables another meaning.
+
+    With `evaluating`, it also refuses a `#random=` hold-out whose rows may have been trained on.
+    """
     if record := checkpoint.record():
         _compare(task, checkpoint, record, checkpoint.vocabulary)
         if evaluating and record.hold_out:
@@ -36,10 +45,13 @@ def check_compatible(task: Task, checkpoint: Checkpoint, evaluating: bool) -> No
 
 
 def _compare(
-    task: Task, checkpoint: Checkpoint, saved: Record, saved_vocabulary: Callable[[str], PackedVocabulary]
+    task: Task,
+    checkpoint: Checkpoint,
+    saved: CheckpointRecord,
+    saved_vocabulary: Callable[[str], PackedVocabulary],
 ) -> None:
     differences = list(itertools.islice(_differences(saved, saved_vocabulary, task), _MOST_SHOWN))
-    # Rows also move for any of those reasons, which say more.
+    # Moved table rows are named only if no changed option explains them.
     differences = differences or list(itertools.islice(_moved_rows(saved, task.record), 1))
     if shapes := checkpoint.shape_difference(model_variables(task.blueprint)):
         differences.append(shapes)
@@ -48,7 +60,7 @@ def _compare(
 
 
 def _differences(
-    saved: Record, saved_vocabulary: Callable[[str], PackedVocabulary], task: Task
+    saved: CheckpointRecord, saved_vocabulary: Callable[[str], PackedVocabulary], task: Task
 ) -> Iterator[str]:
     own = task.record
     for name in filter(saved.features.__contains__, own.features):
@@ -62,9 +74,8 @@ def _differences(
     yield from changed_options(saved.labels, own.labels)
     yield from changed_options(saved.model, own.model)
     for name in filter(saved.groups.__contains__, own.groups):
-        yield from changed_options(
-            {f'feature group "{name}"': saved.groups[name]}, {f'feature group "{name}"': own.groups[name]}
-        )
+        title = f'feature group "{name}"'
+        yield from changed_options({title: saved.groups[name]}, {title: own.groups[name]})
 
 
 def _vocabulary_change(there: PackedVocabulary | None, here: PackedVocabulary | None) -> str:
@@ -76,7 +87,7 @@ def _vocabulary_change(there: PackedVocabulary | None, here: PackedVocabulary | 
     )
 
 
-def _moved_rows(saved: Record, own: Record) -> Iterator[str]:
+def _moved_rows(saved: CheckpointRecord, own: CheckpointRecord) -> Iterator[str]:
     for variable, features in own.tables.items():
         for key, rows in features.items():
             if saved.tables.get(variable, {}).get(key) != rows:
@@ -107,7 +118,7 @@ def _format_1_task(task: Task, checkpoint: Checkpoint) -> Task | None:
 
 
 def _check_format_1_vocabulary_files(trained: Task, checkpoint: Checkpoint) -> None:
-    """The config has only their paths, but the input's position has a digest that covers their words."""
+    """Refuses changed vocabulary files. The config has only their paths, but the cursor has a digest."""
     names = [feature.feature_name for feature in trained.feature_configs if feature.vocab_file]
     states = list(filter(None, positions.saved_states(checkpoint)))
     if names and states and states[0]["config"] != trained.input_digest():
@@ -117,7 +128,7 @@ def _check_format_1_vocabulary_files(trained: Task, checkpoint: Checkpoint) -> N
 
 
 def _check_format_1_hold_out(trained: Task, checkpoint: Checkpoint, eval_input_path: str) -> None:
-    """The input's position has a digest of the training files, which serves if eval read the same."""
+    """Refuses a hold-out over changed files, by the cursor's digest of the training files."""
     train_files, subset = split_subset(trained.config.train_input_path)
     if not subset or not hold_out.is_held_out(eval_input_path, subset):
         return

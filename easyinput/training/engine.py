@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class StepResult:
+    """What one training step did, and how long it took."""
+
     step: int
     """The number of steps done, this one included."""
     loss: float
@@ -34,6 +36,8 @@ class StepResult:
 
 
 class Listener(Protocol):
+    """What an engine calls between steps. `write` saves the variables at a checkpoint's prefix."""
+
     def after_step(self, result: StepResult, write: WriteCheckpoint) -> bool:
         """Returns whether to go on."""
 
@@ -44,6 +48,8 @@ class Listener(Protocol):
 
 
 class Engine(ABC):
+    """Executes a task's training and evaluation steps."""
+
     def __init__(self, task: Task) -> None:
         self.task = task
 

@@ -26,6 +26,8 @@ from easyinput.training.task import Task
 
 
 class EstimatorEngine(Engine):
+    """The engine that trains and evaluates through Estimator, which needs TensorFlow 2.15."""
+
     def __init__(self, task: Task) -> None:
         if not (hasattr(tf, "estimator") and importlib.util.find_spec("tensorflow_estimator")):
             raise ConfigError(
@@ -102,6 +104,8 @@ class EstimatorEngine(Engine):
 
 @dataclass(frozen=True)
 class TrainGraph:
+    """The parts of Estimator's training graph that a ListenerHook runs."""
+
     fetches: tuple[Tensors, tf.Tensor, tf.Tensor]
     """The step's values, the time at which its batch arrived, and the cursor after that batch."""
     variables: checkpoints.Variables
@@ -111,6 +115,8 @@ class TrainGraph:
 
 
 class ListenerHook(tf.compat.v1.train.SessionRunHook):
+    """The session hook that calls a Listener after each step."""
+
     def __init__(self, listener: Listener, graph: TrainGraph) -> None:
         self._listener = listener
         self._graph = graph
@@ -163,7 +169,7 @@ def _scaffold(variables: checkpoints.Variables, start: Checkpoint | None) -> Any
 
 
 def _writer(variables: checkpoints.Variables, task: Task) -> Callable[[Any, Path], None]:
-    """The record is fed, since a graph that held large vocabularies would be slow to build and to send."""
+    """A function that saves a checkpoint. It feeds the record, since vocabularies would bloat the graph."""
     prefix_input = tf.compat.v1.placeholder(tf.string, [])
     inputs = {name: tf.compat.v1.placeholder(tf.uint8, [None]) for name in task.record_tensors}
     save = checkpoints.save(prefix_input, variables, inputs)

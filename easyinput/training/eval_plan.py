@@ -68,9 +68,9 @@ class EvalPlan:
             tensors[f"score/{head.label}"] = served.get(head.score_key, predictions)
             tensors[f"label/{head.label}"] = inverses.get(head.label, tf.identity)(labels[head.label])
         if self._lists and self._lists.in_batch:
-            contest = model.contest(outputs, features)
-            tensors["items"] = contest.items([features[key] for key in self._raw_item_ids if key in features])
-            tensors["ranks"] = contest.ranks(tensors["items"])
+            softmax = model.sampled_softmax(outputs, features)
+            tensors["items"] = softmax.items([features[key] for key in self._raw_item_ids if key in features])
+            tensors["ranks"] = softmax.ranks(tensors["items"])
         if self._has_candidates and self._user is None:
             tensors |= {
                 f"watched/{key}": fingerprint_features(features, [spec]) for key, spec in model.specs.items()
@@ -95,7 +95,7 @@ class EvalPlan:
                 " Add them to data_config, or remove it.",
                 ("eval_config", "user_id_field"),
             )
-        if not self._blueprint.has_softmax or type(self._blueprint).contest is Model.contest:
+        if not self._blueprint.has_softmax or type(self._blueprint).sampled_softmax is Model.sampled_softmax:
             return None
         size = self._data.eval_batch_size or self._data.batch_size
         if self._sampler and not self._data.HasField(POINTWISE):
@@ -110,11 +110,11 @@ class EvalPlan:
         if options.HasField("user_id_field"):
             return options.user_id_field
         names = [getattr(self._sampler, "user_id_field", "")]
-        names += [block.gauc.uid_field for block in options.metrics_set]
+        names += [entry.gauc.uid_field for entry in options.metrics_set]
         return next(filter(None, names), None)
 
     def _possible_users(self) -> tuple[list[str], list[str]]:
-        """The keys of the single ids that the model takes for the user's, and of all but the item's own."""
+        """The keys of the single ids in the group "user", and of all single ids but the item's."""
         model = self._blueprint
         item = self._data.candidate_lists.item_id_field
         ids = [key for key, field in self._id_fields.items() if field != item]
@@ -124,7 +124,7 @@ class EvalPlan:
 
     @cached_property
     def _raw_item_ids(self) -> list[str]:
-        """The keys of the fields behind the ids by which a model's contest tells items apart."""
+        """The keys of the fields behind the ids by which a model's softmax tells items apart."""
         if not self._lists or not self._lists.in_batch:
             return []
         item_keys = self._blueprint.item_keys
@@ -148,7 +148,7 @@ class EvalPlan:
 
     @cached_property
     def _list_columns(self) -> dict[str, str]:
-        """The same for what an evaluation needs to know of candidate lists."""
+        """For each column that describes candidate lists, its key among the eval feed's features."""
         if not self._has_candidates:
             return {}
         keys = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from easyinput.models.heads import Head
 from easyinput.protos.eval_pb2 import EvalConfig, TopK
 from easyinput.training.interrupts import stop_if_interrupted
 from easyinput.training.list_users import UserCheck
-from easyinput.training.metrics import Metric, RowMetric, Rows, UndefinedError, default_metric
+from easyinput.training.metrics import HeadRows, Metric, RowMetric, UndefinedError, default_metric
 from easyinput.training.ranked_lists import BatchLists, RankedLists, rank_candidates
 from easyinput.training.ranking import NDCG, HitRate, RankingMetric
 
@@ -44,7 +45,9 @@ class Evaluation:
         self._metrics = _create_metrics(config, heads, lists)
         self._ranking = [metric for metric in self._metrics if isinstance(metric, RankingMetric)]
         self._candidates = lists.size if lists and not lists.in_batch else 0
-        self._row_limit = config.num_examples + -config.num_examples % (self._candidates or 1)
+        # The limit is rounded up to whole candidate lists.
+        list_size = self._candidates or 1
+        self._row_limit = math.ceil(config.num_examples / list_size) * list_size
         self._batch_lists = BatchLists() if lists and lists.in_batch else None
         self._user_check = None
         if lists and self._candidates and self._ranking:
@@ -111,8 +114,9 @@ class Evaluation:
         try:
             if self._user_check:
                 self._user_check.finish()
-            for lists in self._batch_lists.finish() if self._batch_lists else ():
-                self._rank(self._heads[0], lists)
+            if self._batch_lists:
+                for lists in self._batch_lists.finish():
+                    self._rank(self._heads[0], lists)
         except UndefinedError as error:
             metrics = [metric for metric in metrics if metric not in self._ranking]
             names = [metric.name for metric in self._ranking]
@@ -137,18 +141,19 @@ def _checked_weights(batch: Mapping[str, np.ndarray]) -> np.ndarray:
     if "weights" not in batch:
         return np.ones(len(batch["losses"]))
     weights = batch["weights"].ravel().astype(np.float64)
-    if (bad := weights[~(np.isfinite(weights) & (weights >= 0))]).size:
+    bad = weights[~(np.isfinite(weights) & (weights >= 0))]
+    if bad.size:
         raise DataError(f"an eval row has the sample_weight {bad[0]:g}. Give each a weight of 0 or more.")
     return weights
 
 
 def _rows_of(
     head: Head, batch: Mapping[str, np.ndarray], weights: np.ndarray, columns: Mapping[str, np.ndarray]
-) -> Rows:
+) -> HeadRows:
     labels = batch[f"label/{head.label}"]
     head.check_labels(labels)
     predictions = _finite(batch[f"prediction/{head.label}"], "prediction")
-    return Rows(predictions, _finite(batch[f"score/{head.label}"], "score"), labels, weights, columns)
+    return HeadRows(predictions, _finite(batch[f"score/{head.label}"], "score"), labels, weights, columns)
 
 
 def _finite(values: np.ndarray, what: str) -> np.ndarray:
@@ -163,8 +168,8 @@ def _finite(values: np.ndarray, what: str) -> np.ndarray:
 def _create_metrics(config: EvalConfig, heads: Sequence[Head], lists: ListLayout | None) -> list[Metric]:
     metrics: dict[str, Metric] = {}
     stated: dict[str, object] = {}
-    for index, block in enumerate(config.metrics_set):
-        for option, options in block.ListFields():
+    for index, entry in enumerate(config.metrics_set):
+        for option, options in entry.ListFields():
             at = ("eval_config", "metrics_set", index, option.name)
             for head in heads:
                 try:

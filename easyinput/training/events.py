@@ -10,7 +10,7 @@ import tensorflow as tf
 
 
 class EventWriter:
-    """Creates its file with the first event, so that a run that never starts leaves nothing."""
+    """A file of TensorBoard events. The first event creates it, so a run that never starts leaves none."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 class Exporter:
-    """The exporter types `final`, `latest` and `none`."""
+    """Exports at the end of a run (`final`), after each checkpoint (`latest`) or never (`none`)."""
 
     def __init__(self, config: ExportConfig, model_dir: Path) -> None:
         self._type = config.exporter_type
@@ -41,7 +41,7 @@ class Exporter:
     def before_training(self) -> None:
         pass
 
-    def after_checkpoint(self, review: CheckpointMetrics | None, export: Export) -> None:
+    def after_checkpoint(self, metrics: CheckpointMetrics | None, export: Export) -> None:
         if self._type == "latest":
             self._export(export, self._next_version())
             self._remove_old_exports()
@@ -64,9 +64,12 @@ class Exporter:
         _log.info("Exported %s", self._folder / str(version))
 
     def _remove_old_exports(self) -> None:
-        for version in self._versions()[: -self._keep] if self._keep else ():
+        if not self._keep:
+            return
+        for version in self._versions()[: -self._keep]:
             # Renamed first, so that nobody sees a version with half its files.
-            shutil.rmtree((self._folder / str(version)).rename(self._folder / f".removing-{version}"))
+            hidden = (self._folder / str(version)).rename(self._folder / f".removing-{version}")
+            shutil.rmtree(hidden)
 
 
 class BestExporter(Exporter):
@@ -81,13 +84,13 @@ class BestExporter(Exporter):
         config: ExportConfig,
         model_dir: Path,
         evaluation: Evaluation | None,
-        review_earlier: Callable[[Path], CheckpointMetrics],
+        evaluate_earlier: Callable[[Path], CheckpointMetrics],
     ) -> None:
         super().__init__(config, model_dir)
         self._model_dir = model_dir
-        self._record = model_dir / "best_eval_result.txt"
+        self._result_file = model_dir / "best_eval_result.txt"
         self._metric = config.best_exporter_metric
-        self._review_earlier = review_earlier
+        self._evaluate_earlier = evaluate_earlier
         self._best: CheckpointMetrics | None = None
         compares = f'the best exporter compares "{self._metric}"'
         if not evaluation or self._metric not in evaluation.higher_is_better:
@@ -105,25 +108,28 @@ class BestExporter(Exporter):
         if self._versions():
             self._judge_newest_export()
 
-    def after_checkpoint(self, review: CheckpointMetrics | None, export: Export) -> None:
-        if not review or (value := review.results[self._metric]) is None:
+    def after_checkpoint(self, metrics: CheckpointMetrics | None, export: Export) -> None:
+        value = metrics.results[self._metric] if metrics else None
+        if metrics is None or value is None:
             return
-        if self._best and self._best.rows_checksum != review.rows_checksum:
+        if self._best and self._best.rows_checksum != metrics.rows_checksum:
             self._judge_newest_export()
         best = self._best.results[self._metric] if self._best else None
         if best is not None and self._sign * value <= self._sign * best:
             return
-        is_proven = not self._best or (best is not None and self._best.rows_checksum == review.rows_checksum)
+        was_compared = not self._best or (
+            best is not None and self._best.rows_checksum == metrics.rows_checksum
+        )
         version = self._next_version()
         # The copy comes first, so that a run that is killed leaves no export without one.
-        self._copy_checkpoint(review.prefix, version)
+        self._copy_checkpoint(metrics.prefix, version)
         try:
             self._export(export, version)
         finally:
             self._remove_other_checkpoints()
-        write_json(self._record, review.results)
-        self._best = review
-        if is_proven:
+        write_json(self._result_file, metrics.results)
+        self._best = metrics
+        if was_compared:
             self._remove_old_exports()
         else:
             _log.warning(
@@ -151,22 +157,24 @@ class BestExporter(Exporter):
                 f" new ones on the same eval rows. {fix}"
             )
         try:
-            self._best = self._review_earlier(prefix)
+            self._best = self._evaluate_earlier(prefix)
         except (ConfigError, DataError) as error:
             raise DataError(
                 f"{export} could not be evaluated for the best exporter: {error} If the eval input is not the"
                 f" cause: {fix}"
             ) from None
-        write_json(self._record, self._best.results)
+        write_json(self._result_file, self._best.results)
         if (value := self._best.results[self._metric]) is not None:
             _log.info("On these eval rows, %s has %s %.4f", export, self._metric, value)
 
     def _recorded_checkpoint(self) -> Path | None:
-        """A model_dir of version 1 has no copy, but may still hold the checkpoint that its record names."""
+        """A model_dir of version 1 has no copy, but may hold the checkpoint that its result file names."""
         if any(self._model_dir.glob(f"{_BEST_CHECKPOINT}*")):
             return None
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            prefix = self._model_dir / f"model.ckpt-{json.loads(self._record.read_text())['global_step']}"
+            prefix = (
+                self._model_dir / f"model.ckpt-{json.loads(self._result_file.read_text())['global_step']}"
+            )
             return prefix if _exists(prefix) else None
         return None
 

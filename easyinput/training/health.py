@@ -47,7 +47,7 @@ def sample(batches: Iterable[Batch]) -> list[Batch]:
 def scoring_problem(
     model: Model, batches: Sequence[Batch], keys: Collection[str], step: int, is_shuffled: bool
 ) -> str:
-    """Words for what is wrong with the model's scores, or "". `keys` are the features that it reads."""
+    """What is wrong with the model's scores, or "" if nothing is. `keys` are the features that it reads."""
     if not batches:
         return ""
     served = [_Scores(model, batch) for batch in batches]
@@ -93,8 +93,10 @@ def likely_cause(batches: Iterable[Batch], specs: Sequence[OutputSpec]) -> str:
             f"The likely cause is {title}, with values of about 1e{power}. Mend those rows, or scale the"
             f" values down: a feature's {scaling}. `easyinput check --report` shows their range."
         )
+    if not numeric:
+        return "Lower the learning rate."
     examples = ", ".join(f'"{key}"' for key in numeric[:3])
-    return f"Lower the learning rate{f', or scale numbers such as {examples} {scaling}' if numeric else ''}."
+    return f"Lower the learning rate, or scale numbers such as {examples} {scaling}."
 
 
 class _Scores:

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def describe(config: PipelineConfig, files_of: FilesOf) -> dict[str, Any] | None:
-    """The `#random=` range that training reads, and fingerprints of the files on which it parts the rows."""
+    """The `#random=` range that training reads, and fingerprints of the files that it divides."""
     trained = split_subset(config.train_input_path)[1]
     if trained is None:
         return None
@@ -75,7 +75,7 @@ def _fingerprints(files: Sequence[DataFile]) -> list[str]:
 
 
 def _fingerprint(file: DataFile) -> str:
-    """Of the base name, the size, and samples from the start, the middle and the end."""
+    """A checksum of the base name, the size, and samples from the start, the middle and the end."""
     checksum = zlib.crc32(os.fsencode(os.path.basename(file.path)))
     last_start = max(file.size - _SAMPLE_BYTES, 0)
     for start in sorted({0, last_start // 2, last_start}):

@@ -15,7 +15,7 @@ from typing import Any
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, as a scheduler or `docker stop` sends it. All that cleans up after Ctrl-C does so for it."""
+    """SIGTERM, as a scheduler or `docker stop` sends it. It gets the same clean-up as Ctrl-C."""
 
 
 _DEFAULT_HANDLERS: dict[signal.Signals, Any] = {
@@ -34,8 +34,9 @@ def stop_if_interrupted() -> None:
 
 @contextlib.contextmanager
 def orderly_ctrl_c(patience_seconds: float = 1.0) -> Iterator[None]:
-    """Leaves Ctrl-C and SIGTERM to `stop_if_interrupted`. If that is late, interrupts until one gets out.
+    """Defers Ctrl-C and SIGTERM to the next `stop_if_interrupted`.
 
+    If none comes within `patience_seconds`, the main thread is interrupted until it stops.
     A signal that is ignored, or has a handler of the caller's, stays as it is.
     """
     ours = [number for number, default in _DEFAULT_HANDLERS.items() if signal.getsignal(number) is default]
@@ -76,7 +77,7 @@ def orderly_ctrl_c(patience_seconds: float = 1.0) -> Iterator[None]:
 
 @contextlib.contextmanager
 def keeping_sigterm() -> Iterator[None]:
-    """TensorFlow's coordination service takes SIGTERM over as it starts, and then only takes note of it."""
+    """Restores the SIGTERM handler, which TensorFlow's coordination service replaces as it starts."""
     handler = signal.getsignal(signal.SIGTERM)
     yield
     if handler is not None and threading.current_thread() is threading.main_thread():

@@ -67,12 +67,8 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
         if start:
             check_compatible(task, start, evaluating=cluster.is_chief)
         if coordinator and cluster.is_spread:
-            coordinator.agree_on(
-                {
-                    "the checkpoint to start from": start.prefix.name if start else "none",
-                    **task.shared_facts(),
-                }
-            )
+            start_name = start.prefix.name if start else "none"
+            coordinator.agree_on({"the checkpoint to start from": start_name, **task.shared_facts()})
         if not cluster.is_chief:
             return WorkerLoop(create_engine(task), start).run()
         chief_loop = ChiefLoop(create_engine(task), model_dir, start, cluster.has_evaluator)
@@ -86,6 +82,7 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
 
 
 def evaluate(config: PipelineConfig, checkpoint: Path, engine: str = "loop") -> Results:
+    """Returns the metrics of the checkpoint at this prefix, on the config's eval input."""
     with user_errors():
         evaluator = _engine_class(engine)(Task(config))
         opened = Checkpoint(checkpoint)
@@ -94,10 +91,11 @@ def evaluate(config: PipelineConfig, checkpoint: Path, engine: str = "loop") -> 
             opened.verify(MODEL_PREFIX)
         except NotFiniteError as error:
             raise DataError(f"{error} {evaluator.task.likely_cause(opened.step)}") from None
-        return evaluate_checkpoint(evaluator, opened)
+        return evaluate_checkpoint(evaluator, opened).results
 
 
 def export(config: PipelineConfig, checkpoint: Path, directory: str | Path) -> None:
+    """Writes the checkpoint at this prefix to `directory`, as a SavedModel."""
     task = Task(config)
     opened = Checkpoint(checkpoint)
     check_compatible(task, opened, evaluating=False)
@@ -131,7 +129,10 @@ def _engine_class(name: str) -> type[Engine]:
 def _join(
     cluster: Cluster, config: PipelineConfig, engine: str
 ) -> tuple[Coordinator | None, Callable[[Task], Engine]]:
-    """Comes before anything that runs a TensorFlow op, after which a process cannot join a cluster."""
+    """Joins the cluster, if there is one, and returns its coordinator and a factory for the engine.
+
+    A process cannot join once TensorFlow has run an op, so this must come first.
+    """
     if cluster.servers:
         ps_coordinator = PsCoordinator(cluster)
         return ps_coordinator, lambda task: ParameterServerEngine(task, ps_coordinator)

@@ -12,10 +12,11 @@ _ROWS_TO_LEARN_ITEMS = 100_000
 
 
 class UserCheck:
-    """Watches columns for values that change within a list.
+    """The check that no candidate list holds the rows of several users.
 
-    The lists mix users if a column of the user changes. Those are `of_user`, and any of `ids` that the item
-    does not determine. But a column that changes between lists, and never within one, shows them to be right.
+    The lists mix users if a column of the user changes within one. Such columns are `of_user`, and any of
+    `ids` that the item does not determine. But a column that changes between lists, and never within one,
+    shows the lists to be right.
     """
 
     def __init__(self, size: int, of_user: Collection[str], ids: Collection[str] = ()) -> None:

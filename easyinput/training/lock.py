@@ -16,7 +16,7 @@ _LOCK_FILE = ".lock"
 
 @contextlib.contextmanager
 def sole_writer(model_dir: str) -> Iterator[None]:
-    """The system frees the lock however the process ends."""
+    """Locks a local model_dir against other chiefs. The system frees the lock however the process ends."""
     with contextlib.ExitStack() as cleanup:
         if not is_url(model_dir):
             # A folder that cannot be written to is reported by the first write, with its name.

@@ -20,6 +20,8 @@ from easyinput.training.task import Task
 
 
 class LoopEngine(Engine):
+    """The engine that calls a traced step for each batch. It trains and evaluates one copy of the model."""
+
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._model_step: int | None = None

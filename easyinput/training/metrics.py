@@ -22,8 +22,8 @@ class UndefinedError(Exception):
 
 
 @dataclass(frozen=True)
-class Rows:
-    """What one head made of one batch."""
+class HeadRows:
+    """One head's predictions for one batch, with the rows' labels, weights and grouping columns."""
 
     predictions: np.ndarray
     scores: np.ndarray
@@ -61,7 +61,7 @@ class RowMetric(Metric):
     """A metric in which a row of weight 9 counts as 9 such rows."""
 
     @abstractmethod
-    def update(self, rows: Rows) -> None: ...
+    def update(self, rows: HeadRows) -> None: ...
 
 
 class _BinaryMetric(RowMetric):
@@ -72,13 +72,13 @@ class _BinaryMetric(RowMetric):
         two_classes = (type(head), head.width) in [(BinaryHead, 1), (MultiClassHead, 2)]
         self._require(two_classes, "a label with two classes")
 
-    def update(self, rows: Rows) -> None:
+    def update(self, rows: HeadRows) -> None:
         logits = rows.scores.reshape(-1, self.head.width)
         scores = logits[:, 0] if self.head.width == 1 else logits[:, 1].astype(np.float64) - logits[:, 0]
         self._add(scores, rows.labels.ravel() >= 0.5, rows)
 
     @abstractmethod
-    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None: ...
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: HeadRows) -> None: ...
 
 
 class _CurveMetric(_BinaryMetric):
@@ -88,7 +88,7 @@ class _CurveMetric(_BinaryMetric):
         super().__init__(options, head)
         self._counts = ScoreCounts()
 
-    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None:
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: HeadRows) -> None:
         self._counts.add(scores, positive, rows.weights)
 
     def result(self) -> float:
@@ -142,7 +142,7 @@ class GAUC(_BinaryMetric):
         self._group_numbers: dict[object, int] = {}
         self._batches: list[tuple[np.ndarray, ...]] = []
 
-    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: Rows) -> None:
+    def _add(self, scores: np.ndarray, positive: np.ndarray, rows: HeadRows) -> None:
         numbers = self._group_numbers
         keys = rows.columns[self.columns[0]].ravel().tolist()
         groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
@@ -160,7 +160,7 @@ class GAUC(_BinaryMetric):
 
 
 class SessionAUC(GAUC):
-    """The same by session."""
+    """The mean AUC of the sessions that have both labels."""
 
     _aliases = ("session_auc",)
     _group_option = "session_id_field"
@@ -172,7 +172,7 @@ class _MeanMetric(RowMetric):
     _total = 0.0
     _weight = 0.0
 
-    def update(self, rows: Rows) -> None:
+    def update(self, rows: HeadRows) -> None:
         values = self._values(rows.predictions, rows.labels).reshape(len(rows.weights), -1)
         self._total += float(rows.weights @ values.mean(axis=1))
         self._weight += float(rows.weights.sum())

@@ -24,7 +24,7 @@ from easyinput.training import remote_dir
 EVAL_RESULT = "eval_result.txt"
 _CONFIG_HEADER = "# Written by easyinput train, with all flags and overrides applied.\n"
 _LISTED_CHECKPOINT = re.compile(r'^all_model_checkpoint_paths: "(.*)"$', re.MULTILINE)
-# To the end of its string, or outside one to the next space.
+# A URL runs to the end of its quoted string, or outside one to the next space.
 _URL_IN_CONFIG = re.compile(r"""(?<=")\w+://[^"\n]*|(?<=')\w+://[^'\n]*|\w+://[^\s"']*""")
 _INDEX_FILE = re.compile(r"model\.ckpt-([0-9]+)\.index")
 
@@ -59,7 +59,8 @@ class ModelDir:
 
     def newest_checkpoint(self) -> Path | None:
         checkpoints = self.checkpoints()
-        if checkpoints and not self._read_list()[1]:
+        _, is_sound = self._read_list()
+        if checkpoints and not is_sound:
             notices.warn_once(
                 f"{self._checkpoint_list} is lost or torn, or names a checkpoint that is gone."
                 f" By the files, the newest is {checkpoints[-1].name}."
@@ -104,7 +105,7 @@ class ModelDir:
         return prefix
 
     def write_config(self, config: PipelineConfig) -> None:
-        """Without the secrets of its URLs, since a model_dir is shared and archived."""
+        """Writes the run's config without the secrets of its URLs, since a model_dir is passed around."""
         path = self.path / "pipeline.config"
         if path.exists() and not path.read_bytes().startswith(_CONFIG_HEADER.encode()):
             _back_up(path)
@@ -116,7 +117,8 @@ class ModelDir:
         """The listed prefixes, and whether the list is whole and its newest checkpoint is there."""
         text = self._checkpoint_list.read_text(errors="replace") if self._checkpoint_list.exists() else ""
         listed = [self.path / Path(name).name for name in _LISTED_CHECKPOINT.findall(text)]
-        return listed, bool(listed) and text == _list_text(listed) and os.path.exists(f"{listed[-1]}.index")
+        is_whole = bool(listed) and text == _list_text(listed)
+        return listed, is_whole and os.path.exists(f"{listed[-1]}.index")
 
     def _on_disk(self) -> list[Path]:
         matches = [_INDEX_FILE.fullmatch(file.name) for file in self.path.glob("model.ckpt-*.index")]

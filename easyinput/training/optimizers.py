@@ -41,6 +41,8 @@ class Rule(ABC):
 
 
 class Adam(Rule):
+    """Adam (Kingma and Ba, 2015)."""
+
     _EPSILON = 1e-8
 
     def initial_slots(self) -> dict[str, float]:
@@ -60,6 +62,8 @@ class Adam(Rule):
 
 
 class Adagrad(Rule):
+    """Adagrad (Duchi et al., 2011)."""
+
     def initial_slots(self) -> dict[str, float]:
         return {"sum_of_squares": self.options.initial_accumulator_value}
 
@@ -71,6 +75,8 @@ class Adagrad(Rule):
 
 
 class Momentum(Rule):
+    """Gradient descent with momentum."""
+
     def initial_slots(self) -> dict[str, float]:
         self._require_fraction("momentum_optimizer_value")
         return {"velocity": 0.0}
@@ -123,9 +129,9 @@ class Optimizer:
             return tf.constant(self._schedule.constant_learning_rate.learning_rate, tf.float32)
         decay = self._schedule.exponential_decay_learning_rate
         periods = tf.cast(step, tf.float64) / decay.decay_steps
-        rate = decay.initial_learning_rate * decay.decay_factor ** (
-            tf.floor(periods) if decay.staircase else periods
-        )
+        if decay.staircase:
+            periods = tf.floor(periods)
+        rate = decay.initial_learning_rate * decay.decay_factor**periods
         return tf.cast(tf.maximum(rate, decay.min_learning_rate), tf.float32)
 
     def apply(

@@ -40,6 +40,7 @@ def saved_states(checkpoint: Checkpoint) -> list[Any]:
 
 
 def resumed_state(task: Task, start: Checkpoint | None) -> Any:
+    """The input state from which this worker goes on, or None to read from the start."""
     if start is None or not (states := saved_states(start)):
         return None
     index, count = task.shard
@@ -59,7 +60,9 @@ def resumed_state(task: Task, start: Checkpoint | None) -> Any:
     _log.warning(
         "%s, so training goes on with epoch %d. Rows that earlier epochs had not reached get one pass less;"
         " to avoid that, continue with %s.",
-        *(change, epoch + 1, before),
+        change,
+        epoch + 1,
+        before,
     )
     if Policy.of(task.config.data_config).skips and not all(state and state["epoch"] for state in states):
         _log.warning(

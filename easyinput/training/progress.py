@@ -17,6 +17,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Totals:
+    """Sums over some training steps."""
+
     steps: int = 0
     rows: int = 0
     loss: float = 0.0
@@ -50,6 +52,8 @@ class _Totals:
 
 
 class Progress:
+    """Reports training steps in a progress bar, the log and TensorBoard events."""
+
     def __init__(self, config: TrainConfig, events_folder: Path | None, first_step: int) -> None:
         self._first_step = first_step
         self._log_every = config.log_step_count_steps
@@ -95,5 +99,8 @@ class Progress:
 
 
 def passed_multiple(interval: int, earlier_step: int, step: int) -> bool:
-    """With parameter servers a worker sees only some of the steps, and may miss the multiple itself."""
+    """Whether a multiple of `interval` lies after `earlier_step`, up to `step`.
+
+    With parameter servers a worker sees only some of the steps, and may miss the multiple itself.
+    """
     return bool(interval) and step // interval > earlier_step // interval

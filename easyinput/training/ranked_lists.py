@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from easyinput.training.metrics import Rows, UndefinedError
+from easyinput.training.metrics import HeadRows, UndefinedError
 
 MOST_LEFT_OUT = 0.25
 """The share of the lists that a figure may leave out and still stand for the eval input."""
@@ -36,8 +36,11 @@ class RankedLists:
         return np.count_nonzero(self.gains, axis=1)
 
 
-def rank_candidates(rows: Rows, repeats: np.ndarray, size: int) -> RankedLists:
-    """`repeats` marks each row whose item is that of the row before it. The best label stands for an item."""
+def rank_candidates(rows: HeadRows, repeats: np.ndarray, size: int) -> RankedLists:
+    """Ranks each list of `size` rows by score.
+
+    `repeats` marks each row whose item is that of the row before it. Such an item has its best label.
+    """
     labels = rows.labels.ravel().astype(np.float64)
     order = np.lexsort((-rows.weights, -labels, rows.weights == 0, np.cumsum(~repeats)))
     weights = rows.weights[order].reshape(-1, size)
@@ -53,7 +56,7 @@ def rank_candidates(rows: Rows, repeats: np.ndarray, size: int) -> RankedLists:
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _RankedBatch:
     """The ranks and weights of a batch's positive rows, and what they were ranked among."""
 
     ranks: np.ndarray
@@ -62,24 +65,29 @@ class _Batch:
     own_items: int
     """The distinct items of the rows."""
     items: int
-    """Those and the drawn ones."""
+    """The distinct items of the rows and of the sampler."""
 
 
 class BatchLists:
-    """Ranks within batches. A batch with few distinct items is easy, which shows only beside all others."""
+    """The rank of each row's item within its batch, for a whole evaluation.
+
+    A batch with few distinct items is too easy. What is few is known only once all batches are in.
+    """
 
     def __init__(self) -> None:
-        self._batches: list[_Batch] = []
+        self._batches: list[_RankedBatch] = []
         self._rows_by_item: Counter[object] = Counter()
         self._all_items: set[object] = set()
 
-    def add(self, rows: Rows, ranks: np.ndarray, own_items: np.ndarray, drawn_items: np.ndarray) -> None:
+    def add(self, rows: HeadRows, ranks: np.ndarray, own_items: np.ndarray, drawn_items: np.ndarray) -> None:
         own = own_items.tolist()
         items = {*own, *drawn_items.tolist()}
         self._rows_by_item.update(own)
         self._all_items |= items
         kept = (rows.labels.ravel() > 0) & (rows.weights > 0)
-        self._batches.append(_Batch(ranks[kept], rows.weights[kept], len(own), len(set(own)), len(items)))
+        self._batches.append(
+            _RankedBatch(ranks[kept], rows.weights[kept], len(own), len(set(own)), len(items))
+        )
 
     def finish(self) -> Iterator[RankedLists]:
         """The lists of the batches that have about as many items as a full one of rows in random order."""
@@ -89,11 +97,14 @@ class BatchLists:
         full_rows = max(batch.rows for batch in self._batches)
         counts = np.array(list(self._rows_by_item.values()))
         expected = float(np.sum(1 - (1 - full_rows / counts.sum()) ** counts))
-        kept: list[_Batch] = []
-        easy: list[_Batch] = []
+        kept: list[_RankedBatch] = []
+        easy: list[_RankedBatch] = []
         for batch in self._batches:
             usual = min(expected + batch.items - batch.own_items, len(self._all_items))
-            (kept if batch.items >= _LEAST_ITEMS * usual else easy).append(batch)
+            if batch.items >= _LEAST_ITEMS * usual:
+                kept.append(batch)
+            else:
+                easy.append(batch)
         _explain_easy_batches(easy, full_rows, total)
         if all(batch.items == 1 for batch in kept):
             raise UndefinedError(
@@ -105,7 +116,7 @@ class BatchLists:
             yield RankedLists(np.ones(ranks.shape), ranks, np.full(len(ranks), batch.items), batch.weights)
 
 
-def _explain_easy_batches(easy: list[_Batch], full_rows: int, total_weight: float) -> None:
+def _explain_easy_batches(easy: list[_RankedBatch], full_rows: int, total_weight: float) -> None:
     share = sum(batch.weights.sum() for batch in easy if batch.rows == full_rows) / total_weight
     problem = (
         f"{share:.1%} of the positive eval rows lie in batches that hold few distinct items, as in a file"

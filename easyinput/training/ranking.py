@@ -39,10 +39,12 @@ class RankingMetric(Metric):
             " make the lists longer: by more candidates, or under a softmax by a larger eval_batch_size."
         )
         weights = lists.weights
-        for problem, has_problem in {too_short: lists.sizes <= self.k, **self._problems(lists)}.items():
+        problems = {too_short: lists.sizes <= self.k, **self._problems(lists)}
+        for problem, has_problem in problems.items():
             self._left_out[problem] += weights[has_problem].sum()
             weights = np.where(has_problem, 0, weights)
-        self._total += float(weights @ self._values(lists, np.where(lists.ranks < self.k, lists.gains, 0)))
+        top_gains = np.where(lists.ranks < self.k, lists.gains, 0)
+        self._total += float(weights @ self._values(lists, top_gains))
         self._weight += float(weights.sum())
 
     def result(self) -> float:

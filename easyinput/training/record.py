@@ -67,7 +67,7 @@ class PackedVocabulary:
 
 
 @dataclass(frozen=True)
-class Record:
+class CheckpointRecord:
     """All that must stay the same for a checkpoint to score as it did. It holds no path."""
 
     features: dict[str, Options]
@@ -85,7 +85,7 @@ class Record:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
 
     @classmethod
-    def from_json(cls, text: bytes) -> Record:
+    def from_json(cls, text: bytes) -> CheckpointRecord:
         return cls(**json.loads(text))
 
 
@@ -94,8 +94,8 @@ def record_of(
     features: Sequence[FeatureConfig],
     vocabularies: Mapping[str, PackedVocabulary],
     model: Model,
-) -> Record:
-    """`data` and `features` are checked copies, and `vocabularies` are by feature."""
+) -> CheckpointRecord:
+    """The record of a model. `data` and `features` are checked copies; `vocabularies` are by feature."""
     fields = {field.input_name: field for field in data.input_fields}
     names = {feature.feature_name for feature in features}
     embeddings = [module for module in model.submodules if isinstance(module, Embeddings)]
@@ -103,7 +103,7 @@ def record_of(
     # A model of the user's own may also read features without an Embeddings.
     if type(model).__module__.startswith("easyinput."):
         used = {feature_name(key, names) for module in embeddings for key in module.widths}
-    return Record(
+    return CheckpointRecord(
         features={
             feature.feature_name: _feature_options(feature, fields, vocabularies.get(feature.feature_name))
             for feature in features
@@ -122,7 +122,7 @@ def feature_name(key: str, names: Collection[str]) -> str:
 
 
 def changed_options(there: Options, here: Options) -> Iterator[str]:
-    """Words for each option that differs."""
+    """Describes each option that differs between a checkpoint (`there`) and a config (`here`)."""
     for name in dict.fromkeys([*here, *there]):
         if there.get(name) != here.get(name):
             yield f"{name} {_change(there.get(name), here.get(name))}"

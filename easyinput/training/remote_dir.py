@@ -24,12 +24,12 @@ from easyinput.storage.urls import as_folder, is_url
 
 _LIST = "checkpoint"
 _DONE = "ESTIMATOR_TRAIN_DONE"
-# The small files that training reads back. They are fetched at every look.
+# The small files that training reads back. Every fetch downloads them.
 _READ_BACK = (_LIST, "pipeline.config", "best_eval_result.txt")
-# Each vouches for other files, or replaces one that was backed up. So these are sent last, and removed first.
-_VOUCHERS = ("pipeline.config", _LIST, SAVED_MODEL, "eval_result.txt", "best_eval_result.txt", _DONE)
+# Each shows other files to be whole, or replaces one that was backed up. They are also removed first.
+_SENT_LAST = ("pipeline.config", _LIST, SAVED_MODEL, "eval_result.txt", "best_eval_result.txt", _DONE)
 _HIDDEN = re.compile(r"(^|/)\.")
-_LOOKS = 5
+_FETCH_ATTEMPTS = 5
 
 _folders: dict[str, _RemoteFolder] = {}
 
@@ -45,7 +45,7 @@ def local_folder(location: str) -> Path:
 
 
 def local_checkpoint(location: str) -> Path:
-    """The same for a model_dir, or for a checkpoint's prefix or file."""
+    """Where this process finds a model_dir, or a checkpoint's prefix or file."""
     if not is_url(location):
         return Path(location)
     folder, _, name = location.rstrip("/").rpartition("/")
@@ -66,7 +66,7 @@ def publish(path: Path) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """So that a lack of rights shows now, and not at the first checkpoint."""
+    """Writes a trial object, so that a lack of rights shows now and not at the first checkpoint."""
     if remote := _holder_of(path):
         store = store_of(remote.url)
         url = f"{remote.url}.write-check"
@@ -80,7 +80,7 @@ def _holder_of(path: Path) -> _RemoteFolder | None:
 
 
 @dataclass(frozen=True)
-class _Held:
+class _SyncedFile:
     """A local file, as it was when it last agreed with the store."""
 
     stamp: tuple[int, ...] | None
@@ -89,12 +89,15 @@ class _Held:
 
 
 class _RemoteFolder:
-    """Old checkpoints and exports are empty files here. That is enough to number them and to remove them."""
+    """A model_dir in a store, and its local stand-in.
+
+    Old checkpoints and exports are empty files there, which is enough to number them and to remove them.
+    """
 
     def __init__(self, url: str) -> None:
         self.url = url
         self.path = copies.stand_in(url)
-        self._held: dict[str, _Held] = {}
+        self._synced: dict[str, _SyncedFile] = {}
         self._lock = threading.Lock()
 
     def fetch(self, prefix: str | None = None) -> None:
@@ -103,7 +106,7 @@ class _RemoteFolder:
 
         with self._lock:
             # The chief may save between our listing and our reading.
-            for _ in range(_LOOKS - 1):
+            for _ in range(_FETCH_ATTEMPTS - 1):
                 with contextlib.suppress(ReplacedError):
                     return self._fetch(is_wanted)
             return self._fetch(is_wanted)
@@ -112,36 +115,36 @@ class _RemoteFolder:
         with self._lock:
             store = store_of(self.url)
             names = [name for name in files_in(self.path) if not _HIDDEN.search(name)]
-            gone = sorted(self._held.keys() - set(names))
-            for name in filter(_turn, gone):
+            gone = sorted(self._synced.keys() - set(names))
+            for name in filter(_send_order, gone):
                 store.remove(self.url + name)
-                del self._held[name]
-            for name in sorted(filter(self._has_changed, names), key=_turn):
+                del self._synced[name]
+            for name in sorted(filter(self._has_changed, names), key=_send_order):
                 stamp = self._stamp(name)
                 store.put(self.path / name, self.url + name)
-                self._held[name] = _Held(stamp, store.look_up(self.url + name))
-            # Only now does the list in the store no longer name them.
+                self._synced[name] = _SyncedFile(stamp, store.look_up(self.url + name))
+            # Old checkpoints are removed last, once the list in the store no longer names them.
             for name in gone:
-                if not _turn(name):
+                if not _send_order(name):
                     store.remove(self.url + name)
-                    del self._held[name]
+                    del self._synced[name]
 
     def _fetch(self, is_wanted: Callable[[str], bool]) -> None:
         listed = self._listed()
         for name, stored in listed.items():
             if self._has_changed(name):
                 continue
-            held = self._held.get(name)
-            if is_wanted(name) and (name in _READ_BACK or not (held and stored.is_version(held.content))):
+            synced = self._synced.get(name)
+            if is_wanted(name) and (name in _READ_BACK or not (synced and stored.is_version(synced.content))):
                 download(stored, self.path / name)
-                self._held[name] = _Held(self._stamp(name), stored)
-            elif not held:
+                self._synced[name] = _SyncedFile(self._stamp(name), stored)
+            elif not synced:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.path / name).touch()
-                self._held[name] = _Held(self._stamp(name), None)
-        for name in [name for name in self._held.keys() - listed.keys() if not self._has_changed(name)]:
+                self._synced[name] = _SyncedFile(self._stamp(name), None)
+        for name in [name for name in self._synced.keys() - listed.keys() if not self._has_changed(name)]:
             if "/" not in name or name.startswith("export/"):
-                del self._held[name]
+                del self._synced[name]
                 (self.path / name).unlink()
                 self._remove_empty_folders(Path(name).parent)
 
@@ -165,7 +168,8 @@ class _RemoteFolder:
                 (self.path / folder).rmdir()
 
     def _has_changed(self, name: str) -> bool:
-        return self._stamp(name) != (held.stamp if (held := self._held.get(name)) else None)
+        synced = self._synced.get(name)
+        return self._stamp(name) != (synced.stamp if synced else None)
 
     def _stamp(self, name: str) -> tuple[int, ...] | None:
         try:
@@ -175,7 +179,7 @@ class _RemoteFolder:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _turn(name: str) -> int:
-    """0 for a file that vouches for none."""
+def _send_order(name: str) -> int:
+    """0 for an ordinary file, and more for those of _SENT_LAST."""
     base = name.rpartition("/")[2]
-    return _VOUCHERS.index(base) + 1 if base in _VOUCHERS else 0
+    return _SENT_LAST.index(base) + 1 if base in _SENT_LAST else 0

@@ -6,7 +6,10 @@ import numpy as np
 
 
 class ScoreCounts:
-    """Exact up to `capacity` distinct scores. Beyond that, neighbours merge, so that memory stays bounded."""
+    """The weight of the positive and the negative rows at each score.
+
+    It is exact up to `capacity` distinct scores. Beyond that, neighbours merge, so that memory stays bounded.
+    """
 
     def __init__(self, capacity: int = 1 << 19) -> None:
         self._capacity = capacity

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from easyinput.errors import ConfigError
-from easyinput.training.record import VOCABULARY, Options, Record, feature_name
+from easyinput.training.record import VOCABULARY, CheckpointRecord, Options, feature_name
 
 _SCALING = ("min_val", "max_val", "normalizer_fn")
 
 
-def check_shared_tables(record: Record) -> None:
+def check_shared_tables(record: CheckpointRecord) -> None:
     for features in record.tables.values():
         owners: dict[int, str] = {}
         for key, (first_row, _) in features.items():
@@ -18,7 +18,7 @@ def check_shared_tables(record: Record) -> None:
                 _check_same_ids(record, owners.setdefault(first_row, name), name)
 
 
-def _check_same_ids(record: Record, owner: str, name: str) -> None:
+def _check_same_ids(record: CheckpointRecord, owner: str, name: str) -> None:
     # Only a user's own class knows what its ids mean.
     if any("feature_class" in record.features[each] for each in (owner, name)):
         return
@@ -39,7 +39,7 @@ def _check_same_ids(record: Record, owner: str, name: str) -> None:
 
 
 def _id_source(feature: Options) -> tuple[str, Options]:
-    """Words for where a feature's ids come from, and the options that decide them."""
+    """A phrase for where a feature's ids come from, and the options that decide them."""
     kind = feature.get("sub_feature_type", feature.get("feature_type"))
     names: tuple[str, ...] = ()
     if VOCABULARY in feature:

@@ -59,7 +59,8 @@ class Task:
             )
         # The saved config then holds every table's size, so that a later export needs no data.
         self._pipeline = Pipeline(config).with_cardinalities
-        self.config, self._specs = self._pipeline.config, self._pipeline.specs
+        self.config = self._pipeline.config
+        self._specs = self._pipeline.specs
         if not self._pipeline.label_specs:
             raise ConfigError("a model needs a label. Name one in label_fields.", ("data_config",))
         # Built in a graph that never runs: this finds the model's mistakes without filling its tables.
@@ -93,7 +94,8 @@ class Task:
 
     def shared_facts(self) -> dict[str, object]:
         """What must be the same on all workers. Most of it decides which rows each of them takes."""
-        self._shared_files, variables = self._train_files(), self.blueprint.named_variables().values()
+        self._shared_files = self._train_files()
+        variables = self.blueprint.named_variables().values()
         return {
             "the number of workers in TF_CONFIG": self.shard[1],
             "their training files": self._shared_files,
@@ -107,7 +109,7 @@ class Task:
         return self._pipeline.reader(mode).files.files
 
     def input_digest(self) -> str:
-        """Of the input options and vocabularies, as a cursor has it."""
+        """The digest of the input options and vocabularies, as a cursor has it."""
         return config_digest(self._pipeline.schema)
 
     def was_reading(self, state: Any, path: str, shard: tuple[int, int]) -> bool:
@@ -123,7 +125,7 @@ class Task:
                 head.check_labels(labels[head.label])
 
     def eval_feed(self) -> Feed:
-        return open_feed(self._pipeline, "eval", keep_fields=self.eval_plan.kept_fields())
+        return open_feed(self._pipeline, EVAL, keep_fields=self.eval_plan.kept_fields())
 
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
         """Withholds a model that is not finite, has collapsed, or scores otherwise than in training."""
@@ -168,7 +170,7 @@ class Task:
         return [spec for key, spec in self._specs.items() if feature_name(key, used) in used]
 
     def _pack_vocabularies(self) -> dict[str, PackedVocabulary]:
-        """By feature, from the words that reading itself uses. Equal ones are held once."""
+        """Each feature's vocabulary, from the words that reading uses. Equal ones are held once."""
         by_feature = {}
         by_digest: dict[str, PackedVocabulary] = {}
         for feature in self._pipeline.schema.features:

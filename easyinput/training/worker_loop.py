@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class WorkerLoop:
-    """Writes no file."""
+    """The listener of a worker's engine: it checks and reports each step, and writes no file."""
 
     def __init__(self, engine: Engine, start: Checkpoint | None) -> None:
         self._engine = engine
@@ -41,7 +41,7 @@ class WorkerLoop:
                 f"the loss is {result.loss} at step {result.step}, so training stopped without saving it."
             )
         self._step = int(result.step)
-        self._record(result, write)
+        self._report_step(result, write)
         return not self._reached_num_steps()
 
     def after_steps_of_others(self, step: int, write: WriteCheckpoint) -> None:
@@ -50,11 +50,12 @@ class WorkerLoop:
     def after_last_step(self, write: WriteCheckpoint) -> None:
         pass
 
-    def _record(self, result: StepResult, write: WriteCheckpoint) -> None:
+    def _report_step(self, result: StepResult, write: WriteCheckpoint) -> None:
         self._progress.update(result)
 
     def _train(self, events_folder: Path | None) -> None:
-        self._progress = Progress(self._options, events_folder, first_step := self._step)
+        first_step = self._step
+        self._progress = Progress(self._options, events_folder, first_step)
         skipped = {}
         with contextlib.closing(self._progress):
             if not self._reached_num_steps():

@@ -46,14 +46,19 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class Written:
+    """The files that one input was converted to."""
+
     folder: str
     files: list[str]
     rows: int
-    """Or blocks, in packed files."""
+    """The number of rows, or in packed files of dense blocks."""
 
 
 class Conversion:
-    """Rows keep their order, and no sampler runs: shuffling and sampling are left to the new config."""
+    """The rewriting of a config's inputs in the format `to`.
+
+    Rows keep their order, and no sampler runs: shuffling and sampling are left to the new config.
+    """
 
     def __init__(self, config: PipelineConfig, to: str, rows_per_record: int, part_bytes: int) -> None:
         self._config = config
@@ -73,14 +78,16 @@ class Conversion:
     def write(
         self, directory: str | os.PathLike[str], progress: Callable[[int], object] = int
     ) -> list[Written]:
-        """`progress` is told how many more rows were written."""
+        """Writes the files and their config. `progress` is told how many more rows were written."""
         refuse_if_in_use(directory, "convert")
         by_source: dict[Hashable, Written] = {}
         by_mode: dict[str, Written] = {}
         with output_path(directory, last=CONFIG_NAME) as folder:
             folder.mkdir()
             for mode, path in self._paths.items():
-                source = path, self._to == _PACKED and self._schema.batch_size(mode)
+                # Modes with one path are converted once, unless they are packed at different batch sizes.
+                packed_size = self._schema.batch_size(mode) if self._to == _PACKED else None
+                source = (path, packed_size)
                 if source not in by_source:
                     # Paths are looked up in the working directory first, which may well have a "train".
                     by_source[source] = self._write_rows(mode, folder / f"{mode}_{self._to}", progress)

@@ -51,7 +51,7 @@ def reading_config(
 def feature_spec_text(
     schema: Schema, fields: Sequence[StoredField], files: Mapping[str, Sequence[str]]
 ) -> str:
-    """A feature spec knows numbers alone, and gives them as they are stored."""
+    """The feature_spec.yaml for `files`, by mode. It can describe only fields that are stored as numbers."""
     numbers = {field.name: field for field in fields if field.dtype != "string"}
     if texts := [field.name for field in fields if field.name not in numbers]:
         _log.warning(
@@ -81,8 +81,8 @@ def feature_spec_text(
 
 
 def _cardinalities(schema: Schema) -> dict[str, int]:
-    """Where ids are used as they are stored. With histories they start at 1, and the 0 is not counted."""
-    padding = schema.data.HasField("history_split")
+    """The cardinality of each field of plain ids. With histories they start at 1, and 0 is not counted."""
+    padding = 1 if schema.data.HasField("history_split") else 0
     configs = [config for _, config in schema.feature_configs if not holds_numbers(config)]
     sizes = {config.input_names[0]: config.num_buckets - padding for config in configs if config.num_buckets}
     sizes |= {field.input_name: field.cardinality for field in schema.data.input_fields if field.cardinality}

@@ -54,7 +54,7 @@ def as_text(reader: FieldReader, values: Array, missing: Array | None = None) ->
 
 
 def reject_separators(reader: FieldReader, name: str, lists: Column, separator: str, among: Array) -> None:
-    """Those of the items marked by `among` that would be read back as several."""
+    """Rejects the rows in which an item that `among` marks would be read back as several."""
     fix = f'holds "{separator}", so it would be read back as several. Give the feature another separator.'
     problem = Problem(
         "item holds the separator", field_subjects([name]), lambda item: f'the item "{item}" {fix}'
@@ -66,7 +66,9 @@ def reject_separators(reader: FieldReader, name: str, lists: Column, separator: 
 def _spelling(number: float, decimal_comma: bool) -> bytes:
     text = "" if number != number else repr(number)
     # Under decimal_comma, 1.234 might be a thousand and more, and is refused.
-    return (text + "0" * (decimal_comma and len(text.partition(".")[2]) == 3 and "e" not in text)).encode()
+    if decimal_comma and len(text.partition(".")[2]) == 3 and "e" not in text:
+        text += "0"
+    return text.encode()
 
 
 def _reject_unjoinable(
@@ -93,7 +95,7 @@ def _reject_unjoinable(
 
 
 def _joined(ops: Backend, lists: Column, separator: str) -> Column:
-    """With each innermost list as one text."""
+    """The same column, with each innermost list as one text."""
     splits = lists.splits[-1]
     is_last = np.zeros(len(lists.values), bool)
     is_last[splits[1:][np.diff(splits) > 0] - 1] = True

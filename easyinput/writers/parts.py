@@ -26,7 +26,7 @@ _NO_BYTES = np.empty(0, np.uint8)
 
 
 class Parts(ABC):
-    """A part ends with the first block that brings it to `part_bytes`."""
+    """A writer of numbered files. Each ends with the first block that brings it to `part_bytes`."""
 
     suffix: str
 
@@ -58,7 +58,10 @@ class Parts(ABC):
 
 
 class ExampleParts(Parts):
-    """Each record has one row, or else `rows_per_record`; then a shorter last one gets a file of its own."""
+    """A writer of TFRecord files, with `rows_per_record` rows in each Example.
+
+    A shorter last record gets a file of its own.
+    """
 
     suffix = ".tfrecord"
 
@@ -86,7 +89,8 @@ class ExampleParts(Parts):
         for feature in features:
             encode.add_feature(*feature, sizes, _NO_BYTES)
         # The message around the features adds a tag and a length.
-        if (largest := int(sizes.max()) + 6) > self._longest:
+        largest = int(sizes.max()) + 6
+        if largest > self._longest:
             raise DataError(
                 f"a record of {largest:,} bytes could not be read back under max_row_bytes"
                 f" ({self._longest:,}). Raise that, or put fewer rows in a record."
@@ -99,7 +103,10 @@ class ExampleParts(Parts):
 
 
 class ParquetParts(Parts):
-    """Text is typed as strings. From the first that is not UTF-8 on, its column is binary, in a new part."""
+    """A writer of Parquet files.
+
+    Text is typed as strings. From the first that is not UTF-8 on, its column is binary, in a new file.
+    """
 
     suffix = ".parquet"
 

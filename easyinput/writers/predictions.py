@@ -63,7 +63,11 @@ class _Batch:
 
 
 class Predictor:
-    """`trained` is the export's own config, and `config` the same with what differs about this input."""
+    """Scores the rows of an input with an export, and writes them as a text file.
+
+    `trained` is the export's own config, and `config` the same with what differs about this input.
+    `reserved` names the input's columns to copy, and `outputs` the export's outputs to write.
+    """
 
     def __init__(
         self,
@@ -87,7 +91,7 @@ class Predictor:
         _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
         self._export = LoadedExport(export)
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
-        self._signature, self._requests = self._way_in(schema, trained)
+        self._signature, self._requests = self._entry_point(schema, trained)
         plan = Plan([self._requests], schema.rules, encoded=False, raw_fields=self._reserved)
         self._reader = _open(config).reader(PREDICT, plan=plan, path=input_path)
 
@@ -115,7 +119,7 @@ class Predictor:
         tracker.close()
         return tracker.counts
 
-    def _way_in(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
+    def _entry_point(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
         """A signature and its requests. Lists go as a client sends them only from text to text."""
         options = trained.export_config
         takes_text = all(field.shape == (None,) for field in served_fields(schema, options))
@@ -166,7 +170,7 @@ class Predictor:
             )
 
     def _batch_size(self, block: Block) -> int:
-        """By the width of the first rows' outputs."""
+        """The rows to score at once, by the width of the first rows' outputs."""
         for rows, answer in self._export.answers(
             self._requests.of, block.slice(0, _TRIAL_ROWS), self._signature
         ):

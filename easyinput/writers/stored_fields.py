@@ -41,7 +41,10 @@ class Capacity:
 
 
 class StoredField(Step):
-    """`width` is the number of values in each row, or None if it varies. Only a 1 gives no row splits."""
+    """The step that reads one field in the form in which it is written.
+
+    `width` is the number of values in each row, or None if it varies. Only a width of 1 gives no row splits.
+    """
 
     def __init__(self, name: str, dtype: str, width: int | None, read: _Read) -> None:
         self.name = name
@@ -63,19 +66,20 @@ def stored_fields(schema: Schema, capacity: Capacity) -> list[StoredField]:
         for name in dict.fromkeys(step.inputs):
             readers[name].append(step)
     # A sampler or a layout may read a field that no feature does.
-    for step in (
-        step for mode in (TRAIN, EVAL) for step in batch_plan(schema, mode, encoded=False).rows.steps
-    ):
-        for name in readers.keys() & set(step.inputs):
-            readers[name] = readers[name] or [step]
+    for mode in (TRAIN, EVAL):
+        for step in batch_plan(schema, mode, encoded=False).rows.steps:
+            for name in readers.keys() & set(step.inputs):
+                readers[name] = readers[name] or [step]
     padded = {} if capacity.has_lists else _padded_lengths(schema)
     return [
-        _Choice(schema, field, readers[name], capacity).stored(padded.get(name))
+        _FormChooser(schema, field, readers[name], capacity).stored(padded.get(name))
         for name, field in schema.rules.fields.items()
     ]
 
 
-class _Choice:
+class _FormChooser:
+    """Chooses the form of one field, by the steps that read it and what the format can hold."""
+
     def __init__(self, schema: Schema, field: Field, steps: list[Step], capacity: Capacity) -> None:
         self._schema = schema
         self._field = field
@@ -138,9 +142,8 @@ class _Choice:
         # Numbers are scaled in float64, before they are rounded.
         configs = [step.config for step in self._steps if isinstance(step, Feature)]
         is_scaled = any(config.max_val > config.min_val for config in configs)
-        return (
-            wanted if declared == "float32" or (declared in ("string", "float64") and not is_scaled) else None
-        )
+        is_exact = declared == "float32" or (declared in ("string", "float64") and not is_scaled)
+        return wanted if is_exact else None
 
     def _items(self, reader: FieldReader) -> Column:
         use = self._uses[0]

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from easyinput.config import load_config
 from easyinput.errors import ConfigError
-from easyinput.models.sampled_softmax import Contest
+from easyinput.models.sampled_softmax import SampledSoftmax
 from easyinput.training.task import Task
 from tests.support import write_config
 
@@ -15,12 +15,12 @@ PROBABILITIES = np.array([30, 20, 1, 2, 4, 8, 15, 20], np.float32) / 100
 SAMPLER = 'negative_sampler { input_path: "none" item_id_field: "item" num_sample: 1 }'
 
 
-def contest(ids, **features):
-    return Contest(tf.constant(USERS), tf.constant(ITEMS[ids]), tf.constant(ids), features)
+def sampled_softmax(ids, **features):
+    return SampledSoftmax(tf.constant(USERS), tf.constant(ITEMS[ids]), tf.constant(ids), features)
 
 
-def ranks(contest, *raw_ids):
-    return contest.ranks(contest.items(raw_ids)).numpy().tolist()
+def ranks(softmax, *raw_ids):
+    return softmax.ranks(softmax.items(raw_ids)).numpy().tolist()
 
 
 def softmax_loss(user, own, rivals):
@@ -30,31 +30,31 @@ def softmax_loss(user, own, rivals):
 def test_draws_in_proportion_to_their_weights_give_the_softmax_over_all_items():
     own = [0, 1, 0]
     ids = [*own, *np.repeat(np.arange(2, 8), [1, 2, 4, 8, 15, 20])]
-    losses = contest(ids, sampling_probability=tf.constant(PROBABILITIES[ids])).losses()
+    losses = sampled_softmax(ids, sampling_probability=tf.constant(PROBABILITIES[ids])).losses()
     exact = [softmax_loss(user, item, set(range(8)) - {item}) for user, item in enumerate(own)]
     assert losses.numpy() == pytest.approx(exact, rel=1e-5)
 
 
 def test_a_hard_negative_competes_in_its_own_row_unless_it_is_that_rows_item():
     hard = tf.constant([[0, 0], [0, 1], [2, 0]], tf.int64)
-    losses = contest([0, 1, 2, 5, 6, 2], hard_neg_indices=hard).losses()
+    losses = sampled_softmax([0, 1, 2, 5, 6, 2], hard_neg_indices=hard).losses()
     exact = [softmax_loss(0, 0, [1, 2, 5, 6]), softmax_loss(1, 1, [0, 2]), softmax_loss(2, 2, [0, 1])]
     assert losses.numpy() == pytest.approx(exact, rel=1e-5)
-    assert np.isfinite(contest([0, 1, 2], hard_neg_indices=hard[:0]).losses()).all()
+    assert np.isfinite(sampled_softmax([0, 1, 2], hard_neg_indices=hard[:0]).losses()).all()
 
 
 def test_ranks_count_each_other_item_once_and_ties_count_against():
     ids = [0, 1, 0, 3, 3, 4, 1]
     better = [sum(SCORES[user, item] > SCORES[user, ids[user]] for item in set(ids)) for user in range(3)]
-    assert ranks(contest(ids)) == better
-    alike = Contest(tf.constant(USERS), tf.ones([7, 2]), tf.constant(ids), {})
+    assert ranks(sampled_softmax(ids)) == better
+    alike = SampledSoftmax(tf.constant(USERS), tf.ones([7, 2]), tf.constant(ids), {})
     assert ranks(alike) == [3, 3, 3]
-    broken = Contest(tf.constant(USERS * np.nan), tf.constant(ITEMS[ids]), tf.constant(ids), {})
+    broken = SampledSoftmax(tf.constant(USERS * np.nan), tf.constant(ITEMS[ids]), tf.constant(ids), {})
     assert ranks(broken) == [3, 3, 3]
 
 
 def test_items_that_share_an_id_tie_in_the_ranks():
-    assert ranks(contest([0, 0, 0, 0]), tf.constant(["a", "b", "a"])) == [1, 1, 1]
+    assert ranks(sampled_softmax([0, 0, 0, 0]), tf.constant(["a", "b", "a"])) == [1, 1, 1]
 
 
 @pytest.mark.parametrize("sampler", ["", SAMPLER])

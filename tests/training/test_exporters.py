@@ -17,13 +17,13 @@ from easyinput.training.exporters import BestExporter, Exporter
 from tests.training.shop import ENGINE, ROWS, write_shop
 
 
-def create_exporter(model_dir, review=None, **options):
+def create_exporter(model_dir, evaluate=None, **options):
     config = ExportConfig(**options)
     if config.exporter_type != "best":
         return Exporter(config, model_dir)
     metrics = text_format.Parse("metrics_set { auc {} hit_rate_at_topk { topk: 5 } }", EvalConfig())
     evaluation = Evaluation(metrics, [BinaryHead(OutputSpec("y", "int64"), "", 1)], ListLayout(5))
-    return BestExporter(config, model_dir, evaluation, review)
+    return BestExporter(config, model_dir, evaluation, evaluate)
 
 
 def exported(model_dir, values, judge=lambda value: value, checksums=None, **options):
@@ -32,12 +32,12 @@ def exported(model_dir, values, judge=lambda value: value, checksums=None, **opt
     A checkpoint holds its value, and `judge` makes the metrics of it. A value also serves as the step.
     """
 
-    def review(prefix):
+    def evaluate(prefix):
         value = int(prefix.with_name(f"{prefix.name}.index").read_text())
         results = {**dict.fromkeys(["auc", "loss"], judge(value)), "global_step": value}
         return CheckpointMetrics(prefix, results, next(checksums) if checksums else 0)
 
-    exporter = create_exporter(model_dir, review, **options)
+    exporter = create_exporter(model_dir, evaluate, **options)
     exporter.before_training()
     for value in values:
 
@@ -46,7 +46,7 @@ def exported(model_dir, values, judge=lambda value: value, checksums=None, **opt
             (directory / "value").write_text(str(value))
 
         (model_dir / f"model.ckpt-{value}.index").write_text(str(value))
-        exporter.after_checkpoint(review(model_dir / f"model.ckpt-{value}"), export)
+        exporter.after_checkpoint(evaluate(model_dir / f"model.ckpt-{value}"), export)
     exporter.after_training(export)
     return [int(file.read_text()) for file in sorted(model_dir.glob("export/*/*/value"))]
 

@@ -22,7 +22,7 @@ _OLD_CHIEF = "master"
 _ROLES = (CHIEF, _OLD_CHIEF, WORKER, PS, EVALUATOR)
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 _MALFORMED = f"it is not a cluster's description in JSON. Unset it, or write {_EXAMPLE}"
-# Those that TensorFlow reads, and "job", which Google Cloud adds.
+# The keys that TensorFlow reads, and "job", which Google Cloud adds.
 _KEYS = (
     "cluster",
     "task",
@@ -44,7 +44,8 @@ class Member:
     address: str = ""
 
     def __str__(self) -> str:
-        return f"{self.role} {self.index}" + f" ({self.address})" * bool(self.address)
+        name = f"{self.role} {self.index}"
+        return f"{name} ({self.address})" if self.address else name
 
 
 _ALONE = Member(CHIEF, 0)

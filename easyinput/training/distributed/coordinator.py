@@ -28,6 +28,8 @@ class OtherTaskError(EasyInputError):
 
 
 class Coordinator(ABC):
+    """One trainer's link to the others, by which they exchange values and stop together."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         # The others watch the chief alone, which stops when any of them does.
@@ -65,7 +67,7 @@ class Coordinator(ABC):
             self._liveness.stop()
 
     def agree_on(self, facts: Mapping[str, Any]) -> None:
-        """Each key completes "worker 1 and the chief differ in ..."."""
+        """Raises unless all trainers have the same facts. A key completes "... and the chief differ in"."""
         everyone = self.all_gather("start", facts)
         self._liveness.all_have_started()
         for member, theirs in zip(self.cluster.trainers, everyone, strict=True):
@@ -87,10 +89,11 @@ class Coordinator(ABC):
 
 
 class _DisagreementError(ConfigError):
-    """Every task finds this one by itself."""
+    """The trainers' facts differ. Every task finds this by itself, so it is not announced."""
 
 
 def raise_failure(cluster: Cluster, notes: Sequence[Note]) -> None:
+    """Raises the first failure that a trainer's note tells of, if there is one."""
     for member, note in zip(cluster.trainers, notes, strict=True):
         if FAILURE in note:
             message, status = note[FAILURE]

@@ -20,7 +20,7 @@ from easyinput.training.evaluation import Results
 from easyinput.training.interrupts import stop_if_interrupted
 from easyinput.training.model_dir import ModelDir
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ _log = logging.getLogger(__name__)
 def evaluate_until_done(
     create_engine: Callable[[], Engine], model_dir: ModelDir, cluster: Cluster
 ) -> Results:
+    """Evaluates each new checkpoint until the chief marks the run as done. Returns the last metrics."""
     chiefs = [Peer(member) for member in cluster.trainers[:1] if cluster.is_spread or cluster.has_evaluator]
     with chiefs[0].awaited() if chiefs else contextlib.nullcontext():
         return _follow(create_engine(), model_dir, chiefs)
@@ -41,14 +42,14 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
     results = Results()
     newest_at_start = model_dir.checkpoints()[-1:]
     is_compatible = False
-    # The chief goes back to an earlier checkpoint, and ends the run anew.
+    # If the newest checkpoint is damaged, the chief goes back to an earlier one, and ends the run anew.
     damaged = newest_at_start if chiefs and newest_at_start and not _is_good(newest_at_start[0]) else []
     if damaged:
         earlier_end = _end_time(model_dir)
     _log.info("Waiting for checkpoints in %s.", model_dir.path)
     while True:
         stop_if_interrupted()
-        # In this order, neither the last checkpoint nor the end of the run can slip between two looks.
+        # In this order, neither the last checkpoint nor the end of the run can slip between two polls.
         lost = [chief.member for chief in chiefs if chief.is_gone()]
         remote_dir.fetch(model_dir.path)
         done = _end_time(model_dir) not in (None, earlier_end)
@@ -56,7 +57,7 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
         if damaged and not done and newest == damaged and not _is_good(damaged[0]):
             newest = []
         elif newest != newest_at_start or damaged:
-            # The earlier marker went before that save. In a store its time would not show a new one.
+            # Saving removed the old done marker, so any marker is new. A store's times would not show that.
             earlier_end = None
             damaged = []
         if newest and newest[0] != evaluated:
@@ -65,10 +66,10 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
                 if not is_compatible:
                     check_compatible(engine.task, checkpoint, evaluating=True)
                     is_compatible = True
-                results = evaluator.evaluate(checkpoint)
+                results = evaluator.evaluate(checkpoint).results
                 evaluated = newest[0]
             except Exception:
-                # The chief may have removed it meanwhile, to make room for later ones.
+                # The chief may have removed the checkpoint meanwhile, to make room for later ones.
                 if newest[0] in model_dir.checkpoints():
                     raise
             remote_dir.publish(model_dir.path)
@@ -77,7 +78,7 @@ def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Resu
         elif lost:
             raise LostTaskError(lost[0])
         else:
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
 
 def _is_good(prefix: Path) -> bool:
@@ -96,7 +97,7 @@ def _end_time(model_dir: ModelDir) -> int | None:
 
 
 def _extends_run(engine: Engine, model_dir: ModelDir) -> bool:
-    """Such a job finds the marker of the earlier end, which stays until the next checkpoint."""
+    """Whether this job trains a finished run further. The old done marker stays until its first save."""
     if not model_dir.done_marker.exists():
         return False
     saved = load_config(str(model_dir.path / "pipeline.config"))

@@ -32,6 +32,8 @@ _log = logging.getLogger(__name__)
 
 
 class LostTaskError(EasyInputError):
+    """Another task of the cluster has gone, or cannot be reached."""
+
     def __init__(self, who: object) -> None:
         super().__init__(
             f"lost {who}, so this task stops too. Start all tasks again with --continue_train to go on from"
@@ -45,10 +47,11 @@ class Peer:
     def __init__(self, member: Member, was_seen: bool = False) -> None:
         self.member = member
         self.was_seen = was_seen
-        self._last_seen = self._last_reminder = time.monotonic()
+        self._last_seen = time.monotonic()
+        self._last_reminder = self._last_seen
 
     def is_gone(self) -> bool:
-        """One that has not started yet is not gone."""
+        """Probes the task. One that has not started yet is not gone."""
         try:
             socket.create_connection(split_address(self.member.address), _CONNECT_SECONDS).close()
         except OSError as error:
@@ -80,7 +83,10 @@ class Peer:
 
 
 class LivenessMonitor:
-    """Ends this process if one of `members` goes, or Ctrl-C comes, and the main thread does not react."""
+    """A thread that probes `members`.
+
+    It ends this process if one of them goes, or Ctrl-C comes, and the main thread does not react.
+    """
 
     def __init__(self, members: Sequence[Member]) -> None:
         self._peers = [Peer(member) for member in members]
@@ -114,7 +120,7 @@ class LivenessMonitor:
 
 @contextlib.contextmanager
 def exiting_on_failure() -> Iterator[None]:
-    """For a command with parameter servers: a session never finishes closing once its server has gone."""
+    """Ends the process on any error, since a session never closes once its parameter server has gone."""
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
@@ -155,7 +161,8 @@ def showing_life(me: Member) -> Iterator[None]:
                 with contextlib.suppress(OSError):
                     port.accept()[0].close()
 
-    (thread := threading.Thread(target=answer, daemon=True)).start()
+    thread = threading.Thread(target=answer, daemon=True)
+    thread.start()
     try:
         yield
     finally:
@@ -164,7 +171,7 @@ def showing_life(me: Member) -> Iterator[None]:
 
 
 def require_free_port(me: Member) -> None:
-    """TensorFlow may share a port with an earlier job's task, which would then get half the calls."""
+    """Refuses a port in use. TensorFlow would bind it too, and an earlier task would get half the calls."""
     with socket.socket() as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

@@ -24,11 +24,14 @@ Batch = tuple[dict[str, Any], dict[str, Any]]
 
 
 class MirroredEngine(LoopEngine):
-    """Errors are told in `meet`, so whatever may fail on one worker alone comes just before one."""
+    """The loop engine with a replica of the model on each device.
+
+    Workers learn of each other's errors in `all_gather`, so one follows whatever may fail on a single worker.
+    """
 
     def __init__(self, task: Task, coordinator: Mirrors) -> None:
         super().__init__(task)
-        self._team = coordinator
+        self._coordinator = coordinator
         self._strategy = coordinator.strategy
 
     def train(
@@ -37,7 +40,7 @@ class MirroredEngine(LoopEngine):
         state = positions.resumed_state(self.task, start)
         feed = self.task.train_feed(state)
         cursor = tf.Variable("", trainable=False)
-        self._team.all_gather("input")
+        self._coordinator.all_gather("input")
         with self._strategy.scope():
             trainer = ReplicaTrainer(self._model, optimizer, cursor=cursor)
         if start:
@@ -56,7 +59,8 @@ class MirroredEngine(LoopEngine):
             arrived = time.perf_counter()
             for features, _ in taken:
                 own_cursor = features.pop(CURSOR).numpy().decode()
-            busy, cursors = zip(*self._team.all_gather("step", (bool(taken), own_cursor)), strict=True)
+            workers = self._coordinator.all_gather("step", (bool(taken), own_cursor))
+            busy, cursors = zip(*workers, strict=True)
             if not any(busy):
                 break
             values = to_numpy(train_step(taken))
@@ -72,13 +76,13 @@ class MirroredEngine(LoopEngine):
     def _take(self, batches: Iterator[Batch]) -> list[Batch]:
         taken = list(itertools.islice(batches, len(self._strategy.extended.worker_devices)))
         for _, labels in taken:
-            # Afterwards would be too late: the chief may have saved the step by then.
+            # Labels are checked before the step, since the chief may save right after it.
             self.task.check_labels(to_numpy(labels))
         return taken
 
     def _traced(self, trainer: ReplicaTrainer, dataset: tf.data.Dataset) -> Callable[[Sequence[Batch]], Any]:
         strategy = self._strategy
-        (features, labels) = dataset.element_spec
+        features, labels = dataset.element_spec
         spec = ({key: each for key, each in features.items() if key != CURSOR}, labels)
         blank = tf.nest.map_structure(_blank, spec, expand_composites=True)
         count = len(strategy.extended.worker_devices)
@@ -95,7 +99,12 @@ class MirroredEngine(LoopEngine):
         function = tf.function(all_replicas, autograph=False)
         concrete = function.get_concrete_function(tf.TensorSpec([], tf.int32), *[spec] * count)
         numbers = [tf.constant(number) for number in range(count + 1)]
-        return lambda taken: concrete(numbers[len(taken)], *taken, *[blank] * (count - len(taken)))
+
+        def train_step(taken: Sequence[Batch]) -> Any:
+            blanks = [blank] * (count - len(taken))
+            return concrete(numbers[len(taken)], *taken, *blanks)
+
+        return train_step
 
 
 def _blank(spec: tf.TensorSpec) -> tf.Tensor:

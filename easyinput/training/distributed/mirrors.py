@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 
 class Mirrors(Coordinator):
+    """The coordinator of mirrored workers, which exchange notes through their strategy's collective ops."""
+
     def __init__(self, cluster: Cluster, options: TrainConfig) -> None:
         gpus = _gpu_count(options)
         super().__init__(cluster)

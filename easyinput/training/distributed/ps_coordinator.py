@@ -30,6 +30,8 @@ _log = logging.getLogger(__name__)
 
 
 class _Notes:
+    """A table on the first parameter server, with one note for each trainer."""
+
     def __init__(self, cluster: Cluster) -> None:
         require_free_port(cluster.me)
         role, index = cluster.task()
@@ -43,7 +45,8 @@ class _Notes:
             table = tf.raw_ops.MutableHashTableV2(
                 key_dtype=tf.int64, value_dtype=tf.string, shared_name="easyinput_notes"
             )
-            self._rank, self._text = (tf.compat.v1.placeholder(kind, []) for kind in (tf.int64, tf.string))
+            self._rank = tf.compat.v1.placeholder(tf.int64, [])
+            self._text = tf.compat.v1.placeholder(tf.string, [])
             self._write = tf.raw_ops.LookupTableInsertV2(
                 table_handle=table, keys=self._rank, values=self._text
             )
@@ -62,11 +65,13 @@ class _Notes:
         try:
             return self._session.run(*arguments)
         except (*LOST_CONTACT, tf.errors.DeadlineExceededError):
-            # Estimator would take these for its own, and start again in silence.
+            # Estimator would catch these errors, and start a new session in silence.
             raise LostTaskError(self._host) from None
 
 
 class PsCoordinator(Coordinator):
+    """The coordinator of trainers that have parameter servers. Each posts a note, and polls the others'."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._notes = _Notes(cluster)
         self._own = dict[str, Any]()
@@ -90,7 +95,8 @@ class PsCoordinator(Coordinator):
 
     def all_gather(self, topic: str, value: Any = None) -> list[Any]:
         self._announce({topic: value})
-        return [note[topic] for note in self.wait_until(lambda notes: all(topic in note for note in notes))]
+        notes = self.wait_until(lambda notes: all(topic in note for note in notes))
+        return [note[topic] for note in notes]
 
     def _announce(self, note: Note) -> None:
         self._own.update(note)
@@ -114,7 +120,7 @@ def serve(cluster: Cluster) -> None:
             raise LostTaskError(chief.member)
         chief.was_seen |= bool(found[0])
         _sleep(PROBE_SECONDS)
-    # They may not have read the last notes yet.
+    # The other tasks may not have read the last notes yet, so the server outlives them.
     for member in (*cluster.trainers, *others):
         peer = Peer(member, was_seen=True)
         while not peer.is_gone():

@@ -12,7 +12,7 @@ from easyinput.training.steps import Gradients, Tensors, Trainer
 
 
 class ReplicaTrainer(Trainer):
-    """Create it in a strategy's scope. Every replica applies the same update to its own copy."""
+    """A Trainer whose replicas all apply the same update to their copies. Create it in a strategy's scope."""
 
     def replica_step(
         self, replica: int, has_rows: tf.Tensor, features: Tensors, labels: Tensors
@@ -57,13 +57,17 @@ class ReplicaTrainer(Trainer):
             return 0.0, 0, {name: _no_gradient(each, variables[name].shape) for name, each in traced.items()}
 
         loss, rows, parts = tf.cond(has_rows, busy, idle)
-        return loss, rows, {name: tf.IndexedSlices(*p) if p[1:] else p[0] for name, p in parts.items()}
+        return loss, rows, {name: _from_parts(each) for name, each in parts.items()}
 
 
 def _parts(gradient: tf.Tensor | tf.IndexedSlices) -> list[tf.Tensor]:
     if isinstance(gradient, tf.IndexedSlices):
         return [gradient.values, tf.cast(gradient.indices, tf.int64)]
     return [gradient]
+
+
+def _from_parts(parts: list[tf.Tensor]) -> tf.Tensor | tf.IndexedSlices:
+    return tf.IndexedSlices(*parts) if len(parts) > 1 else parts[0]
 
 
 def _no_gradient(like: tf.Tensor | tf.IndexedSlices, shape: tf.TensorShape) -> list[tf.Tensor]:
