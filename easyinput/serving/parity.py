@@ -225,9 +225,11 @@ def _served(
 
 def _by_record(decoded: Decoded, count: int, outcomes_of: Callable[[Block], list[Outcome]]) -> list[Outcome]:
     """For each of the first `count` records why it is bad, or else what `outcomes_of` makes of its row."""
-    bad = {row.record: row.message for row in decoded.bad_rows if row.record < count}
-    good = iter(outcomes_of(decoded.block.slice(0, count - len(bad))) if len(bad) < count else ())
-    return [bad[record] if record in bad else next(good) for record in range(count)]
+    outcomes: dict[int, Outcome] = {row.record: row.message for row in decoded.bad_rows}
+    good = decoded.record_of_row[decoded.record_of_row < count].tolist()
+    if good:
+        outcomes.update(zip(good, outcomes_of(decoded.block.slice(0, len(good))), strict=True))
+    return [outcomes[record] for record in range(count)]
 
 
 def _rows(columns: Mapping[str, Column]) -> list[Outcome]:

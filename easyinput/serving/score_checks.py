@@ -51,14 +51,14 @@ class ScoreCheck:
     def run(self, records: Records, chosen: Sequence[int]) -> None:
         """On the `chosen` records, which the signature of the features takes."""
         decoded = Decoder(self._requests.plan)(records)
-        bad_before = np.searchsorted([row.record for row in decoded.bad_rows], chosen)
-        block = decoded.block.take(np.array(chosen, np.int64) - bad_before)
+        chosen_rows = np.flatnonzero(np.isin(decoded.record_of_row, chosen))
+        block = decoded.block.take(chosen_rows)
         refusals = []
         for rows, answer in self._loaded.answers(self._requests.of, block, self._signature):
             request = self._requests.of(block.slice(rows.start, rows.stop))
             features = self._loaded.run(request, FEATURES_BEHIND[self._signature])
             if isinstance(answer, str):
-                place = records.place(chosen[rows.start])
+                place = decoded.place(chosen_rows[rows.start])
                 text = f'{place}: training takes the row, but signature "{self._signature}" cannot'
                 refusals.append((f"{text}\n  {answer}", self._is_refused_by_model(features)))
                 continue
@@ -66,7 +66,7 @@ class ScoreCheck:
                 answer, features, len(rows)
             )
             if fault:
-                place = records.place(chosen[rows[fault.row]])
+                place = decoded.place(chosen_rows[rows[fault.row]])
                 self._report.add_score_fault(self._signature, f"{place}: {fault.text}")
         for text, is_by_model in refusals:
             if is_by_model and len(refusals) < block.rows:

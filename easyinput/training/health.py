@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import logging
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from easyinput.adapters.bridge import user_errors
+from easyinput.config import notices
+from easyinput.errors import DataError, EasyInputError
 from easyinput.models import Model
 from easyinput.models.layers import BatchNorm, batch_statistics
+from easyinput.pipeline import Pipeline
+from easyinput.schema import EVAL, TRAIN
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
+from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, NotFiniteError
+from easyinput.training.feed import open_feed
 
 Batch = tuple[Mapping[str, Any], Mapping[str, Any]]
 
@@ -30,9 +41,59 @@ _SETTLED_STEPS = 20
 _WORSE_LOSS = 1.05
 _FAR_WORSE_LOSS = 3
 _LARGE_NUMBER = 1000
+_MOST_SEARCHED_BATCHES = 5000
+
+_log = logging.getLogger(__name__)
 
 
-def sample(batches: Iterable[Batch]) -> list[Batch]:
+class HealthCheck:
+    """Judges a run's checkpoints on batches of its input. `specs` are the features that the model reads."""
+
+    def __init__(self, pipeline: Pipeline, specs: Sequence[OutputSpec], shard: tuple[int, int]) -> None:
+        self._pipeline = pipeline
+        self._specs = specs
+        self._shard = shard
+
+    def require_finite(self, checkpoint: Checkpoint, heading: str = "") -> None:
+        """Raises if a weight is NaN or infinite. The message starts with `heading`."""
+        try:
+            checkpoint.verify(MODEL_PREFIX)
+        except NotFiniteError as error:
+            raise DataError(f"{heading}{error} {self.likely_cause(checkpoint.step)}") from None
+
+    def require_sound_scores(self, model: Model, checkpoint: Checkpoint) -> None:
+        """Raises if the model, restored from `checkpoint`, has collapsed or scores unlike in training."""
+        keys = [spec.key for spec in self._specs]
+        is_shuffled = self._pipeline.config.data_config.shuffle
+        if problem := _scoring_problem(model, self._sample, keys, checkpoint.step, is_shuffled):
+            cause = self.likely_cause(checkpoint.step)
+            raise DataError(f"the export of {checkpoint.prefix} is withheld: {problem}. {cause}")
+
+    def likely_cause(self, steps: int, state: Any = None) -> str:
+        """Advice for a model that went wrong within this many training steps from the input's `state`."""
+        batches = self._readable_batches(TRAIN, state, self._shard)
+        with notices.silenced(), contextlib.closing(batches):
+            searched = itertools.islice(batches, min(steps, _MOST_SEARCHED_BATCHES))
+            return _likely_cause(searched, self._specs)
+
+    @cached_property
+    def _sample(self) -> list[Batch]:
+        for mode in (TRAIN, EVAL):
+            with notices.silenced(), contextlib.closing(self._readable_batches(mode)) as batches:
+                if sample := _first_batches(batches):
+                    return sample
+        _log.warning("the model's scores are not checked, since neither input can be read.")
+        return []
+
+    def _readable_batches(
+        self, mode: str, state: Any = None, shard: tuple[int, int] = (0, 1)
+    ) -> Generator[Batch, None, None]:
+        """The mode's batches up to the first error, since a model is often exported where its data is not."""
+        with contextlib.suppress(EasyInputError), user_errors():
+            yield from open_feed(self._pipeline, mode, state, shard).dataset
+
+
+def _first_batches(batches: Iterable[Batch]) -> list[Batch]:
     """The first few batches: enough to judge a model by."""
     taken = []
     rows = 0
@@ -44,7 +105,7 @@ def sample(batches: Iterable[Batch]) -> list[Batch]:
     return taken
 
 
-def scoring_problem(
+def _scoring_problem(
     model: Model, batches: Sequence[Batch], keys: Collection[str], step: int, is_shuffled: bool
 ) -> str:
     """What is wrong with the model's scores, or "" if nothing is. `keys` are the features that it reads."""
@@ -71,7 +132,7 @@ def scoring_problem(
     return ""
 
 
-def likely_cause(batches: Iterable[Batch], specs: Sequence[OutputSpec]) -> str:
+def _likely_cause(batches: Iterable[Batch], specs: Sequence[OutputSpec]) -> str:
     """Advice that names the largest numbers in these batches. `specs` are those that the model reads."""
     numeric = [spec.key for spec in specs if not spec.is_id and spec.dtype != "string"]
     titles = {key: f'feature "{key}"' for key in numeric}

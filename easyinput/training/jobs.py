@@ -12,7 +12,7 @@ from easyinput.adapters.bridge import user_errors
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.training.checkpoint_evaluator import evaluate_checkpoint
-from easyinput.training.checkpoints import MODEL_PREFIX, Checkpoint, DamagedCheckpointError, NotFiniteError
+from easyinput.training.checkpoints import Checkpoint, DamagedCheckpointError, NotFiniteError
 from easyinput.training.chief_loop import ChiefLoop
 from easyinput.training.compatibility import check_compatible
 from easyinput.training.distributed.cluster import EVALUATOR, PS, Cluster, wants_mirrors
@@ -87,10 +87,7 @@ def evaluate(config: PipelineConfig, checkpoint: Path, engine: str = "loop") -> 
         evaluator = _engine_class(engine)(Task(config))
         opened = Checkpoint(checkpoint)
         check_compatible(evaluator.task, opened, evaluating=True)
-        try:
-            opened.verify(MODEL_PREFIX)
-        except NotFiniteError as error:
-            raise DataError(f"{error} {evaluator.task.likely_cause(opened.step)}") from None
+        evaluator.task.health.require_finite(opened)
         return evaluate_checkpoint(evaluator, opened).results
 
 

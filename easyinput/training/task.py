@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import itertools
-import logging
 import zlib
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from easyinput.adapters.bridge import user_errors
-from easyinput.config import notices
-from easyinput.errors import ConfigError, DataError, EasyInputError
+from easyinput.errors import ConfigError, DataError
 from easyinput.features.ids import _IdsFeature, has_vocabulary
 from easyinput.models import Model
 from easyinput.models.base import find_model_class
@@ -27,22 +22,13 @@ from easyinput.reading.cursor import Position, config_digest
 from easyinput.reading.files import DataFile
 from easyinput.schema import EVAL, TRAIN
 from easyinput.spec import OutputSpec
-from easyinput.training import health, hold_out
-from easyinput.training.checkpoints import (
-    MODEL_PREFIX,
-    Checkpoint,
-    NotFiniteError,
-    model_variables,
-    record_tensors,
-)
+from easyinput.training import hold_out
+from easyinput.training.checkpoints import Checkpoint, model_variables, record_tensors
 from easyinput.training.eval_plan import EvalPlan
 from easyinput.training.feed import Feed, open_feed
+from easyinput.training.health import HealthCheck
 from easyinput.training.record import PackedVocabulary, feature_name, record_of
 from easyinput.training.shared_tables import check_shared_tables
-
-_MOST_SEARCHED_BATCHES = 5000
-
-_log = logging.getLogger(__name__)
 
 
 class Task:
@@ -71,7 +57,8 @@ class Task:
         self.vocabularies = self._pack_vocabularies()
         self.record = record_of(schema.data, self.feature_configs, self.vocabularies, self.blueprint)
         check_shared_tables(self.record)
-        self.eval_plan = EvalPlan(self.config, self.blueprint, self._pipeline.schema.rules.fields)
+        self.eval_plan = EvalPlan(self.config, self.blueprint, schema.rules.fields)
+        self.health = HealthCheck(self._pipeline, self._used_specs(), shard)
 
     @cached_property
     def record_tensors(self) -> dict[str, np.ndarray]:
@@ -129,41 +116,11 @@ class Task:
 
     def export(self, checkpoint: Checkpoint, directory: str | Path) -> None:
         """Withholds a model that is not finite, has collapsed, or scores otherwise than in training."""
-        try:
-            checkpoint.verify(MODEL_PREFIX)
-        except NotFiniteError as error:
-            raise DataError(f"the export is withheld: {error} {self.likely_cause(checkpoint.step)}") from None
+        self.health.require_finite(checkpoint, "the export is withheld: ")
         model = self.create_model()
         checkpoint.restore(model_variables(model))
-        keys = [spec.key for spec in self._used_specs()]
-        is_shuffled = self.config.data_config.shuffle
-        if problem := health.scoring_problem(model, self._sample, keys, checkpoint.step, is_shuffled):
-            cause = self.likely_cause(checkpoint.step)
-            raise DataError(f"the export of {checkpoint.prefix} is withheld: {problem}. {cause}")
+        self.health.require_sound_scores(model, checkpoint)
         self._pipeline.export_flat(directory, model.for_export())
-
-    def likely_cause(self, steps: int, state: Any = None) -> str:
-        """Advice for a model that went wrong within this many training steps from `state`."""
-        batches = self._readable_batches(TRAIN, state, self.shard)
-        with notices.silenced(), contextlib.closing(batches):
-            searched = itertools.islice(batches, min(steps, _MOST_SEARCHED_BATCHES))
-            return health.likely_cause(searched, self._used_specs())
-
-    @cached_property
-    def _sample(self) -> list[health.Batch]:
-        for mode in (TRAIN, EVAL):
-            with notices.silenced(), contextlib.closing(self._readable_batches(mode)) as batches:
-                if sample := health.sample(batches):
-                    return sample
-        _log.warning("the model's scores are not checked, since neither input can be read.")
-        return []
-
-    def _readable_batches(
-        self, mode: str, state: Any = None, shard: tuple[int, int] = (0, 1)
-    ) -> Generator[health.Batch, None, None]:
-        """Ends at the first error, since a model is often exported where its data is not."""
-        with contextlib.suppress(EasyInputError), user_errors():
-            yield from open_feed(self._pipeline, mode, state, shard).dataset
 
     def _used_specs(self) -> list[OutputSpec]:
         used = self.record.features

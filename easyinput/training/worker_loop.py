@@ -75,7 +75,7 @@ class WorkerLoop:
         except NotFiniteError as error:
             state = positions.resumed_state(self._task, self._checkpoint)
             unsaved_steps = self._step + 1 - (self._checkpoint.step if self._checkpoint else 0)
-            raise DataError(f"{error} {self._task.likely_cause(unsaved_steps, state)}") from None
+            raise DataError(f"{error} {self._task.health.likely_cause(unsaved_steps, state)}") from None
 
     def _reached_num_steps(self) -> bool:
         return 0 < self._options.num_steps <= self._step
