@@ -73,9 +73,18 @@ def _differences(
         yield from (f'feature "{name}": {change}' for change in changed_options(there, here))
     yield from changed_options(saved.labels, own.labels)
     yield from changed_options(saved.model, own.model)
+    yield from _dropped_inverse(saved, task)
     for name in filter(saved.groups.__contains__, own.groups):
         title = f'feature group "{name}"'
         yield from changed_options({title: saved.groups[name]}, {title: own.groups[name]})
+
+
+def _dropped_inverse(saved: CheckpointRecord, task: Task) -> Iterator[str]:
+    """A config that forgets the run's inverse_label_fn would serve `y` in another unit, in silence."""
+    if not saved.inverse_label_fn or task.record.inverse_label_fn:
+        return
+    if saved.inverse_label_fn != "none" or task.blueprint.inverse_label_functions:
+        yield f'inverse_label_fn is "{saved.inverse_label_fn}" there and not set here, so y has another unit'
 
 
 def _vocabulary_change(there: PackedVocabulary | None, here: PackedVocabulary | None) -> str:

@@ -80,6 +80,8 @@ class CheckpointRecord:
     """For each embedding variable, each feature's first row and number of rows."""
     hold_out: dict[str, Any] | None = None
     """If training read a `#random=` part of its files, as `hold_out.describe` gives it."""
+    inverse_label_fn: str = ""
+    """As the run stated it. It changes no weight, so a config may state another, but may not drop it."""
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
@@ -113,6 +115,7 @@ def record_of(
         model=_model_options(data, model),
         groups=_groups(model, used),
         tables=_tables(model, embeddings),
+        inverse_label_fn=model.config.inverse_label_fn,
     )
 
 

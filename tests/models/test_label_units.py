@@ -36,6 +36,13 @@ def config(folder, function, model="", top=""):
     )
 
 
+def one_step(folder, function, model=""):
+    short = config(folder, function, model)
+    short.train_config.num_steps = 1
+    short.export_config.exporter_type = "none"
+    return short
+
+
 def restored(config, values):
     inverse = Task(config).blueprint.inverse_label_functions.get("price", tf.identity)
     return inverse(tf.constant(values, tf.float32)).numpy()
@@ -90,3 +97,25 @@ def test_an_untrained_model_predicts_about_its_offset(tmp_path):
 def test_an_inverse_of_nothing_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="user_define_fn among the labels"):
         Task(config(tmp_path, "", 'inverse_label_fn: "times_thousand"'))
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize(
+    ("function", "inverse"), [("in_thousands", "times_thousand"), ("signed_log1p", "none")]
+)
+def test_an_export_is_refused_if_its_config_forgets_the_runs_inverse(tmp_path, function, inverse):
+    jobs.train(one_step(tmp_path, function, f'inverse_label_fn: "{inverse}"'))
+    with pytest.raises(ConfigError, match=f'inverse_label_fn is "{inverse}" there and not set here'):
+        jobs.export(one_step(tmp_path, function), tmp_path / "model/model.ckpt-1", tmp_path / "export")
+
+
+@pytest.mark.one_release
+def test_an_inverse_may_be_named_after_training_but_the_offset_must_stay(tmp_path):
+    jobs.train(one_step(tmp_path, "in_thousands", "output_offset: 300"))
+    checkpoint = tmp_path / "model/model.ckpt-1"
+    with pytest.raises(ConfigError, match=r"output_offset is 300\.0 there"):
+        jobs.export(one_step(tmp_path, "in_thousands"), checkpoint, tmp_path / "export")
+    named = one_step(tmp_path, "in_thousands", 'output_offset: 300 inverse_label_fn: "times_thousand"')
+    jobs.export(named, checkpoint, tmp_path / "export")
+    score = tf.saved_model.load(str(tmp_path / "export")).signatures["serving_default"]
+    assert score(town=tf.constant([0], tf.int64))["y"].numpy() == pytest.approx([300_000], rel=0.01)
