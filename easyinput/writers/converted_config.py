@@ -21,7 +21,7 @@ from easyinput.writers.stored_fields import StoredField
 _log = logging.getLogger("easyinput")
 
 _FILE_OPTIONS = (
-    "input_class", "with_header", "multiline", "encoding", "data_compression_type", "selected_cols",
+    "input_class", "with_header", "multiline", "data_compression_type", "selected_cols",
     "rtp_separator", "n_data_batch_tfrecord",
 )  # fmt: skip
 _SOURCES = {TRAIN: "train", EVAL: "test"}
@@ -37,6 +37,9 @@ def reading_config(
     data.CopyFrom(schema.data)
     for option in _FILE_OPTIONS:
         data.ClearField(option)  # type: ignore[arg-type]
+    # A sampler's tables are not converted, so they keep their encoding.
+    if not data.WhichOneof("sampler"):
+        data.ClearField("encoding")
     for field in data.input_fields:
         field.ClearField("input_shape")
     data.input_type = input_type

@@ -50,6 +50,19 @@ def test_a_converted_config_serves_as_the_original_does(tmp_path):
     assert serve(convert(config, "prebatched"), every_kind.REQUEST) == serve(config, every_kind.REQUEST)
 
 
+@pytest.mark.one_release
+@pytest.mark.parametrize("to", ROW_FORMATS)
+def test_a_samplers_table_is_still_read_in_its_encoding(tmp_path, to):
+    table = "id:string\tweight:float\tattrs:string\nthé\t1\tthé\ncafé\t1\tcafé\n"
+    write_file(tmp_path / "items.tsv", {"text": table, "encoding": "latin-1"})
+    options = """encoding: "latin-1" negative_sampler {
+        input_path: "items.tsv" num_sample: 1 attr_fields: "item" item_id_field: "item" }"""
+    rows = {"text": "1,thé\n", "encoding": "latin-1"}
+    feature = 'Id(item) vocab_list: ["other", "thé", "café"]'
+    converted = convert(write_config(tmp_path, "y:INT64 item:STRING", [feature], rows, options), to)
+    assert read(easyinput.Pipeline.from_file(converted), "train", encoded=True)["item"] == [1, 2]
+
+
 WORDS = st.text("ab é\0", max_size=3)
 INTEGERS = st.integers(-(2**63), 2**63 - 1)
 FLOATS = st.floats(width=32, allow_infinity=False)
