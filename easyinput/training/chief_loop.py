@@ -53,7 +53,7 @@ class ChiefLoop(WorkerLoop):
             self._results = self._evaluator.evaluate(self._checkpoint).results
         with explaining_write_errors(self._model_dir):
             self._exporter.after_training(self._export)
-        self._model_dir.done_marker.touch()
+            self._model_dir.mark_done()
         remote_dir.publish(self._model_dir.path)
         return self._results
 

@@ -20,7 +20,8 @@ def sole_writer(model_dir: str) -> Iterator[None]:
     with contextlib.ExitStack() as cleanup:
         if not is_url(model_dir):
             # A folder that cannot be written to is reported by the first write, with its name.
-            with contextlib.suppress(OSError):
+            # Some file systems have no locks, and training goes on there without one.
+            with contextlib.suppress(OSError, NotImplementedError):
                 _lock(Path(model_dir), cleanup)
         yield
 
@@ -34,7 +35,7 @@ def _lock(folder: Path, cleanup: contextlib.ExitStack) -> None:
     except filelock.Timeout:
         raise ConfigError(
             f"another process is training in {folder}. Stop it, choose another --model_dir,"
-            " or give each a TF_CONFIG to make them one job."
+            f" or give each a TF_CONFIG to make them one job. If none is, remove {folder / _LOCK_FILE}."
         ) from None
     cleanup.callback((folder / _LOCK_FILE).unlink, missing_ok=True)
 

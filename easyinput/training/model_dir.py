@@ -18,7 +18,7 @@ from easyinput.config import config_text, notices
 from easyinput.config.secrets import mask_secrets
 from easyinput.errors import ConfigError, DataError
 from easyinput.protos.pipeline_pb2 import PipelineConfig
-from easyinput.storage.urls import masked
+from easyinput.storage.urls import masked, shown
 from easyinput.training import remote_dir
 
 EVAL_RESULT = "eval_result.txt"
@@ -39,6 +39,7 @@ class ModelDir:
         self.done_marker = path / "ESTIMATOR_TRAIN_DONE"
         self._checkpoint_list = path / "checkpoint"
         self._passed_over: set[Path] = set()
+        self._unlisted: list[Path] = []
 
     @classmethod
     def of(cls, config: PipelineConfig) -> ModelDir:
@@ -54,7 +55,7 @@ class ModelDir:
         If their list is lost, torn or names a newest one that is gone, the files themselves say which exist.
         """
         listed, is_sound = self._read_list()
-        prefixes = listed if is_sound else self._on_disk() or listed
+        prefixes = [*listed, *self._unlisted] if is_sound else self._on_disk() or listed
         return [prefix for prefix in prefixes if prefix not in self._passed_over]
 
     def newest_checkpoint(self) -> Path | None:
@@ -65,6 +66,11 @@ class ModelDir:
                 f"{self._checkpoint_list} is lost or torn, or names a checkpoint that is gone."
                 f" By the files, the newest is {checkpoints[-1].name}."
             )
+        elif later := self._later_than_listed():
+            notices.warn_once(
+                f"{self._checkpoint_list} does not name the later {later[-1].name}. If that one is good,"
+                " --continue_train goes on from it, and --checkpoint_path can name it."
+            )
         return checkpoints[-1] if checkpoints else None
 
     def pass_over(self, prefix: Path) -> None:
@@ -72,7 +78,11 @@ class ModelDir:
         self._passed_over.add(prefix)
 
     def starting_point(self, continue_train: bool) -> Path | None:
-        """The checkpoint that training goes on from, or None for a new run."""
+        """The checkpoint that training goes on from, or None for a new run.
+
+        Checkpoints that an old list lacks count from here on, or training would write over them.
+        """
+        self._unlisted = self._later_than_listed()
         newest = self.newest_checkpoint()
         if newest and not continue_train:
             raise ConfigError(
@@ -98,11 +108,17 @@ class ModelDir:
             shutil.rmtree(staging, ignore_errors=True)
         self._passed_over.discard(prefix)
         kept = everything[-keep:] if keep else everything
-        _write_text(self._checkpoint_list, _list_text(kept))
+        self._write_list(kept)
         for old in everything[: -len(kept)]:
             for file in self.path.glob(f"{glob.escape(old.name)}.*"):
                 file.unlink()
         return prefix
+
+    def mark_done(self) -> None:
+        """Ends a run. One that saved nothing may have started from a checkpoint that is not listed yet."""
+        if self._unlisted:
+            self._write_list(self.checkpoints())
+        self.done_marker.touch()
 
     def write_config(self, config: PipelineConfig) -> None:
         """Writes the run's config without the secrets of its URLs, since a model_dir is passed around."""
@@ -113,12 +129,24 @@ class ModelDir:
         mask_secrets(public)
         _write_text(path, _CONFIG_HEADER + config_text(public))
 
+    def _write_list(self, prefixes: Sequence[Path]) -> None:
+        _write_text(self._checkpoint_list, _list_text(prefixes))
+        self._unlisted = []
+
     def _read_list(self) -> tuple[list[Path], bool]:
         """The listed prefixes, and whether the list is whole and its newest checkpoint is there."""
         text = self._checkpoint_list.read_text(errors="replace") if self._checkpoint_list.exists() else ""
         listed = [self.path / Path(name).name for name in _LISTED_CHECKPOINT.findall(text)]
         is_whole = bool(listed) and text == _list_text(listed)
         return listed, is_whole and os.path.exists(f"{listed[-1]}.index")
+
+    def _later_than_listed(self) -> list[Path]:
+        """The checkpoints after a sound list's newest, as when the list comes from a backup."""
+        listed, is_sound = self._read_list()
+        on_disk = self._on_disk()
+        if not is_sound or listed[-1] not in on_disk:
+            return []
+        return on_disk[on_disk.index(listed[-1]) + 1 :]
 
     def _on_disk(self) -> list[Path]:
         matches = [_INDEX_FILE.fullmatch(file.name) for file in self.path.glob("model.ckpt-*.index")]
@@ -129,10 +157,10 @@ class ModelDir:
 def find_checkpoint(config: PipelineConfig, requested: str | None) -> Path:
     """The prefix that the user named, or else the newest in the folder that they named or in model_dir."""
     local = requested and remote_dir.local_checkpoint(requested)
-    if local and not local.is_dir():
+    if requested and local and not local.is_dir():
         prefix = re.sub(r"\.(index|data-\d+-of-\d+)$", "", str(local))
         if not os.path.exists(f"{prefix}.index"):
-            raise DataError(f"no checkpoint at {requested}. Give a prefix such as DIR/model.ckpt-500.")
+            raise DataError(f"no checkpoint at {shown(requested)}. Give a prefix such as DIR/model.ckpt-500.")
         return Path(prefix)
     model_dir = ModelDir(local) if local else ModelDir.of(config)
     if newest := model_dir.newest_checkpoint():

@@ -7,7 +7,9 @@ import pytest
 
 from easyinput.cli import main
 from easyinput.errors import DataError
+from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.training import remote_dir
+from easyinput.training.model_dir import find_checkpoint
 from tests.storage.stand_ins import Web
 from tests.support import write_file
 from tests.training.shop import newest_checkpoint, write_shop
@@ -119,6 +121,12 @@ def test_a_run_from_signed_links_keeps_no_secret_and_goes_on_with_fresh_ones(
     assert [path for path in files if b"hush" in path.read_bytes()] == []
     assert main(["eval", stored, links("hush3")[2]]) == 2
     assert "has *** in place of this URL's password or query" in capsys.readouterr().err
+
+
+def test_a_missing_checkpoint_is_named_without_the_secret_of_its_url(s3, new_process):
+    s3.put("run/checkpoint", "")
+    with pytest.raises(DataError, match=rf"^no checkpoint at {RUN}/model\.ckpt-9\. Give"):
+        find_checkpoint(PipelineConfig(), f"{RUN}/model.ckpt-9?Signature=hush")
 
 
 def test_a_lack_of_rights_shows_before_training(s3, new_process):

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 import easyinput
 from easyinput.cli import main
+from easyinput.training.distributed.cluster import Cluster, Member
+from easyinput.training.distributed.coordinator import Coordinator
 from easyinput.training.task import Task
 from tests.training.clusters import ROWS, command, run_tasks, succeed, write_counting_job
 from tests.training.shop import ENGINE, newest_checkpoint, write_shop
@@ -119,6 +121,32 @@ def test_workers_that_see_different_files_are_refused(tmp_path):
     ):
         assert outcome.status == 2
         assert "differ in their training files: 1 of 5 bytes" in outcome.err
+
+
+@pytest.mark.one_release
+def test_workers_that_count_different_numbers_of_workers_are_refused(tmp_path):
+    config = easyinput.load_config(write_shop(tmp_path))
+    chief_facts = Task(config, (0, 2)).shared_facts()
+
+    class Gathered(Coordinator):
+        """The chief's coordinator, once a worker has sent its facts."""
+
+        def __init__(self, worker_shard):
+            super().__init__(Cluster())
+            self.cluster = Cluster(trainers=(Member("worker", 0), Member("worker", 1)))
+            self._worker_facts = Task(config, worker_shard).shared_facts()
+
+        def all_gather(self, topic, value=None):
+            return [value, self._worker_facts]
+
+        def _announce(self, note):
+            pass
+
+    with (agreeing := Gathered((1, 2))).together():
+        agreeing.agree_on(chief_facts)
+    message = "worker 1 and the chief differ in the number of workers in TF_CONFIG: 3 against 2"
+    with pytest.raises(easyinput.ConfigError, match=message), (differing := Gathered((1, 3))).together():
+        differing.agree_on(chief_facts)
 
 
 def test_a_file_that_arrives_after_the_workers_agreed_is_refused(tmp_path):

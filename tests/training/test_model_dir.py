@@ -54,6 +54,15 @@ def test_a_second_trainer_in_one_model_dir_is_refused(tmp_path, capsys):
     assert not (tmp_path / "model").exists()
 
 
+def test_the_lock_file_of_a_killed_run_is_neither_a_run_nor_a_lock(tmp_path):
+    (tmp_path / ".lock").touch()
+    with sole_writer(str(tmp_path)):
+        assert ModelDir(tmp_path).starting_point(continue_train=False) is None
+        with pytest.raises(ConfigError, match="another process"), sole_writer(str(tmp_path)):
+            pass
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_eval_result_replaces_no_other_file(tmp_path, capsys):
     config = write_shop(tmp_path)
     ModelDir(tmp_path / "model").add_checkpoint(1, write_index, keep=1)

@@ -62,6 +62,19 @@ def test_without_its_list_a_run_is_left_alone_or_continued(config, model, capsys
     assert (model / "checkpoint").read_text().count("all_model_checkpoint_paths") == 4
 
 
+@pytest.mark.parametrize("steps", [6, 7])
+def test_an_old_list_does_not_have_later_checkpoints_written_over(config, model, steps, capsys):
+    old = 'model_checkpoint_path: "model.ckpt-2"\nall_model_checkpoint_paths: "model.ckpt-2"\n'
+    (model / "checkpoint").write_text(old)
+    before = stamps(model)
+    assert train(config, model, "--continue_train", f"--train_config.num_steps={steps}") == 0
+    assert f"Continuing from {model}/model.ckpt-6" in capsys.readouterr().err
+    assert before.items() <= stamps(model).items()
+    assert ModelDir(model).checkpoints() == [
+        model / f"model.ckpt-{step}" for step in sorted({2, 4, 6, steps})
+    ]
+
+
 @pytest.mark.parametrize(
     "damage",
     [
