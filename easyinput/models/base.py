@@ -44,6 +44,8 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         super().__init__()
         self.config = config.model_config
         self.specs = dict(specs)
+        self.read_groups: tuple[str, ...] = ()
+        """The names that `group` has been asked for."""
         self.seeds = Seeds(config.data_config.seed)
         self.heads = create_heads(self.config, label_specs)
         self.inverse_label_functions = find_inverses(config)
@@ -114,6 +116,7 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
                 f" but the groups are {names}. Add or rename one.",
                 ("model_config", "feature_groups"),
             )
+        self.read_groups = tuple(sorted({*self.read_groups, name}))
         at: ConfigPath = ("model_config", "feature_groups", names.index(name))
         members = {}
         for index, pattern in enumerate(self.config.feature_groups[names.index(name)].feature_names):

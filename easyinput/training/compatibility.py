@@ -32,8 +32,8 @@ def check_compatible(task: Task, checkpoint: Checkpoint, evaluating: bool) -> No
     """
     if record := checkpoint.record():
         _compare(task, checkpoint, record, checkpoint.vocabulary)
-        if evaluating and record.hold_out:
-            hold_out.check(record.hold_out, task.config.eval_input_path, task.files)
+        if evaluating:
+            hold_out.check(record.hold_out, task.config, task.files)
     elif trained := _format_1_task(task, checkpoint):
         vocabularies = {each.digest: each for each in trained.vocabularies.values()}
         _compare(task, checkpoint, trained.record, vocabularies.__getitem__)

@@ -39,14 +39,28 @@ def describe(config: PipelineConfig, files_of: FilesOf) -> dict[str, Any] | None
     }
 
 
-def check(described: Mapping[str, Any], eval_input_path: str, files_of: FilesOf) -> None:
-    """Refuses a hold-out over files that training, as `describe` saw it, did not know."""
-    trained = Subset(*described["trained"])
+def check(described: Mapping[str, Any] | None, config: PipelineConfig, files_of: FilesOf) -> None:
+    """Refuses a hold-out that may have rows of the training that `describe` saw."""
+    eval_input_path = config.eval_input_path
     subset = split_subset(eval_input_path)[1]
-    if subset is None or trained.low <= subset.low < subset.high <= trained.high:
+    if subset is None:
         return
+    stated = split_subset(config.train_input_path)[1]
+    claims_hold_out = stated is not None and is_held_out(eval_input_path, stated)
+    if described is None:
+        if claims_hold_out:
+            _log.warning("training read whole files, so %s of the same files is not held out.", subset)
+        return
+    trained = Subset(*described["trained"])
     if not is_held_out(eval_input_path, trained):
-        _log.warning("training read %s, so %s of the same files is not held out.", trained, subset)
+        is_within = trained.low <= subset.low < subset.high <= trained.high
+        if claims_hold_out and set(_fingerprints(files_of(EVAL))) & set(described["train_files"]):
+            raise DataError(
+                f"the checkpoint was trained on {trained} of these files, not on {stated}, so {subset} is not"
+                " held out. Put the ranges back as they were, or train anew in another model_dir."
+            )
+        if not is_within:
+            _log.warning("training read %s, so %s of the same files is not held out.", trained, subset)
         return
     known = {*described["train_files"], *described["eval_only_files"]}
     files = files_of(EVAL)

@@ -210,6 +210,8 @@ def _label_options(data: DatasetConfig, fields: Mapping[str, DatasetConfig.Field
 
 def _model_options(data: DatasetConfig, model: Model) -> Options:
     options = _options(model.config, _FREE_MODEL_OPTIONS)
+    # An optional group, such as DeepFM's "fm", changes the scores by being there.
+    options["the list of the groups that the model reads"] = list(model.read_groups)
     return options | _options(data.history_split, path="history_split.")
 
 

@@ -14,7 +14,7 @@ from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.compatibility import check_compatible
 from easyinput.training.task import Task
 from tests.support import write_config
-from tests.training.shop import ENGINE, newest_checkpoint
+from tests.training.shop import ENGINE, newest_checkpoint, write_shop
 
 CONFIG = """\
 train_input_path: "{folder}/data#random=0-80%"
@@ -205,6 +205,43 @@ def test_a_hold_out_over_changed_files_is_refused_but_separate_files_are_not(job
     with pytest.raises(DataError, match=r"since the checkpoint\. #random=80-100% .* separate files"):
         check(job)
     check(job, {"eval_input_path": str(job.parent / "data")})
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize("job", [2], indirect=True)
+@pytest.mark.parametrize(("train", "held_out"), [("20-100%", "0-20%"), ("0-50%", "50-100%")])
+def test_a_hold_out_that_has_moved_onto_trained_rows_is_refused(job, train, held_out):
+    moved = {"eval_input_path": f"{job.parent}/data#random={held_out}"}
+    with pytest.raises(DataError, match=f"trained on #random=0-80% .* #random={held_out} is not held out"):
+        check(job, moved | {"train_input_path": f"{job.parent}/data#random={train}"})
+    # Here the config itself shows that training rows are evaluated.
+    check(job, moved)
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """The config of a DeepFM that was trained for two steps on a whole file."""
+    path = write_shop(tmp_path_factory.mktemp("shop"))
+    jobs.train(load_config(path, {"train_config.num_steps": 2, "eval_input_path": ""}))
+    return path
+
+
+@pytest.mark.one_release
+def test_a_new_group_is_refused_only_if_the_model_reads_it(shop):
+    checkpoint = Checkpoint(shop.parent / "model/model.ckpt-2")
+    config = load_config(shop)
+    group = config.model_config.feature_groups.add(group_name="spare", feature_names=["item"])
+    check_compatible(Task(config), checkpoint, evaluating=True)
+    group.group_name = "fm"
+    with pytest.raises(ConfigError, match=r'groups that the model reads is \["deep", "wide"\] there'):
+        check_compatible(Task(config), checkpoint, evaluating=True)
+
+
+@pytest.mark.one_release
+def test_a_hold_out_that_was_added_after_training_draws_a_warning(shop, caplog):
+    rows = shop.parent / "rows.csv"
+    check(shop, {"train_input_path": f"{rows}#random=0-80%", "eval_input_path": f"{rows}#random=80-100%"})
+    assert "training read whole files, so #random=80-100% of the same files is not held out" in caplog.text
 
 
 def sharing(folder, first, second):
