@@ -49,13 +49,16 @@ def has_rows(output: Column, rows: int) -> bool:
 
 
 def rows_not_finite(output: Column, rows: int) -> np.ndarray:
-    """Marks the rows that hold NaN or infinity. An output of the whole request counts for all of them."""
+    """Marks the rows that hold NaN or infinity. An output of the whole request counts for every row."""
     if not tf.as_dtype(output.values.dtype).is_floating:
         return np.zeros(rows, bool)
     marked = ~np.isfinite(output.values)
     if not has_rows(output, rows):
         return np.full(rows, marked.any())
-    marked = marked.any(axis=tuple(range(1, marked.ndim)))
+    within_row = tuple(range(1, marked.ndim))
+    # Beside finite scores, minus infinity is how a model masks an item.
+    is_masked = (output.values == -np.inf) & ~marked.all(axis=within_row, keepdims=True)
+    marked = (marked & ~is_masked).any(axis=within_row)
     for splits in reversed(output.splits):
         marked = np.diff(splits_of(marked)[splits]) > 0
     return marked

@@ -117,7 +117,7 @@ def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
         return np.asarray(own != served)
     own = own.astype(np.float64)
     served = served.astype(np.float64)
-    largest = np.abs(served).max(initial=0)
+    largest = np.abs(served).max(initial=0, where=np.isfinite(served))
     return ~np.isclose(own, served, rtol=0, atol=tolerance * max(largest, 0.01))
 
 

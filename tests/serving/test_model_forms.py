@@ -139,6 +139,25 @@ def test_scores_that_are_not_finite_are_withheld_with_the_likely_feature(pipe, s
 
 
 @pytest.mark.one_release
+def test_minus_infinity_may_mask_some_of_a_rows_scores_but_not_all(pipe, tmp_path):
+    def masking(mask, exported_factor=1):
+        def model(features):
+            factor = 1 if tf.executing_eagerly() else exported_factor
+            return features["x"][:, None] * factor + tf.constant(mask)
+
+        return model
+
+    with pytest.raises(DataError, match='output "output" is not finite'):
+        pipe.export(tmp_path / "export", masking([-np.inf, -np.inf]))
+    with pytest.raises(DataError, match='output "output" differs'):
+        pipe.export(tmp_path / "export", masking([0, -np.inf], exported_factor=2))
+    pipe.export(tmp_path / "export", masking([0, -np.inf]))
+    flags = [f"--saved_model_dir={tmp_path}/export", f"--input_path={tmp_path}/data"]
+    assert main(["predict", *flags, f"--output_path={tmp_path}/scores.csv", "--reserved_cols=x"]) == 0
+    assert (tmp_path / "scores.csv").read_text() == "x,output\n1,1.0|-inf\n2,2.0|-inf\n"
+
+
+@pytest.mark.one_release
 def test_without_rows_a_model_must_fail_on_both_made_up_ones(scores, tmp_path):
     pipe = support.pipeline(tmp_path, FIELDS, FEATURES)
     with pytest.raises(DataError, match='a row of ones: output "output" is not finite'):
