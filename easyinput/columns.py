@@ -72,7 +72,7 @@ class Text:
         spans = self.spans
         if spans.flags.c_contiguous or spans.ndim != 2 or spans.strides[1] != spans.itemsize:
             return self.flat, max(spans.size, 1), max(spans.size, 1)
-        (rows, width) = spans.shape
+        rows, width = spans.shape
         step = spans.strides[0] // spans.itemsize
         return as_strided(spans, [(rows - 1) * step + width], [spans.itemsize]), width, step
 
@@ -114,6 +114,8 @@ class Text:
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
+    """The distinct texts of a dictionary-encoded column."""
+
     entries: Text
     ids: dict[Hashable, np.ndarray] = field(default_factory=dict)
     """The entries' ids under each way of encoding them that has been asked for."""
@@ -207,7 +209,7 @@ def stack_values(parts: Sequence[Array]) -> Array:
 
 
 def take_columns(table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
-    """Neighbours come as a view, which the busiest kernels read in place."""
+    """Some columns of a matrix. Adjacent ones come as a view, which the busiest kernels read in place."""
     first = columns[0]
     if len(columns) > 1 and list(columns) == list(range(first, first + len(columns))):
         return table[:, first : first + len(columns)]

@@ -37,7 +37,7 @@ class Output(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Description:
-    """Shows as a table, in a terminal and in a notebook."""
+    """The outputs of a batch. It shows as a table, in a terminal and in a notebook."""
 
     outputs: Sequence[Output]
 
@@ -97,8 +97,12 @@ def _output(key: str, spec: OutputSpec, rows: str, holds: str) -> Output:
 
 
 def _content(schema: Schema, spec: OutputSpec) -> str:
-    if spec.is_id or spec.dtype in ("string", "bool"):
-        return "ids" if spec.is_id else "text" if spec.dtype == "string" else "flags"
+    if spec.is_id:
+        return "ids"
+    if spec.dtype == "string":
+        return "text"
+    if spec.dtype == "bool":
+        return "flags"
     return "weights of rows" if spec.key == SAMPLE_WEIGHT and schema.data.sample_weight else "numbers"
 
 

@@ -55,7 +55,8 @@ class Padding:
                 raise ConfigError(f'the mask of "{key}" would hide "{mask_key(key)}". Rename that feature.')
             lengths = _lengths(key, spec.shape.count(None), given.get(key), limits[names[key]])
             self.lengths |= dict.fromkeys(filter(None, (key, spec.weight_key)), lengths)
-        if open_keys := [key for key in lists if not self.lengths[key]]:
+        open_keys = [key for key in lists if not self.lengths[key]]
+        if open_keys:
             lengths_asked = {key: (8, 4) if lists[key].shape.count(None) > 1 else 8 for key in open_keys}
             raise ConfigError(
                 f"padded needs a length for {', '.join(open_keys)}, which the config does not bound."
@@ -108,12 +109,14 @@ def _given_lengths(padded: Padded, names: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _lengths(key: str, levels: int, given: Any, limit: int) -> tuple[int, ...]:
-    """Empty if they are not known."""
+    """The padded length of each level of a list, or an empty tuple if they are not known."""
     if given is None:
         return (limit,) if limit and levels == 1 else ()
     lengths = tuple(given) if isinstance(given, (list, tuple)) else (given,) * levels
     if len(lengths) != levels or not all(isinstance(each, Integral) and int(each) > 0 for each in lengths):
-        wanted = "a whole number from 1 up" + ", or a pair of them" * (levels > 1)
+        wanted = "a whole number from 1 up"
+        if levels > 1:
+            wanted += ", or a pair of them"
         raise ConfigError(f'padded: the length of "{key}" must be {wanted}, not {given!r}.')
     return tuple(map(int, lengths))
 

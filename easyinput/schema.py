@@ -54,7 +54,7 @@ class Schema:
 
     @classmethod
     def of(cls, data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
-        """Holds copies, so the caller's protos stay as they are."""
+        """Checks a config. The schema holds copies, so the caller's protos stay as they are."""
         data, configs = checked(data_config, feature_configs)
         # Histories count their ids from 1, since 0 pads them.
         padding = data.HasField("history_split")
@@ -101,11 +101,9 @@ class Schema:
         steps: list[Step] = [*self.features, *map(KeptField, keep_fields)]
         if mode == PREDICT:
             return steps
-        return [
-            *self.labels,
-            *steps,
-            *([SampleWeight(self.data.sample_weight)] if self.data.sample_weight else []),
-        ]
+        if self.data.sample_weight:
+            steps.append(SampleWeight(self.data.sample_weight))
+        return [*self.labels, *steps]
 
     def batch_size(self, mode: str) -> int:
         return self.data.batch_size if mode == TRAIN else self.data.eval_batch_size or self.data.batch_size
@@ -166,13 +164,13 @@ def prepared_schema(data_config: DatasetConfig, feature_configs: Iterable[Featur
 
 def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:
     """Integers that are used as they come are ids, where their field declares how many there are."""
-    return (
-        replace(spec, is_id=True, size=size) if size and not spec.size and spec.dtype[:3] == "int" else spec
-    )
+    if size and not spec.size and spec.dtype.startswith("int"):
+        return replace(spec, is_id=True, size=size)
+    return spec
 
 
 def _fused(configs: Sequence[tuple[int, FeatureConfig]], rules: FieldRules) -> list[Feature]:
-    """A sampler replaces or lengthens whole matrices, so fields of different origins share none."""
+    """The features, fused where they can be. A sampler changes whole matrices, so origins are kept apart."""
     groups: dict[tuple[type[Feature], Hashable, Origin], list[FeatureConfig]] = {}
     for index, config in configs:
         try:

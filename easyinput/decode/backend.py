@@ -29,7 +29,10 @@ class Parsed:
 
 
 class Backend(ABC):
-    """Types go by their NumPy names, and "string". Arrays also have Python's operators and slicing."""
+    """The operations on columns that run both in NumPy and in a TensorFlow graph.
+
+    Types go by their NumPy names, and "string". Arrays also have Python's operators and slicing.
+    """
 
     @abstractmethod
     def reject(
@@ -61,7 +64,7 @@ class Backend(ABC):
 
     @abstractmethod
     def equal(self, left: Array, right: Array) -> Array:
-        """For numbers."""
+        """Marks where two arrays of numbers are equal. It does not take text."""
 
     @abstractmethod
     def floor(self, values: Array) -> Array: ...
@@ -142,7 +145,7 @@ class Backend(ABC):
 
     @abstractmethod
     def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
-        """The flags are those of `kernels.numbers`."""
+        """Text as numbers of `dtype`. The flags are those of `kernels.numbers`."""
 
     @abstractmethod
     def parse_time(self, text: Array) -> Parsed:
@@ -154,7 +157,7 @@ class Backend(ABC):
 
     @abstractmethod
     def hash(self, text: Array, sizes: Sequence[int]) -> Array:
-        """`sizes` holds one bucket count, or one for each column of a matrix."""
+        """Each text's bucket. `sizes` holds one bucket count, or one for each column of a matrix."""
 
     @abstractmethod
     def cross(self, parts: Sequence[Array], size: int) -> Array: ...

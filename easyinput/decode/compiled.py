@@ -184,8 +184,8 @@ class CompiledBackend(Backend):
 
     def join(self, parts: Sequence[Array | str]) -> Array:
         texts = Text.sharing_a_buffer([Text.of([p.encode()]) if isinstance(p, str) else p for p in parts])
-        pieces = Text(texts[0].data, np.stack(np.broadcast_arrays(*(text.spans for text in texts)), axis=-1))
-        return Text.end_to_end(pieces.packed().data, pieces.lengths.sum(axis=-1))
+        stacked = Text(texts[0].data, np.stack(np.broadcast_arrays(*(text.spans for text in texts)), axis=-1))
+        return Text.end_to_end(stacked.packed().data, stacked.lengths.sum(axis=-1))
 
     def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
         states = np.empty(text.shape, np.uint8)
@@ -241,11 +241,9 @@ class CompiledBackend(Backend):
         return list(batch_values.as_array(matrix).T)
 
     def to_tensor(self, column: Column, sparse: bool = False) -> Any:
-        return (
-            batch_values.sparse_value(column)
-            if sparse and column.splits
-            else batch_values.ragged_value(column)
-        )
+        if sparse and column.splits:
+            return batch_values.sparse_value(column)
+        return batch_values.ragged_value(column)
 
     def to_column(self, tensor: Any) -> Column:
         return batch_values.column_of(tensor)

@@ -34,7 +34,7 @@ _SPLITTER = 2.0**8 + 1
 
 
 @dataclass(frozen=True)
-class Value:
+class ExpressionValue:
     """A float64 or a condition for each row. Integers keep an int64, since float64 merges large ids."""
 
     real: Array
@@ -45,14 +45,16 @@ class Value:
     """Whether it comes from a function whose last bits differ between NumPy and TensorFlow."""
 
 
-def value_of(ops: Backend, numbers: Array) -> Value:
+def value_of(ops: Backend, numbers: Array) -> ExpressionValue:
     real = ops.cast(numbers, "float64")
-    return Value(real) if ops.dtype(numbers) in FLOAT_LIMITS else Value(real, ops.cast(numbers, "int64"))
+    if ops.dtype(numbers) in FLOAT_LIMITS:
+        return ExpressionValue(real)
+    return ExpressionValue(real, ops.cast(numbers, "int64"))
 
 
-def evaluate(ops: Backend, root: Node, fields: Mapping[str, Value]) -> Array:
+def evaluate(ops: Backend, root: Node, fields: Mapping[str, ExpressionValue]) -> Array:
     """A float64 or a bool for each row. Without recursion, so that a config may raise the limit on depth."""
-    done: dict[int, Value] = {}
+    done: dict[int, ExpressionValue] = {}
     pending = [root]
     rows = next(iter(fields.values())).real
     while pending:
@@ -69,17 +71,17 @@ def evaluate(ops: Backend, root: Node, fields: Mapping[str, Value]) -> Array:
     return _rounded(ops, result.real) if result.is_approximate else result.real
 
 
-def _constant(ops: Backend, number: float, rows: Array) -> Value:
+def _constant(ops: Backend, number: float, rows: Array) -> ExpressionValue:
     is_integer = isinstance(number, int) and abs(number) < 2**63
     constant = ops.constant([number], "int64") if is_integer else ops.constant([float(number)], "float64")
     return value_of(ops, ops.take(constant, ops.zeros(rows, "int64")))
 
 
-def _as_number(ops: Backend, value: Value) -> Value:
+def _as_number(ops: Backend, value: ExpressionValue) -> ExpressionValue:
     return value_of(ops, value.real) if ops.dtype(value.real) == "bool" else value
 
 
-def _as_condition(ops: Backend, value: Value) -> Array:
+def _as_condition(ops: Backend, value: ExpressionValue) -> Array:
     return value.real if ops.dtype(value.real) == "bool" else ~ops.equal(value.real, 0)
 
 
@@ -90,9 +92,9 @@ def _rounded(ops: Backend, real: Array) -> Array:
     return ops.where(ops.math("is_finite", rounded), rounded, real)
 
 
-def _apply(ops: Backend, op: str, args: Sequence[Value]) -> Value:
+def _apply(ops: Backend, op: str, args: Sequence[ExpressionValue]) -> ExpressionValue:
     if op in _LOGIC:
-        return Value(_LOGIC[op](*(_as_condition(ops, arg) for arg in args)))
+        return ExpressionValue(_LOGIC[op](*(_as_condition(ops, arg) for arg in args)))
     if op == "where":
         function = functools.partial(ops.where, _as_condition(ops, args[0]))
         args = args[1:]
@@ -102,21 +104,23 @@ def _apply(ops: Backend, op: str, args: Sequence[Value]) -> Value:
     reals = [arg.real for arg in args]
     is_approximate = op in _TRANSCENDENTAL or any(arg.is_approximate for arg in args)
     if is_approximate and op in _DISCONTINUOUS:
-        return Value(function(*(_rounded(ops, real) for real in reals)))
+        return ExpressionValue(function(*(_rounded(ops, real) for real in reals)))
     real = function(*reals)
     if op in _NEVER_INTEGER or any(arg.whole is None for arg in args):
-        return Value(real, is_approximate=is_approximate)
+        return ExpressionValue(real, is_approximate=is_approximate)
     whole = function(*(arg.whole for arg in args))
     exact = [arg.exact for arg in args if arg.exact is not None]
     if op in _COMPARISONS:
-        return Value(ops.where(functools.reduce(operator.and_, exact), whole, real) if exact else whole)
+        if not exact:
+            return ExpressionValue(whole)
+        return ExpressionValue(ops.where(functools.reduce(operator.and_, exact), whole, real))
     if op == "%":
         exact.append(_as_condition(ops, args[1]))
     else:
         # An integer that overflowed is at least 2**63 away from its float.
         exact.append(abs(real - ops.cast(whole, "float64")) < 2.0**63)
     is_exact = functools.reduce(operator.and_, exact)
-    return Value(ops.where(is_exact, ops.cast(whole, "float64"), real), whole, is_exact)
+    return ExpressionValue(ops.where(is_exact, ops.cast(whole, "float64"), real), whole, is_exact)
 
 
 def _operate(ops: Backend, op: str, *args: Array) -> Array:

@@ -133,11 +133,9 @@ class FieldReader:
         declared = self.rules.fields[name].dtype
         dtype = dtype or declared
         if declared == dtype == "string":
-            return (
-                lists
-                if ops.dtype(values) == "string"
-                else lists.with_values(to_text(ops, values, None, site))
-            )
+            if ops.dtype(values) == "string":
+                return lists
+            return lists.with_values(to_text(ops, values, None, site))
         numbers, _ = self.item_numbers(lists, name, dtype if declared == "string" else declared)
         return lists.with_values(self._as_wanted(numbers, site, dtype, precision))
 

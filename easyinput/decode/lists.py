@@ -59,8 +59,8 @@ def read_nested(
     if len(raw.column.splits) > 1:
         lists = _native_items(reader, raw, keep_empty[1])
         if has_inner_text and raw.joined:
-            pieces = _split(reader, lists.values, separators[1], keep_empty[1])
-            lists = Column(pieces.values, (lists.splits[0], ops.take(pieces.splits[0], lists.splits[1])))
+            items = _split(reader, lists.values, separators[1], keep_empty[1])
+            lists = Column(items.values, (lists.splits[0], ops.take(items.splits[0], lists.splits[1])))
         lists = lists if keep_empty[0] else ragged.without_empty_lists(ops, lists)
     elif ops.dtype(raw.column.values) == "string":
         return nested(

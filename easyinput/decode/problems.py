@@ -18,6 +18,8 @@ VALUE_MARK = "\0"
 
 @dataclass(frozen=True)
 class Problem:
+    """One way in which values can be wrong, and the words for it."""
+
     cause: str
     """A few words by which such rows are counted."""
     subjects: tuple[str, ...]

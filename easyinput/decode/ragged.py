@@ -70,7 +70,6 @@ def chunks(ops: Backend, lists: Column, width: int) -> Column:
 
 def flattened(ops: Backend, numbers: Column) -> Column:
     """A vector, or a list of numbers or vectors, for each row, as one flat list."""
-    splits = (
-        numbers.splits[0] if numbers.splits else ops.splits_of(ops.zeros(numbers.values[:, 0], "int64") + 1)
-    )
+    lists = numbers if numbers.splits else singletons(ops, numbers.values[:, 0])
+    splits = lists.splits[0]
     return Column(ops.reshape(numbers.values, [-1]), (splits * math.prod(numbers.values.shape[1:]),))

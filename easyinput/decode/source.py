@@ -90,7 +90,7 @@ class Records(ABC):
 
     @property
     def record_count(self) -> int:
-        """Of all records, the malformed ones too."""
+        """The number of all records, the malformed ones too."""
         return self.rows + len(self.malformed)
 
     @abstractmethod
@@ -113,8 +113,9 @@ class Records(ABC):
         raws = {name: self.source.field(name) for name in names}
         arrays: dict[Hashable, Column] = {name: raw.column for name, raw in raws.items()}
         for name, raw in raws.items():
-            # Even if nothing is missing, or each block's mix of columns with gaps would need its own graph.
-            if not isinstance(values := raw.column.values, Text):
+            # Numbers always get a mask. Otherwise each mix of columns with gaps would need its own graph.
+            values = raw.column.values
+            if not isinstance(values, Text):
                 arrays[name,] = Column(np.zeros(values.shape, bool) if raw.missing is None else raw.missing)
         joined = {name: raw.joined for name, raw in raws.items()}
 

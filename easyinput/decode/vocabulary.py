@@ -28,7 +28,7 @@ class WordIndex(NamedTuple):
     """
 
     hashes: Array
-    """Of the words, in ascending order."""
+    """The words' hashes, in ascending order."""
     entries: Array
     """For each hash its word's id, and the word's start and length in `text`."""
     text: Array
@@ -73,7 +73,7 @@ class Vocabulary:
         return int(repeats[0]) if len(repeats) else None
 
     def index(self) -> WordIndex:
-        """Made anew for each graph, which keeps its own copy."""
+        """The arrays for the graph decoder. They are not cached, since each graph keeps its own copy."""
         keys = hash_buckets(self.words.data, self.words.grid, (KEY_SPACE,), np.empty(len(self), np.int64))
         distinct, positions = np.unique(keys, return_index=True)
         if len(distinct) < len(keys):

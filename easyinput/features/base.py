@@ -71,15 +71,18 @@ class Step(ABC):
         return tensors
 
     def specs(self) -> list[OutputSpec]:
+        """What each key of the encoded form holds."""
         return []
 
     def list_inputs(self) -> dict[str, ListInput]:
+        """By field, how a client sends the lists that this step reads."""
         return {}
 
 
 class Feature(six.with_metaclass(RegistryMeta, Step)):
-    """A built-in subclass is named after its `feature_type`; a config names any other in `feature_class`.
+    """The step that one or more of a config's `feature_configs` describe.
 
+    A built-in subclass is named after its `feature_type`; a config names any other in `feature_class`.
     Features with an equal `fusion` share one instance and travel as one matrix, so that a thousand columns
     cost a few kernel calls and a few ops.
     """
@@ -96,13 +99,14 @@ class Feature(six.with_metaclass(RegistryMeta, Step)):
 
     @classmethod
     def fusion(cls, config: FeatureConfig, rules: FieldRules) -> Hashable | None:
+        """A key that is equal for the features that one instance can read together. None fuses nothing."""
         return None
 
     def prepare(self) -> None:
         """Find what the config only names, such as a vocabulary file or a function."""
 
     def checksum(self) -> int:
-        """Of what `prepare` read, so that a resumed run notices a change."""
+        """A checksum of what `prepare` read, so that a resumed run notices a change."""
         return 0
 
     def feature_columns(self) -> list[Any]:
@@ -120,6 +124,7 @@ def tf_feature_column() -> Any:
 def output_spec(
     config: FeatureConfig, dtype: str, shape: tuple[int | None, ...] = (), **more: Any
 ) -> OutputSpec:
+    """A spec with the feature's name and embedding options. `shape` leaves out the batch dimension."""
     embedding = {name: getattr(config, name) for name in ("embedding_dim", "embedding_name", "combiner")}
     return OutputSpec(config.feature_name, dtype, shape, **embedding, **more)
 

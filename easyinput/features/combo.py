@@ -18,6 +18,8 @@ _MOST_COMBINATIONS = 1_000_000
 
 
 class ComboFeature(_IdsFeature):
+    """An id for each combination of its inputs' values, from their joined text or TensorFlow's cross."""
+
     @property
     def _separators(self) -> list[str]:
         return list(self.config.combo_input_seps) or [""] * len(self.inputs)
@@ -38,7 +40,10 @@ class ComboFeature(_IdsFeature):
         parts, splits = self._combinations(reader, inputs)
         if not joiner:
             return {self.key: Column(ops.cross(parts, self.config.hash_bucket_size), splits)}
-        joined = ops.join([piece for part in parts for piece in (joiner, part)][1:])
+        with_joiners = [parts[0]]
+        for part in parts[1:]:
+            with_joiners += [joiner, part]
+        joined = ops.join(with_joiners)
         return {self.key: self.encode(ops, Column(joined, splits), encoded)}
 
     def specs(self) -> list[OutputSpec]:

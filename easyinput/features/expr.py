@@ -9,7 +9,7 @@ from easyinput.columns import Array, Column
 from easyinput.config.expression import Node, parse_expression
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, Backend
-from easyinput.decode.expressions import Value, evaluate, value_of
+from easyinput.decode.expressions import ExpressionValue, evaluate, value_of
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem
 from easyinput.features.base import Columns, Feature, output_spec, tf_feature_column
@@ -73,8 +73,8 @@ class ExprFeature(Feature):
         )
 
 
-def _value(ops: Backend, columns: Columns, name: str) -> Value:
+def _value(ops: Backend, columns: Columns, name: str) -> ExpressionValue:
     values = columns[name].values
     if (name, "whole") in columns:
-        return Value(values, columns[name, "whole"].values, columns[name, "exact"].values)
+        return ExpressionValue(values, columns[name, "whole"].values, columns[name, "exact"].values)
     return value_of(ops, values)

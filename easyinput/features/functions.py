@@ -32,7 +32,7 @@ class Function(ABC):
 
 @dataclass(frozen=True)
 class _BuiltIn(Function):
-    """Computed in float64 and then rounded, so that NumPy and TensorFlow give the same float32."""
+    """A function that ships with easyinput. It works in float64, so both backends round to one float32."""
 
     name: str
 

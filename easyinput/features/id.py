@@ -13,6 +13,8 @@ from easyinput.spec import OutputSpec
 
 
 class IdFeature(_IdsFeature):
+    """One id for each row. Features without a vocabulary are fused into a matrix."""
+
     @classmethod
     def fusion(cls, config: FeatureConfig, rules: FieldRules) -> Hashable | None:
         if has_vocabulary(config):

@@ -27,7 +27,7 @@ def has_vocabulary(config: FeatureConfig) -> bool:
 
 
 class _IdsFeature(Feature):
-    """The part that all kinds with ids share."""
+    """The base of the kinds that turn values into ids."""
 
     def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
         super().__init__(configs, rules)
@@ -70,7 +70,7 @@ class _IdsFeature(Feature):
         )
 
     def list_input(self, name: str, keep_empty: bool, inner_separator: str = "") -> ListInput:
-        """Items with a structure of their own stay text."""
+        """How a client sends the field already split. Items that hold `inner_separator` stay text."""
         separator = self.config.separator
 
         def read(reader: FieldReader) -> Column:
@@ -83,11 +83,9 @@ class _IdsFeature(Feature):
         return ListInput(dtype, (separator, inner_separator), read)
 
     def id_spec(self, config: FeatureConfig, shape: tuple[int | None, ...] = (), **more: Any) -> OutputSpec:
-        size = (
-            len(self.vocabulary) + 1
-            if has_vocabulary(config)
-            else config.hash_bucket_size or config.num_buckets
-        )
+        size = config.hash_bucket_size or config.num_buckets
+        if has_vocabulary(config):
+            size = len(self.vocabulary) + 1
         return output_spec(config, "int64", shape, is_id=True, size=size or None, **more)
 
     def feature_columns(self) -> list[Any]:
@@ -102,9 +100,9 @@ class _IdsFeature(Feature):
             return make.categorical_column_with_vocabulary_list(
                 key, self.vocabulary.words.tolist(), num_oov_buckets=1
             )
-        return (
-            make.categorical_column_with_identity(key, config.num_buckets, 0) if config.num_buckets else None
-        )
+        if config.num_buckets:
+            return make.categorical_column_with_identity(key, config.num_buckets, 0)
+        return None
 
 
 def _outside_buckets(value: str) -> str:

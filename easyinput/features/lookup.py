@@ -14,13 +14,15 @@ from easyinput.spec import OutputSpec
 
 
 class LookupFeature(_IdsFeature):
+    """A list of ids for each row: the values in its map field whose key equals its key field."""
+
     @property
     def _pair_separator(self) -> str:
         return self.config.kv_separator or ":"
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         ops = reader.ops
-        (key_name, map_name) = self.inputs
+        key_name, map_name = self.inputs
         pairs = reader.items(read_lists(reader, map_name, self.config.separator, keep_empty=False), map_name)
         keys, last_parts = ops.cut_at_last(pairs.values, self._pair_separator)
         unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs.values))

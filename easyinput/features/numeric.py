@@ -90,9 +90,9 @@ class Transform:
 
 def _range_of(config: FeatureConfig) -> tuple[float, float]:
     """The number that is scaled to 0, and how far above it the one lies that is scaled to 1."""
-    return (
-        (config.min_val, config.max_val - config.min_val) if config.max_val > config.min_val else (0.0, 1.0)
-    )
+    if config.max_val > config.min_val:
+        return config.min_val, config.max_val - config.min_val
+    return 0.0, 1.0
 
 
 def projections(keys: Sequence[str], dense: Sequence[Array]) -> Tensors:

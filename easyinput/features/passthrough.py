@@ -14,6 +14,8 @@ from easyinput.spec import OutputSpec
 
 
 class PassThroughFeature(Feature):
+    """A field in its declared type, with no encoding."""
+
     @property
     def _shape(self) -> tuple[int, ...]:
         width = self.rules.fields[self.inputs[0]].width
@@ -38,18 +40,16 @@ class PassThroughFeature(Feature):
     def list_inputs(self) -> dict[str, ListInput]:
         if not self._shape:
             return {}
-        dtype = widely_known(self._dtype)
-        separators = (self.config.separator,)
-        return {
-            self.inputs[0]: ListInput(dtype, separators, lambda r: ragged.flattened(r.ops, self._values(r)))
-        }
+
+        def read(reader: FieldReader) -> Column:
+            return ragged.flattened(reader.ops, self._values(reader))
+
+        return {self.inputs[0]: ListInput(widely_known(self._dtype), (self.config.separator,), read)}
 
     def feature_columns(self) -> list[Any]:
-        return [
-            None
-            if self._dtype == "string"
-            else tf_feature_column().numeric_column(self.key, self._shape or (1,))
-        ]
+        if self._dtype == "string":
+            return [None]
+        return [tf_feature_column().numeric_column(self.key, self._shape or (1,))]
 
     def _values(self, reader: FieldReader) -> Column:
         if not self._shape:

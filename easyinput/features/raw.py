@@ -22,6 +22,8 @@ def _is_scalar(config: FeatureConfig) -> bool:
 
 
 class RawFeature(Feature):
+    """A number or a vector for each row, which may be scaled, normalized and put into buckets."""
+
     computes = True
 
     @classmethod

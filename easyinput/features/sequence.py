@@ -19,6 +19,8 @@ from easyinput.spec import OutputSpec
 
 
 class SequenceFeature(_IdsFeature):
+    """An ordered list of steps for each row. A step is an id, a list of ids, a number or a vector."""
+
     def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
         super().__init__(configs, rules)
         config = self.config

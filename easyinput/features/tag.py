@@ -13,6 +13,8 @@ from easyinput.spec import OutputSpec
 
 
 class TagFeature(_IdsFeature):
+    """An unordered list of ids for each row. Weights come from `kv_separator` or a second input."""
+
     @property
     def weight_key(self) -> str | None:
         return f"{self.key}_WEIGHT" if self.config.kv_separator or len(self.inputs) > 1 else None
@@ -49,11 +51,9 @@ class TagFeature(_IdsFeature):
 
     def feature_columns(self) -> list[Any]:
         [ids] = super().feature_columns()
-        return [
-            tf_feature_column().weighted_categorical_column(ids, self.weight_key)
-            if ids and self.weight_key
-            else ids
-        ]
+        if ids and self.weight_key:
+            return [tf_feature_column().weighted_categorical_column(ids, self.weight_key)]
+        return [ids]
 
     def _second_input(self, reader: FieldReader) -> Column:
         weights = read_lists(reader, self.inputs[1], self.config.separator, keep_empty=False)
@@ -67,6 +67,6 @@ class TagFeature(_IdsFeature):
         weights, absent = reader.item_numbers(
             items.with_values(reader.trimmed(texts)), self.inputs[0], "float32"
         )
-        return items.with_values(reader.trimmed(keys)), items.with_values(
-            weights + ops.cast(absent, "float32")
-        )
+        # An absent weight was read as 0, and counts as 1.
+        weights = weights + ops.cast(absent, "float32")
+        return items.with_values(reader.trimmed(keys)), items.with_values(weights)

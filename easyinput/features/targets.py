@@ -16,6 +16,8 @@ from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 
 
 class Label(Step):
+    """One of `label_fields`: a number or a vector for each row, after its `user_define_fn`."""
+
     def __init__(self, field: Field, width: int, separator: str, function_name: str) -> None:
         self.name = field.name
         self.inputs = (field.name,)
@@ -75,6 +77,8 @@ class ClassLabel(Label):
 
 
 class SampleWeight(Step):
+    """The field that `sample_weight` names, as a float32."""
+
     def __init__(self, name: str) -> None:
         self.inputs = (name,)
 
@@ -83,7 +87,7 @@ class SampleWeight(Step):
 
 
 class KeptField(Step):
-    """A field that rides along for a metric or a sampler, whether or not a feature reads it."""
+    """A field that is kept in the batch for a metric or a sampler, whether or not a feature reads it."""
 
     def __init__(self, name: str) -> None:
         self.inputs = (name,)

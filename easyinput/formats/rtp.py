@@ -47,7 +47,7 @@ def _selected_columns(data: DatasetConfig) -> list[int]:
 
 
 @dataclass(frozen=True)
-class _Layout(UnquotedLayout):
+class _RtpLayout(UnquotedLayout):
     """Which columns of a file hold the labels and the joined fields."""
 
     data: DatasetConfig
@@ -103,7 +103,7 @@ def _faults(records: np.ndarray, counts: np.ndarray, what: str, expected: int, o
     ]
 
 
-def _find_layout(data: DatasetConfig, selected: Sequence[int], head: bytes) -> _Layout:
+def _find_layout(data: DatasetConfig, selected: Sequence[int], head: bytes) -> _RtpLayout:
     body = mark_length(head)
     records = filled_lines(byte_array(head[body:]))[:_SAMPLED_ROWS]
     widths = Counter(CompiledBackend().split(records, data.rtp_separator, True).lengths.tolist())
@@ -111,9 +111,9 @@ def _find_layout(data: DatasetConfig, selected: Sequence[int], head: bytes) -> _
     labels = len(data.label_fields)
     selected = selected or [*range(labels), max(min(widths, default=0) - 1, labels)]
     least = max(selected) + 1
-    to_line_end = _Layout(data, selected, least, selected[-1] == least - 1, body)
+    to_line_end = _RtpLayout(data, selected, least, selected[-1] == least - 1, body)
     with_more_columns = replace(to_line_end, width=usual, takes_rest=False)
-    has_more = (
-        usual > least and least not in widths and 2 * len(with_more_columns.cut(records)[0]) > len(records)
-    )
-    return with_more_columns if has_more else to_line_end
+    if usual <= least or least in widths:
+        return to_line_end
+    well_formed, _ = with_more_columns.cut(records)
+    return with_more_columns if 2 * len(well_formed) > len(records) else to_line_end

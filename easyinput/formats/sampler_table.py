@@ -32,7 +32,7 @@ class TableSplitter(TextSplitter):
         start = mark_length(head)
         header = filled_lines(byte_array(head[start:]))[:1]
         if not len(header):
-            return _Layout(self._fields, len(self._fields), start)
+            return _TableLayout(self._fields, len(self._fields), start)
         start += int(header.starts[0])
         cells = header.tolist()[0].split(b"\t")
         if len(cells) < len(self._fields) or not all(map(_HEADER_CELL.fullmatch, cells)):
@@ -41,11 +41,11 @@ class TableSplitter(TextSplitter):
                 f"{path}:{line}: the table must start with a header of {len(self._fields)} name:type cells"
                 f" between tabs. Write {', '.join(self._example_header)}."
             )
-        return _Layout(self._fields, len(cells), start + int(header.lengths[0]))
+        return _TableLayout(self._fields, len(cells), start + int(header.lengths[0]))
 
 
 @dataclass(frozen=True)
-class _Layout(UnquotedLayout):
+class _TableLayout(UnquotedLayout):
     """How many columns a table's header has, and where it ends."""
 
     fields: Sequence[str]

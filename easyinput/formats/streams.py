@@ -18,7 +18,7 @@ _SNIFFED_BYTES = 4096
 
 
 def compression_of(file: DataFile) -> str | None:
-    """Judged by the content, since names and configs are often wrong."""
+    """The file's compression, if any. Its first bytes decide, since names and configs are often wrong."""
     head = file.read(0, _SNIFFED_BYTES).tobytes()
     if head.startswith(b"\x1f\x8b\x08"):
         return "gzip"
@@ -79,7 +79,7 @@ def to_utf8(contents: Iterable[bytes], encoding: str, path: str) -> Iterator[byt
 
 
 class RecordTooLongError(Exception):
-    """The format knows the place, and words the message."""
+    """A record of a stream is over `max_row_bytes`. The format catches this, and names the place."""
 
 
 def whole_records(

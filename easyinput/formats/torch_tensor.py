@@ -110,14 +110,15 @@ def _load(file: DataFile) -> Any:
     torch = _import_torch(file.path)
     if not file.stored:
         return _tensor(torch, file.path, file.path)
-    # A mapping outlives the name of its file.
+    # The tensor's memory map stays valid after its file is deleted.
     with tempfile.TemporaryDirectory(prefix="easyinput-", ignore_cleanup_errors=True) as folder:
-        download(file.stored, copy := Path(folder, "tensor.pt"))
+        copy = Path(folder, "tensor.pt")
+        download(file.stored, copy)
         return _tensor(torch, str(copy), file.path)
 
 
 def _tensor(torch: Any, local: str, path: str) -> Any:
-    """On the CPU, wherever it was saved. A file in the current format is mapped rather than read."""
+    """The file's matrix, on the CPU. A file in the current format is mapped rather than read."""
     fix = "Save one dense tensor of real numbers, a column for each feature, with torch.save."
     try:
         tensor = torch.load(local, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(local))

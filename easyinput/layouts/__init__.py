@@ -1,1 +1,1 @@
-"""Other shapes for a batch: candidate lists, channels, split histories, packed blocks and padding."""
+"""Other shapes for a batch: candidate lists, channels, split histories and packed blocks."""

@@ -27,6 +27,8 @@ _CELLS_AT_ONCE = 1 << 17
 
 @dataclass(frozen=True)
 class Assignment:
+    """Which histories go into which block."""
+
     order: np.ndarray
     """The histories, block by block."""
     bounds: np.ndarray
@@ -35,6 +37,8 @@ class Assignment:
 
 @dataclass(frozen=True)
 class BlockShape:
+    """The sizes of a packed block, and the packing of histories into blocks of those sizes."""
+
     dense_rows: int
     seq_len: int
     histories: int
@@ -60,9 +64,8 @@ class BlockShape:
         def dense_rows(key: str) -> np.ndarray:
             return (histories.columns[key].lengths + (self.seq_len - 1)) // self.seq_len
 
-        return dense_rows(HISTORY), dense_rows(TRUTH) if self.truth_rows else np.zeros(
-            histories.rows, np.int64
-        )
+        truth_rows = dense_rows(TRUTH) if self.truth_rows else np.zeros(histories.rows, np.int64)
+        return dense_rows(HISTORY), truth_rows
 
     def assign(self, histories: Block, lookahead: int = 0) -> Assignment:
         """Each history must fit an empty block. With no `lookahead` they keep their order."""

@@ -69,7 +69,8 @@ class CandidateLists(Batcher):
             closed, records = lists.add(window, skip)
             ready.append(closed)
             skip = 0
-            if (count := sum(block.rows for block in ready)) >= wanted:
+            count = sum(block.rows for block in ready)
+            if count >= wanted:
                 block = Block.concat(ready)
                 for first in range(0, count - wanted + 1, wanted):
                     yield batch_of(block.slice(first, first + wanted), window, records)
@@ -83,7 +84,8 @@ class CandidateLists(Batcher):
         items = _sortable(columns.pop((self._item, self._item.key)).values).reshape(-1, self._size)
         order = np.lexsort((~self.schema.is_positive(block).reshape(items.shape), items))
         order += np.arange(0, block.rows, self._size)[:, None]
-        items, repeats = items.ravel()[order], np.zeros(items.shape, bool)
+        items = items.ravel()[order]
+        repeats = np.zeros(items.shape, bool)
         repeats[:, 1:] = items[:, 1:] == items[:, :-1]
         columns = Block(block.rows, columns).take(order.ravel()).columns
         return Block(block.rows, {**columns, (self._item, MASK): Column(repeats.ravel())})
@@ -130,12 +132,13 @@ class _WholeLists:
         block = Block.concat([*self._open, block.slice(skip, block.rows)])
         closed = int(np.searchsorted(block.columns[_RECORD].values, end - end % self._size))
         whole = self._whole(block.slice(0, closed))
-        self._open = [block.slice(closed, block.rows)] * (closed < block.rows)
+        self._open = [block.slice(closed, block.rows)] if closed < block.rows else []
         self._splits = self._splits[-1:] if closed else self._splits
         return whole, records
 
     def close(self) -> None:
-        if self._open and (rest := self._counts.rows % self._size):
+        rest = self._counts.rows % self._size
+        if self._open and rest:
             self._broken(
                 self._open[0], 0, f"the last list has {rest} rows, but candidate_lists.size is {self._size}"
             )

@@ -33,7 +33,7 @@ _LEAST_POOL_BLOCKS = 8
 
 
 @dataclass(frozen=True)
-class _Filled:
+class _PackedBlocks:
     """Some packed blocks, and the window that their positions count from."""
 
     blocks: Blocks
@@ -66,7 +66,8 @@ class DensePackingBatcher(Batcher):
         """All that it needs from each row."""
         if self._history_step:
             packed = self._history_step.feature_keys
-            if others := [key for key in (*schema.specs, *data.label_fields) if key not in packed]:
+            others = [key for key in (*schema.specs, *data.label_fields) if key not in packed]
+            if others:
                 warn_once(f"dense_packing gives ids and histories alone, and leaves out {', '.join(others)}.")
 
     def batches(self, rows: RowStream, shard: tuple[int, int]) -> Iterator[Batch]:
@@ -91,13 +92,13 @@ class DensePackingBatcher(Batcher):
             block.rows, {key: column for (owner, key), column in slots.items() if owner is self.step}
         )
 
-    def _as_stored(self, windows: Iterator[Window], row: int) -> Iterator[_Filled]:
+    def _as_stored(self, windows: Iterator[Window], row: int) -> Iterator[_PackedBlocks]:
         for window in windows:
             blocks = {str(key): column.values for key, column in self._rows(window, row).columns.items()}
-            yield _Filled(blocks, window.start, range(row + 1, window.rows.rows + 1))
+            yield _PackedBlocks(blocks, window.start, range(row + 1, window.rows.rows + 1))
             row = 0
 
-    def _in_order(self, windows: Iterator[Window], row: int) -> Iterator[_Filled]:
+    def _in_order(self, windows: Iterator[Window], row: int) -> Iterator[_PackedBlocks]:
         """A position names the history that opens the next block. A block stays open across windows."""
         unfinished: list[Block] = []
         for window in windows:
@@ -115,7 +116,7 @@ class DensePackingBatcher(Batcher):
             plan = self._shape.assign(histories)
             yield from self._filled(histories, plan.order, plan.bounds, last, [size])
 
-    def _best_fitting(self, windows: Iterator[Window], done: int) -> Iterator[_Filled]:
+    def _best_fitting(self, windows: Iterator[Window], done: int) -> Iterator[_PackedBlocks]:
         """A position names a pool by its first window, and counts the blocks that it has given."""
         for first, histories in self._pools(windows):
             plan = self._shape.assign(histories, _LOOKAHEAD)
@@ -146,16 +147,18 @@ class DensePackingBatcher(Batcher):
 
     def _filled(
         self, histories: Block, order: np.ndarray, bounds: np.ndarray, at: Position, next_rows: Sequence[int]
-    ) -> Iterator[_Filled]:
+    ) -> Iterator[_PackedBlocks]:
         done = 0
         for blocks in self._shape.fill(histories, order, bounds):
             count = len(blocks["row_ids"])
-            yield _Filled(blocks, at, next_rows[done : done + count])
+            yield _PackedBlocks(blocks, at, next_rows[done : done + count])
             done += count
 
-    def _reporting(self, filled: Iterator[_Filled], start: Position) -> Iterator[_Filled]:
+    def _reporting(self, filled: Iterator[_PackedBlocks], start: Position) -> Iterator[_PackedBlocks]:
         """Logs the fill once, after the first pass over the data."""
-        blocks = histories = items = 0
+        blocks = 0
+        histories = 0
+        items = 0
         for some in filled:
             if blocks and some.window.epoch > start.epoch:
                 self._report(blocks, histories, items)
@@ -163,8 +166,8 @@ class DensePackingBatcher(Batcher):
                 yield from filled
                 return
             is_history = some.blocks["row_ids"] != PADDING
-            blocks = blocks + len(is_history)
-            histories = histories + int(is_history.sum())
+            blocks += len(is_history)
+            histories += int(is_history.sum())
             items += int(some.blocks["item_lengths"].sum(where=is_history))
             yield some
         if blocks:
@@ -174,7 +177,7 @@ class DensePackingBatcher(Batcher):
         fill = items / (blocks * self._shape.dense_rows * self._shape.seq_len)
         _log.info("%s", f"dense_packing: {histories:,} histories in {blocks:,} blocks, fill {fill:.1%}.")
 
-    def _elements(self, filled: Iterator[_Filled], count: int) -> Iterator[Batch]:
+    def _elements(self, filled: Iterator[_PackedBlocks], count: int) -> Iterator[Batch]:
         stack: list[Blocks] = []
         for some in filled:
             for index, row in enumerate(some.next_rows):
@@ -183,13 +186,14 @@ class DensePackingBatcher(Batcher):
                 if len(stack) == self._devices:
                     yield Batch(self._element(stack), position)
                     stack = []
-                    count = count + 1
+                    count += 1
         if stack:
             yield Batch(self._element(stack), position)
 
     def _element(self, stack: Sequence[Blocks]) -> Block:
         step = self._block_step
-        whole = [*stack, *[self._shape.filler] * (self._devices - len(stack))]
+        fillers = [self._shape.filler for _ in range(self._devices - len(stack))]
+        whole = [*stack, *fillers]
         return Block.concat([Block(1, {(step, key): Column(one[key]) for key in one}) for one in whole])
 
 

@@ -120,7 +120,7 @@ class HistorySplitStage(Stage):
 
     def _fixed_steps(self, key: str) -> int:
         config = self._configs[key]
-        (steps, *step_shape) = self.schema.specs[key].shape
+        steps, *step_shape = self.schema.specs[key].shape
         values = self.schema.rules.fields[config.input_names[0]].width
         if config.feature_type == FeatureConfig.SequenceFeature and values > 1:
             return min(values // math.prod(filter(None, step_shape)), config.max_seq_len or values)

@@ -34,11 +34,15 @@ _SIZED_BY = {
 
 
 class HistoryStep(Step):
-    """Reads ids through the field's feature, so that hashing applies; a field with none holds integers."""
+    """Reads a row's id, history and ground truth.
+
+    Ids are read through the field's feature, so that hashing applies. A field with none holds integers.
+    """
 
     def __init__(self, schema: Schema, shape: BlockShape) -> None:
         options = schema.data.dense_packing
-        self._fields = {part: name for part, option in _OPTIONS.items() if (name := getattr(options, option))}
+        names = {part: getattr(options, option) for part, option in _OPTIONS.items()}
+        self._fields = {part: name for part, name in names.items() if name}
         self._features = {part: _feature_on(schema, name, part) for part, name in self._fields.items()}
         self._shape = shape
         self._is_narrow = options.int32

@@ -18,7 +18,7 @@ from easyinput.reading.cardinality import measured_cardinalities
 from easyinput.reading.decoder import Decoder
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import StageContext
-from easyinput.samplers.items import Items
+from easyinput.samplers.items import ItemTable
 from easyinput.schema import Schema
 
 _AT = ("data_config", POINTWISE)
@@ -61,13 +61,13 @@ class DrawnFeatures:
         """The row's own fields that a feature combines with the item."""
         self._table: Block | None = None
 
-    def load(self, job: StageContext) -> int:
-        """Returns the number of items."""
-        count = self._count_items(job)
+    def load(self, reader: StageContext) -> int:
+        """Loads the item table, if there is one, and returns the number of items."""
+        count = self._count_items(reader)
         if path := self._options.input_path:
             plan = replace(self._per_item, steps=[*self._per_item.steps, *self._attributes.table_steps])
-            items = Items(path, self._schema, self._options, plan, "int64")
-            job.depend_on(items.table.files)
+            items = ItemTable(path, self._schema, self._options, plan, "int64")
+            reader.depend_on(items.table.files)
             rows = items.index.find(np.arange(min(count, items.rows.rows + 1)))
             if (rows < 0).any():
                 raise DataError(
@@ -96,7 +96,7 @@ class DrawnFeatures:
             )
         return columns | decoded.block.columns
 
-    def _count_items(self, job: StageContext) -> int:
+    def _count_items(self, reader: StageContext) -> int:
         name = self._item_field
         count = self._options.num_items
         own = [config for _, config in self._schema.feature_configs if [*config.input_names] == [name]]
@@ -110,7 +110,7 @@ class DrawnFeatures:
         field = next(field for field in self._schema.data.input_fields if field.input_name == name)
         count = count or min(buckets, default=0) or field.cardinality
         if not count and field.HasField("cardinality"):
-            count = measured_cardinalities(job, self._schema.rules, [name])[name]
+            count = measured_cardinalities(reader, self._schema.rules, [name])[name]
         if not count and self._schema.rules.fields[name].dtype != "string":
             count = min((config.hash_bucket_size for config in own if config.hash_bucket_size), default=0)
         if not count:

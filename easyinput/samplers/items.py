@@ -15,7 +15,7 @@ from easyinput.samplers.tables import Attributes, SamplerTable
 from easyinput.schema import Schema
 
 
-class Items:
+class ItemTable:
     """A table of items in memory. `rows` holds the columns of `plan`, with a row for each item.
 
     `id_dtype` reads the ids as another type than their field's.
@@ -71,7 +71,7 @@ class UserLists:
 
 
 def positions(lists: Column) -> np.ndarray:
-    """Of each item within its list."""
+    """The position of each item within its list."""
     return np.arange(len(lists.values)) - np.repeat(lists.starts, lists.lengths)
 
 
@@ -86,7 +86,7 @@ def distinct_pairs(users: np.ndarray, items: np.ndarray) -> np.ndarray:
 class Edges:
     """A table of user, item and weight, with each item as its row among `items`, or -1."""
 
-    def __init__(self, path: str, schema: Schema, options: Any, items: Items) -> None:
+    def __init__(self, path: str, schema: Schema, options: Any, items: ItemTable) -> None:
         user = IdKey(options.user_id_field)
         item = IdKey(options.item_id_field)
         plan = Plan([user, item], schema.rules, encoded=True)
@@ -101,7 +101,7 @@ class Edges:
         return UserLists(self._users[kept], self._rows[kept])
 
     def heaviest(self, count: int) -> UserLists:
-        """Equal weights keep the file's order."""
+        """Each user's `count` items of the highest weight. Equal weights keep the file's order."""
         if (self._rows < 0).any():
             raise DataError(
                 f"{self.table.place(int(np.argmin(self._rows)))}: this edge's item is not in"

@@ -13,7 +13,10 @@ from easyinput.kernels import sampling
 
 
 class IdKey(KeptField):
-    """An integer as it is, and a text as its 63-bit hash. `dtype` takes the place of the field's type."""
+    """An id field as int64 keys: an integer as it is, and a text as its 63-bit hash.
+
+    `dtype` takes the place of the field's type.
+    """
 
     def __init__(self, name: str, dtype: str = "") -> None:
         super().__init__(name)
@@ -30,7 +33,7 @@ class IdKey(KeptField):
 
 
 class KeyIndex:
-    """Finds the first row that has a key."""
+    """An index from each int64 key to the first row that has it."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self._count = len(keys)

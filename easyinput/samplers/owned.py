@@ -23,8 +23,8 @@ from easyinput.schema import Schema
 class OwnedItems:
     """The items that each user has a positive row with, which must not be drawn for that user."""
 
-    def __init__(self, job: StageContext, schema: Schema, num_items: int) -> None:
-        self._job = job
+    def __init__(self, reader: StageContext, schema: Schema, num_items: int) -> None:
+        self._reader = reader
         self._schema = schema
         self._num_items = num_items
         self._user = IdKey(schema.data.pointwise_sampler.user_id_field)
@@ -34,8 +34,9 @@ class OwnedItems:
         kept = distinct_pairs(users, items)
         self._lists = UserLists(users[kept], items[kept])
         self._gaps = self._lists.lists.values - positions(self._lists.lists)
-        if len(sated := np.flatnonzero(self._lists.lists.lengths == num_items)):
-            self._refuse(self._lists.keys[sated[0]])
+        with_all_items = np.flatnonzero(self._lists.lists.lengths == num_items)
+        if len(with_all_items):
+            self._refuse(self._lists.keys[with_all_items[0]])
 
     def draw_others(self, seed: np.uint64, first: int, places: np.ndarray, users: np.ndarray) -> np.ndarray:
         items = np.empty_like(places)
@@ -45,17 +46,19 @@ class OwnedItems:
         return items
 
     def _scan(self, steps: Sequence[Step]) -> Iterator[Decoded]:
-        return self._job.scan(Plan([self._user, *steps], self._schema.rules, encoded=True), all_shards=True)
+        plan = Plan([self._user, *steps], self._schema.rules, encoded=True)
+        return self._reader.scan(plan, all_shards=True)
 
     def _pairs(self, block: Block) -> np.ndarray:
         items = self._item.of(block)
-        counts = (items >= 0) & (items < self._num_items) & self._schema.is_positive(block)
-        return np.stack([self._user.of(block)[counts], items[counts]])
+        is_owned = (items >= 0) & (items < self._num_items) & self._schema.is_positive(block)
+        return np.stack([self._user.of(block)[is_owned], items[is_owned]])
 
     def _refuse(self, key: int) -> None:
         user = KeptField(self._user.inputs[0])
         for decoded in self._scan([user]):
-            if len(rows := np.flatnonzero(self._user.of(decoded.block) == key)):
+            rows = np.flatnonzero(self._user.of(decoded.block) == key)
+            if len(rows):
                 values = decoded.block.columns[user, user.key].values[rows[:1]]
                 name = shown(values.tolist()[0]) if isinstance(values, Text) else values[0]
                 raise DataError(

@@ -14,6 +14,7 @@ from easyinput.samplers.keys import IdKey
 from easyinput.samplers.owned import OwnedItems
 from easyinput.schema import TRAIN, Schema
 
+# What a seed is for, so that each purpose has a series of its own.
 _ORDER = 20
 _SHIFTS = 21
 _ITEMS = 22
@@ -70,7 +71,7 @@ class PointwiseNegatives(Stage):
 
 
 class _Expanded:
-    """A window with its negatives. Every row is a function of its position, so only a stretch is held."""
+    """A shuffle window with its negatives. Each row follows from its position, so few are held at once."""
 
     def __init__(self, stage: PointwiseNegatives, positives: Block, place: tuple[int, ...]) -> None:
         self._stage = stage
@@ -87,12 +88,10 @@ class _Expanded:
     def slice(self, start: int, stop: int) -> Block:
         stop = min(stop, self.rows)
         if start < self._first or stop > self._first + self._held.rows:
-            # A whole number of such slices, and no more memory than the window takes.
+            # Make several slices of this size at once, but no more rows than the window has.
             slices = max(min(_ROWS_AT_ONCE, self._positives.rows) // (stop - start), 1)
-            self._first, self._held = (
-                start,
-                self._make(start, min(slices * (stop - start), self.rows - start)),
-            )
+            self._held = self._make(start, min(slices * (stop - start), self.rows - start))
+            self._first = start
         return self._held.slice(start - self._first, stop - self._first)
 
     def _make(self, first: int, count: int) -> Block:

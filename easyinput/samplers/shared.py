@@ -11,7 +11,7 @@ from easyinput.errors import DataError
 from easyinput.kernels.shuffle import seed_of
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import Stage, StageContext
-from easyinput.samplers.items import Edges, Items, UserLists, positions
+from easyinput.samplers.items import Edges, ItemTable, UserLists, positions
 from easyinput.samplers.keys import IdKey
 from easyinput.samplers.tables import SamplerTable
 from easyinput.samplers.weighted import WeightedRows
@@ -46,7 +46,7 @@ class SharedNegatives(Stage):
         schema = self.schema
         options = self._options
         features = Plan(schema.features, schema.rules, self.encoded).from_origin(Origin.CANDIDATE)
-        items = Items(
+        items = ItemTable(
             options.item_input_path if self._user else options.input_path, schema, options, features
         )
         job.depend_on(items.table.files)
@@ -80,9 +80,9 @@ class SharedNegatives(Stage):
             )
         return self._with_items(batch, own, drawn)
 
-    def _edges(self, job: StageContext, path: str, items: Items) -> Edges:
+    def _edges(self, reader: StageContext, path: str, items: ItemTable) -> Edges:
         edges = Edges(path, self.schema, self._options, items)
-        job.depend_on(edges.table.files)
+        reader.depend_on(edges.table.files)
         return edges
 
     def _users(self, batch: Block) -> np.ndarray:

@@ -123,7 +123,7 @@ class SamplerTable:
         return Block(len(weights), columns), weights
 
     def place(self, row: int) -> str:
-        """Reads the table again, since only a message needs it."""
+        """The file and line of a row. Only a message needs it, so the table is read again."""
         for decoded in self._scan():
             if row < decoded.block.rows:
                 return decoded.place(row)
@@ -149,9 +149,10 @@ def _compact(block: Block) -> Block:
 
 
 def _small(values: np.ndarray | Text) -> np.ndarray | Text:
-    """Integers widen again when they join a batch."""
+    """The values in less memory. Integers that were narrowed widen again when they join a batch."""
     if isinstance(values, Text):
         return values.packed()
-    if values.dtype == np.int64 and ((narrow := values.astype(np.int32)) == values).all():
-        return narrow
-    return values
+    if values.dtype != np.int64:
+        return values
+    narrow = values.astype(np.int32)
+    return narrow if (narrow == values).all() else values

@@ -10,27 +10,29 @@ _TRIES_PER_DRAW = 64
 
 
 class WeightedRows:
+    """An alias table, which draws a row in proportion to its weight in constant time."""
+
     def __init__(self, weights: np.ndarray) -> None:
-        shares = weights.astype(np.float64)
-        shares /= shares.sum() or 1.0
+        scaled = weights.astype(np.float64)
+        scaled /= scaled.sum() or 1.0
         self.probabilities = np.zeros(len(weights) + 1, np.float32)
-        """The last, which row -1 finds, is 0."""
-        self.probabilities[:-1] = shares
+        """Each row's chance, and a last 0 for row -1, which stands for an item that is not in the table."""
+        self.probabilities[:-1] = scaled
         self._table = np.empty((len(weights), 2), np.uint32)
         # Rounding may leave a row unpaired, and one without weight must not fall back on itself.
         self._table[:, 1] = np.argmax(weights)
         self._has_weight = bool(weights.any())
-        shares *= len(weights)
-        sampling.pair_aliases(shares, self._table[:, 1])
-        shares *= sampling.THRESHOLD_SCALE
-        self._table[:, 0] = np.ceil(shares, out=shares).clip(0, sampling.THRESHOLD_SCALE - 1, out=shares)
+        scaled *= len(weights)
+        sampling.pair_aliases(scaled, self._table[:, 1])
+        scaled *= sampling.THRESHOLD_SCALE
+        self._table[:, 0] = np.ceil(scaled, out=scaled).clip(0, sampling.THRESHOLD_SCALE - 1, out=scaled)
 
     def draw(self, count: int, excluded: np.ndarray, seed: np.uint64, series: int) -> np.ndarray | None:
-        """With replacement. None if every row is excluded or has no weight."""
+        """`count` rows, drawn with replacement. None if every row is excluded or has no weight."""
         bits = np.zeros(len(self._table) // 8 + 1, np.uint8)
         rows = np.empty(count, np.int64)
         sampling.mark(excluded, bits)
-        tries = _TRIES_PER_DRAW * count * self._has_weight
+        tries = _TRIES_PER_DRAW * count if self._has_weight else 0
         found = sampling.draw_weighted(seed, 2 * series, self._table, bits, tries, rows)
         if found == count:
             return rows

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from easyinput import DataError
-from easyinput.formats.parquet.chunks import Chunk
+from easyinput.formats.parquet.chunks import ColumnChunk
 from easyinput.formats.parquet.pages import UnusualPageError
 from tests.reading.numbered import note, numbered
 from tests.support import pipeline, read
@@ -209,14 +209,14 @@ def test_numbers_read_the_same_however_their_pages_are_written(tmp_path_factory,
 
 @pytest.mark.usefixtures("small_splits")
 def test_arrow_takes_over_at_a_page_that_is_unusual(tmp_path, monkeypatch):
-    calls, take = itertools.count(), Chunk.take
+    calls, take = itertools.count(), ColumnChunk.take
 
     def take_until_unusual(chunk, rows):
         if next(calls) == 3:
             raise UnusualPageError
         return take(chunk, rows)
 
-    monkeypatch.setattr(Chunk, "take", take_until_unusual)
+    monkeypatch.setattr(ColumnChunk, "take", take_until_unusual)
     assert read(numbered(tmp_path, "parquet", (50,)))["note"] == [note(n) for n in range(50)]
     assert next(calls) == 4
 

@@ -23,6 +23,8 @@ _REGROUPED = ("add", "subtract", "multiply", "divide", "pow", "negative", "log",
 
 @dataclass(frozen=True)
 class Check:
+    """One call of `reject` in a graph: the mask of the bad values, and what a message needs."""
+
     problem: Problem
     mask: tf.Tensor
     values: tf.Tensor
@@ -61,9 +63,9 @@ def literal(text: str) -> str:
 
 
 def split_all(text: tf.Tensor, separator: str) -> Column:
-    """Every piece between separators: an empty text has one."""
-    pieces = tf.raw_ops.StringSplitV2(input=text, sep=separator)
-    return Column(pieces.values, (_splits_of_rows(pieces.indices[:, 0], text),))
+    """Every item between separators: an empty text has one."""
+    items = tf.raw_ops.StringSplitV2(input=text, sep=separator)
+    return Column(items.values, (_splits_of_rows(items.indices[:, 0], text),))
 
 
 def _splits_of_rows(rows: tf.Tensor, text: tf.Tensor) -> tf.Tensor:
@@ -209,13 +211,13 @@ class GraphBackend(Backend):
     def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
         if len(separator.encode()) == 1:
             # The older op takes a set of bytes, but drops what should go without copying the rest.
-            pieces = tf.raw_ops.StringSplit(input=text, delimiter=separator, skip_empty=not keep_empty)
-            return Column(pieces.values, (_splits_of_rows(pieces.indices[:, 0], text),))
-        pieces = tf.raw_ops.StringSplitV2(input=text, sep=separator)
-        rows = pieces.indices[:, 0]
-        lengths = tf.gather(tf.strings.length(text), rows) if keep_empty else tf.strings.length(pieces.values)
+            items = tf.raw_ops.StringSplit(input=text, delimiter=separator, skip_empty=not keep_empty)
+            return Column(items.values, (_splits_of_rows(items.indices[:, 0], text),))
+        items = tf.raw_ops.StringSplitV2(input=text, sep=separator)
+        rows = items.indices[:, 0]
+        lengths = tf.gather(tf.strings.length(text), rows) if keep_empty else tf.strings.length(items.values)
         kept = self.nonzero(lengths)
-        return Column(tf.gather(pieces.values, kept), (_splits_of_rows(tf.gather(rows, kept), text),))
+        return Column(tf.gather(items.values, kept), (_splits_of_rows(tf.gather(rows, kept), text),))
 
     def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
         # \C is any byte, so text that is not UTF-8 is cut too.

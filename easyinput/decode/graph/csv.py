@@ -24,7 +24,7 @@ _ROW = ("the line",)
 
 
 class LineSource(Source):
-    """`positions` gives each field's column among `width`."""
+    """The cells of CSV lines in a graph. `positions` gives each field's column among `width`."""
 
     def __init__(
         self,

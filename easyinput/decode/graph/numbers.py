@@ -119,7 +119,7 @@ def _integer(decimal: _Decimal) -> tuple[tf.Tensor, tf.Tensor]:
     tens = tf.strings.to_number(tf.strings.substr(padded, start, tf.ones_like(start) * 18), tf.int64)
     units = tf.strings.to_number(tf.strings.substr(padded, start + 18, tf.ones_like(start)), tf.int64)
     negative = tf.cast(decimal.negative, tf.int64)
-    (most_tens, most_units) = divmod(2**63 - 1, 10)
+    most_tens, most_units = divmod(2**63 - 1, 10)
     fits &= (tens < most_tens) | tf.equal(tens, most_tens) & (units <= most_units + negative)
     sign = (1 - 2 * negative) * tf.cast(fits, tf.int64)
     return sign * tens * 10 + sign * units, fits

@@ -16,7 +16,7 @@ from easyinput.decode.problems import Finding
 
 
 def _own_session(graph: tf.Graph) -> tf.compat.v1.Session:
-    """With threads of its own, so that it never waits for the shared pool in which its caller may run."""
+    """A session with threads of its own, so it never waits for the pool in which its caller may run."""
     config = tf.compat.v1.ConfigProto(
         device_count={"GPU": 0}, use_per_session_threads=True, inter_op_parallelism_threads=1
     )

@@ -23,7 +23,6 @@ def parse(text: tf.Tensor) -> Parsed:
     *local, sign, hours, minutes = tf.unstack(tf.reshape(numbers, [-1, 9]), axis=1)
     exists, seconds = calendar_seconds(*local)
     good = matches & tf.reshape(exists & (hours < 24) & (minutes < 60), tf.shape(text))
-    seconds = tf.reshape(seconds - sign * (hours * 60 + minutes) * 60, tf.shape(text)) * tf.cast(
-        good, tf.int64
-    )
+    in_utc = seconds - sign * (hours * 60 + minutes) * 60
+    seconds = tf.reshape(in_utc, tf.shape(text)) * tf.cast(good, tf.int64)
     return Parsed(tf.ensure_shape(seconds, text.shape), missing, ~(good | missing))

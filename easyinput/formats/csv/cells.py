@@ -25,7 +25,7 @@ class Tokenized:
 
     records: Text
     widths: np.ndarray
-    """Of each record; negative where its quotes are broken."""
+    """The number of cells in each record, or a negative code where its quotes are broken."""
     cells: Text
     """A row for each record of the right width."""
 
@@ -44,11 +44,13 @@ class Dialect:
 
     def tokenize(self, data: np.ndarray, width: int, most_records: int | None = None) -> Tokenized:
         size = len(data)
-        (breaks, quotes) = kernels.survey(data)
+        breaks, quotes = kernels.survey(data)
         count = min(breaks + 1, most_records or size + 1)
         if quotes:
-            data, content = buffers.empty(2 * size, np.uint8), data
-            data[:size] = content
+            # The tokenizer writes cells without their doubled quotes after the end of the text.
+            with_room = buffers.empty(2 * size, np.uint8)
+            with_room[:size] = data
+            data = with_room
         cells = buffers.empty((min(count, size // width + 1) + 1, width), np.int64)
         records, widths = np.empty((2, count), np.int64)
         options = self._separator, self.trim_spaces, self.keeps_separator_rows
@@ -66,7 +68,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     """How one file holds the fields."""
 
     dialect: Dialect
@@ -89,16 +91,15 @@ class Layout:
 class CsvRecords(LineRecords):
     """The records of one split of a CSV file."""
 
-    def __init__(self, lines: Lines, layout: Layout, longest: int) -> None:
+    def __init__(self, lines: Lines, layout: CsvLayout, longest: int) -> None:
         tokenized = layout.dialect.tokenize(lines.data, layout.width)
-        misfits = (
-            np.flatnonzero(tokenized.widths != layout.width).tolist()
-            if len(tokenized.cells) < len(tokenized.records)
-            else []
-        )
+        misfits = []
+        if len(tokenized.cells) < len(tokenized.records):
+            misfits = np.flatnonzero(tokenized.widths != layout.width).tolist()
         faults = [_fault(record, tokenized.widths[record], layout.width) for record in misfits]
         cells = tokenized.cells
-        if layout.ends_in_separator and (filled := cells[:, -1].lengths > 0).any():
+        if layout.ends_in_separator and cells[:, -1].lengths.any():
+            filled = cells[:, -1].lengths > 0
             overfull = np.flatnonzero(tokenized.widths == layout.width)[filled].tolist()
             faults += [_fault(record, layout.width, layout.width - 1) for record in overfull]
             cells = cells[~filled]
@@ -112,10 +113,9 @@ class CsvRecords(LineRecords):
         if record > 0 or not self._lines.is_first or self._layout.has_header:
             return ""
         cells = self.content(0).split(self._layout.dialect.separator.encode())
-        has_numbers = any(cell.lstrip(b'" +-.')[:1].isdigit() for cell in cells)
-        return (
-            "" if has_numbers else "If this line is a header, set with_header: true. If a title, delete it."
-        )
+        if any(cell.lstrip(b'" +-.')[:1].isdigit() for cell in cells):
+            return ""
+        return "If this line is a header, set with_header: true. If a title, delete it."
 
     def graph_feed(self, names: Sequence[str]) -> GraphFeed:
         layout = self._layout

@@ -15,7 +15,7 @@ from easyinput.columns import byte_array
 from easyinput.decode.problems import shown
 from easyinput.errors import DataError, suggestion
 from easyinput.formats.column_names import matching_columns
-from easyinput.formats.csv.cells import Dialect, Layout
+from easyinput.formats.csv.cells import Dialect, CsvLayout
 from easyinput.formats.text.lines import mark_length
 from easyinput.formats.text.splitter import TextSplitter
 from easyinput.kernels import csv as kernels
@@ -45,7 +45,7 @@ class _Row:
 
     @property
     def is_data(self) -> bool:
-        """A title fills one or two cells, even where a spreadsheet pads it with separators."""
+        """Whether most cells are filled. A title fills few, even if a spreadsheet pads its line."""
         return sum(map(bool, self.cells)) > max(len(self.cells) // 2, 1)
 
 
@@ -65,7 +65,7 @@ class CsvSplitter(TextSplitter):
         ]
         self._warned: set[str] = set()
 
-    def find_layout(self, path: str, head: bytes) -> Layout:
+    def find_layout(self, path: str, head: bytes) -> CsvLayout:
         start = mark_length(head)
         data = byte_array(head[start:])
         if len(data) > 7 and not (data[:8:2].any() and data[1:8:2].any()):
@@ -85,12 +85,13 @@ class CsvSplitter(TextSplitter):
         has_breaks = self.data.multiline or (quotes > 0 and len(layout.dialect.boundaries(body)) <= breaks)
         return replace(layout, body=start + layout.body, has_quoted_breaks=has_breaks)
 
-    def _choose(self, path: str, data: np.ndarray) -> Layout:
+    def _choose(self, path: str, data: np.ndarray) -> CsvLayout:
         given = self._dialect(self.data.separator)
         if layout := self._fitting(path, data, given):
             return layout
         others = [self._dialect(separator) for separator in USUAL_SEPARATORS if separator != given.separator]
-        fitting = [layout for dialect in others if (layout := self._fitting(path, data, dialect))]
+        layouts = [self._fitting(path, data, dialect) for dialect in others]
+        fitting = [layout for layout in layouts if layout]
         spelt = [json.dumps(layout.dialect.separator).replace("\\u0001", "\\001") for layout in fitting]
         if len(fitting) == 1 and not self.data.HasField("separator"):
             self._tell(
@@ -112,15 +113,16 @@ class CsvSplitter(TextSplitter):
     def _dialect(self, separator: str) -> Dialect:
         return Dialect(separator, self.data.trim_spaces, self._predicting)
 
-    def _fitting(self, path: str, data: np.ndarray, dialect: Dialect) -> Layout | None:
-        if (layout := self._by_header(path, data, dialect)) or self.data.with_header:
+    def _fitting(self, path: str, data: np.ndarray, dialect: Dialect) -> CsvLayout | None:
+        layout = self._by_header(path, data, dialect)
+        if layout or self.data.with_header:
             return layout
         widths = Counter(dialect.tokenize(data, 2, _SAMPLED_ROWS).widths.tolist())
         order = max(self._column_orders, key=lambda names: widths[len(names)])
         fits = 2 * widths[len(order)] > widths.total() or (widths[len(order)] > 0 and len(order) > 1)
         return _by_position(dialect, order) if fits else self._with_closing_separator(data, dialect)
 
-    def _with_closing_separator(self, data: np.ndarray, dialect: Dialect) -> Layout | None:
+    def _with_closing_separator(self, data: np.ndarray, dialect: Dialect) -> CsvLayout | None:
         """Some exporters put the separator after every cell, the last one too."""
         order = self._column_orders[0]
         table = dialect.tokenize(data, len(order) + 1, _SAMPLED_ROWS)
@@ -128,7 +130,7 @@ class CsvSplitter(TextSplitter):
             return None
         return replace(_by_position(dialect, order), width=len(order) + 1, ends_in_separator=True)
 
-    def _by_header(self, path: str, data: np.ndarray, dialect: Dialect) -> Layout | None:
+    def _by_header(self, path: str, data: np.ndarray, dialect: Dialect) -> CsvLayout | None:
         is_declared = self.data.with_header
         passed = 0
         # An undeclared header must name every field, or a row of data might pass for one.
@@ -136,7 +138,8 @@ class CsvSplitter(TextSplitter):
         for row in first_rows(data, dialect):
             columns = matching_columns(row.names, needed)
             if all(columns.values()) and (is_declared or len(needed) > 1):
-                if twice := next((name for name in self._wanted if len(columns[name]) > 1), None):
+                twice = next((name for name in self._wanted if len(columns[name]) > 1), None)
+                if twice:
                     raise DataError(
                         f'{path}: the header has the column "{twice}" more than once. Rename one.'
                     )
@@ -151,7 +154,7 @@ class CsvSplitter(TextSplitter):
                         "titles", f"{path}: {passed} full row(s) above the header are passed over as titles."
                     )
                 positions = {name: columns[name][0] for name in self._wanted}
-                return Layout(dialect, positions, len(row.cells), row.end, True, False)
+                return CsvLayout(dialect, positions, len(row.cells), row.end, True, False)
             passed += row.is_data
             if passed and not is_declared:
                 break
@@ -180,7 +183,7 @@ class CsvSplitter(TextSplitter):
         if head.count(b"\0") > 3:
             raise DataError(f"{path}: this is not UTF-8 text. Set encoding, or input_type if it is TFRecord.")
 
-    def _check_first_rows(self, path: str, body: np.ndarray, layout: Layout) -> None:
+    def _check_first_rows(self, path: str, body: np.ndarray, layout: CsvLayout) -> None:
         try:
             codecs.utf_8_decode(body[:_SAMPLED_BYTES].data)
         except UnicodeDecodeError:
@@ -215,8 +218,8 @@ class CsvSplitter(TextSplitter):
             _log.log(level, "%s", message)
 
 
-def _by_position(dialect: Dialect, order: Sequence[str]) -> Layout:
-    return Layout(dialect, {name: at for at, name in enumerate(order)}, len(order), 0, False, False)
+def _by_position(dialect: Dialect, order: Sequence[str]) -> CsvLayout:
+    return CsvLayout(dialect, {name: at for at, name in enumerate(order)}, len(order), 0, False, False)
 
 
 def first_rows(data: np.ndarray, dialect: Dialect) -> Iterator[_Row]:

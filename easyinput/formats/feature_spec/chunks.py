@@ -48,7 +48,8 @@ class JoinedChunks:
 
     def __init__(self, chunks: Sequence[ChunkSplits]) -> None:
         self._chunks = chunks
-        shortest, longest = (extreme(chunks, key=lambda chunk: chunk.starts[-1]) for extreme in (min, max))
+        shortest = min(chunks, key=lambda chunk: chunk.starts[-1])
+        longest = max(chunks, key=lambda chunk: chunk.starts[-1])
         self.rows = int(shortest.starts[-1])
         if longest.starts[-1] > self.rows:
             records, index = longest.at(self.rows)
@@ -60,16 +61,17 @@ class JoinedChunks:
 
     def runs(self, start: int, stop: int) -> list[Run]:
         """Cut wherever any chunk starts a split, so that each lies within one split of every chunk."""
+        if start >= stop:
+            return []
         cuts = [start, *self._cuts[(start < self._cuts) & (self._cuts < stop)].tolist(), stop]
-        return [
-            [functools.partial(_JoinedRecords, self._chunks, *ends)]
-            for ends in pairwise(cuts)
-            if start < stop
-        ]
+        return [[functools.partial(_JoinedRecords, self._chunks, *ends)] for ends in pairwise(cuts)]
 
 
 class _JoinedRecords(Records):
-    """A row that is malformed in one chunk is left out of all, so that the later rows stay matched."""
+    """The same rows of every chunk, as one split.
+
+    A row that is malformed in one chunk is left out of all, so that the later rows stay matched.
+    """
 
     def __init__(self, chunks: Sequence[ChunkSplits], start: int, stop: int) -> None:
         self._parts = [chunk.at(start) for chunk in chunks]

@@ -37,7 +37,7 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class CodedNumbers:
-    """Positions in a table whose last entry is 0, and stands for null."""
+    """Numbers as positions in a table, whose last entry is 0 and stands for null."""
 
     table: np.ndarray
     codes: np.ndarray
@@ -61,8 +61,8 @@ def side_by_side(columns: Sequence[CodedNumbers]) -> Raw:
 
 def open_chunk(
     file: DataFile, kind: pa.DataType, column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData
-) -> Chunk | None:
-    """None for a column that is left to Arrow."""
+) -> ColumnChunk | None:
+    """A reader of the chunk's pages, or None for a column that is left to Arrow."""
     if (
         column.max_repetition_level
         or chunk.compression not in pages.CODECS
@@ -76,7 +76,7 @@ def open_chunk(
     return _NumberChunk(file, column, chunk, np.dtype(dtype)) if dtype else None
 
 
-class Chunk(ABC):
+class ColumnChunk(ABC):
     """One column of one row group, read in order."""
 
     def __init__(self, file: DataFile, column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData) -> None:
@@ -93,7 +93,12 @@ class Chunk(ABC):
         try:
             while rows:
                 page = self._rest if len(self._rest) else self._next_values()
-                part, self._rest = (page, ()) if len(page) <= rows else (page[:rows], page[rows:])
+                if len(page) <= rows:
+                    part = page
+                    self._rest = ()
+                else:
+                    part = page[:rows]
+                    self._rest = page[rows:]
                 parts.append(part)
                 rows -= len(part)
         except (LookupError, TypeError, ValueError, OSError) as error:
@@ -141,7 +146,7 @@ class Chunk(ABC):
         room = np.empty(longest + kernels.SPARE, np.uint8), np.empty(longest + kernels.SPARE, np.uint32)
         for page in coded:
             out = codes[done : done + page.size]
-            done = done + page.size
+            done += page.size
             require(page.encoding in (pages.PLAIN_DICTIONARY, pages.RLE_DICTIONARY))
             require(
                 kernels.decode_codes(page.levels, self._is_optional, page.content, self._entries, *room, out)
@@ -159,7 +164,9 @@ class Chunk(ABC):
     def _joined(self, parts: Sequence[Any]) -> Any: ...
 
 
-class _TextChunk(Chunk):
+class _TextChunk(ColumnChunk):
+    """A column chunk of strings or bytes."""
+
     def _table(self, content: np.ndarray, count: int) -> Dictionary:
         require(0 <= 4 * count <= len(content))
         spans = np.empty(count + 1, np.int64)
@@ -176,7 +183,9 @@ class _TextChunk(Chunk):
         return concat_values(parts)
 
 
-class _NumberChunk(Chunk):
+class _NumberChunk(ColumnChunk):
+    """A column chunk of 32-bit or 64-bit numbers."""
+
     def __init__(
         self, file: DataFile, column: pq.ColumnSchema, chunk: pq.ColumnChunkMetaData, dtype: np.dtype
     ) -> None:

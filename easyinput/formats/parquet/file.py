@@ -30,7 +30,7 @@ from easyinput.storage.ranges import ObjectStream
 _VALUES_PER_SPLIT = SPLIT_BYTES // 4
 _READ_BUFFER_BYTES = 1 << 20
 
-_Batch = dict[str, Any]
+_Arrays = dict[str, Any]
 """Each column as an Arrow array, a Text or CodedNumbers."""
 
 
@@ -105,12 +105,13 @@ class ParquetFile:
         batches = InTurn(self._batches(group, step))
         for at in range(0, stop, step):
             ticket = batches.ticket()
-            if (first := max(start, at)) < at + step:
+            first = max(start, at)
+            if first < at + step:
                 yield functools.partial(
                     self._records, ticket, first - at, min(stop, at + step) - first, first_row + first
                 )
 
-    def _batches(self, group: int, step: int) -> Iterator[_Batch]:
+    def _batches(self, group: int, step: int) -> Iterator[_Arrays]:
         info = self._metadata.row_group(group)
         names = list(dict.fromkeys(self._columns.values()))
         done = 0
@@ -118,7 +119,9 @@ class ParquetFile:
         for leaf, name in self._leaves.items():
             column = self._metadata.schema.column(leaf)
             is_whole = name in names and name == column.name
-            if is_whole and (chunk := open_chunk(self._file, self._types[name], column, info.column(leaf))):
+            if not is_whole:
+                continue
+            if chunk := open_chunk(self._file, self._types[name], column, info.column(leaf)):
                 chunks[name] = chunk
         read_together(self._file, [chunk.pages for chunk in chunks.values()])
         others = self._by_arrow(group, step, [name for name in names if name not in chunks])
@@ -130,7 +133,7 @@ class ParquetFile:
         except UnusualPageError:
             yield from islice(self._by_arrow(group, step, names), done, None)
 
-    def _by_arrow(self, group: int, step: int, names: list[str]) -> Iterator[_Batch]:
+    def _by_arrow(self, group: int, step: int, names: list[str]) -> Iterator[_Arrays]:
         if not names:
             return
         rest = None
@@ -145,7 +148,7 @@ class ParquetFile:
         if rest is not None and rest.num_rows:
             yield _arrays(rest)
 
-    def _records(self, ticket: Ticket[_Batch], skip: int, rows: int, records_before: int) -> Records:
+    def _records(self, ticket: Ticket[_Arrays], skip: int, rows: int, records_before: int) -> Records:
         batch = ticket.redeem() or {}
         arrays = {}
         for field in self._fields:
@@ -154,17 +157,18 @@ class ParquetFile:
                 raise DataError(
                     f"{self._file.path}: has fewer rows than its footer says. Write the file again."
                 )
-        return _Rows(_Columns(arrays, self._fields), rows, self._file.path, records_before, arrays)
+        source = _ParquetSource(arrays, self._fields)
+        return _ParquetRecords(source, rows, self._file.path, records_before, arrays)
 
 
-def _arrays(table: pa.Table) -> _Batch:
+def _arrays(table: pa.Table) -> _Arrays:
     columns = zip(table.column_names, table.columns, strict=True)
     return {name: each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for name, each in columns}
 
 
 def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[str, str]:
-    # Arrow builds these lists anew each time.
     columns = {}
+    # Arrow builds these lists anew each time.
     names = schema.names
     types = schema.types
     for name, found in matching_columns(names, fields).items():
@@ -174,7 +178,8 @@ def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[s
             )
         if len(found) > 1:
             raise DataError(f'{path}: there is more than one column "{name}". Rename one.')
-        if not is_readable(kind := types[found[0]]):
+        kind = types[found[0]]
+        if not is_readable(kind):
             raise DataError(
                 f'{path}: the column "{name}" is nested as {kind}, which no feature can take.'
                 " Write it as plain values, a list, or a list of lists."
@@ -183,8 +188,10 @@ def _find_columns(path: str, schema: pa.Schema, fields: Sequence[str]) -> dict[s
     return columns
 
 
-class _Columns(Source):
-    def __init__(self, arrays: _Batch, fields: Sequence[Field]) -> None:
+class _ParquetSource(Source):
+    """The columns of one split by field, each converted when it is asked for."""
+
+    def __init__(self, arrays: _Arrays, fields: Sequence[Field]) -> None:
         self._arrays = arrays
         self._floats = {field.name for field in fields if field.dtype.startswith("float")}
 
@@ -208,8 +215,10 @@ class _Columns(Source):
         return side_by_side(arrays) if is_alike else None
 
 
-class _Rows(Records):
-    def __init__(self, source: Source, rows: int, path: str, before: int, arrays: _Batch) -> None:
+class _ParquetRecords(Records):
+    """The rows of one split of a Parquet file."""
+
+    def __init__(self, source: Source, rows: int, path: str, before: int, arrays: _Arrays) -> None:
         super().__init__(source, rows)
         self._path = path
         self._before = before

@@ -41,7 +41,7 @@ _V2_IS_COMPRESSED = 7
 
 
 class UnusualPageError(Exception):
-    pass
+    """A page that our own reader does not take. Arrow then reads or refuses the column."""
 
 
 def require(condition: object) -> None:
@@ -50,6 +50,8 @@ def require(condition: object) -> None:
 
 
 class Page(NamedTuple):
+    """One decompressed page of a column chunk."""
+
     is_dictionary: bool
     size: int
     """In values, nulls included."""
@@ -71,7 +73,7 @@ def read_together(file: DataFile, chunks: Sequence[Pages]) -> None:
 
 
 class Pages:
-    """Of a column that is no list, in order."""
+    """The pages of one column chunk, in order. The column must not be a list."""
 
     def __init__(self, file: DataFile, chunk: pq.ColumnChunkMetaData, is_optional: bool) -> None:
         self._file = file

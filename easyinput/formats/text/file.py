@@ -38,7 +38,7 @@ _MARKS = {
 
 @dataclass(frozen=True)
 class Lines:
-    """Whole records, as UTF-8."""
+    """The UTF-8 text of one split: whole records, and where in their file they lie."""
 
     data: np.ndarray
     path: str
@@ -97,7 +97,7 @@ class TextFile:
         )
 
     def between(self, start: int, stop: int, body: int, held: HeldRange) -> Lines:
-        """From one record start to another."""
+        """The records between two offsets, at each of which a record starts."""
         lines_before = functools.partial(self._lines_before, start)
         return Lines(held.read(start, stop), self.file.path, lines_before, start == body, offset=start)
 
@@ -106,7 +106,8 @@ class TextFile:
         start = self.line_start(start, body, stop, held)
         if start >= stop:
             return self.between(start, start, body, held)
-        start, stop = (self.cut(offset, body, boundaries, held) for offset in (start, stop))
+        start = self.cut(start, body, boundaries, held)
+        stop = self.cut(stop, body, boundaries, held)
         if start > stop:
             raise DataError(f"{self.file.path}:{self._lines_before(stop)}: {QUOTED_BREAK}")
         following = functools.partial(self.file.read, stop, stop + SPLIT_BYTES)
@@ -151,11 +152,10 @@ class TextFile:
 
     def _contents(self, step: int) -> Generator[bytes, None, None]:
         contents = streams.read_stream(self.file, self.compression, step)
-        yield from (
-            contents
-            if self._encoding == "utf-8"
-            else streams.to_utf8(contents, self._encoding, self.file.path)
-        )
+        if self._encoding == "utf-8":
+            yield from contents
+        else:
+            yield from streams.to_utf8(contents, self._encoding, self.file.path)
 
     def _whole_records(
         self, body: int, boundaries: Boundaries
@@ -192,11 +192,9 @@ class TextFile:
         if not kernels.survey(held.read(start, line))[1]:
             return line
         starts = start + certain_starts(held.read(start, line + self._near), boundaries, start == body)
-        return (
-            int(starts[starts.searchsorted(line)])
-            if len(starts) and starts[0] <= line <= starts[-1]
-            else line
-        )
+        if len(starts) and starts[0] <= line <= starts[-1]:
+            return int(starts[starts.searchsorted(line)])
+        return line
 
     def _lines_before(self, offset: int) -> int:
         with self._lock:

@@ -42,15 +42,17 @@ class LineRecords(Records):
         self._counted: tuple[int, int] | None = None
         if faults:
             self.record_of_row = np.delete(np.arange(len(records)), [fault.record for fault in faults])
-        if len(lines.data) > longest and (lengths := records.lengths).max(initial=0) > longest:
-            raise streams.too_long(self.place(int(np.argmax(lengths > longest))), longest)
+        if len(lines.data) > longest and records.lengths.max(initial=0) > longest:
+            raise streams.too_long(self.place(int(np.argmax(records.lengths > longest))), longest)
 
     def place(self, record: int) -> str:
         start = int(self._records[record : record + 1].starts[0])
         # Callers mostly go forward, so counting resumes from the last place.
-        offset, line = (
-            self._counted if self._counted and self._counted[0] <= start else (0, self._lines.lines_before())
-        )
+        if self._counted and self._counted[0] <= start:
+            offset, line = self._counted
+        else:
+            offset = 0
+            line = self._lines.lines_before()
         self._counted = start, line + kernels.count_lines(self._lines.data[offset:start], False)
         return f"{self._lines.path}:{self._counted[1] + 1}"
 

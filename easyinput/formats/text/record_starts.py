@@ -22,8 +22,8 @@ _OPEN_CELL = byte_array(b'"\n')
 def certain_starts(data: np.ndarray, boundaries: Boundaries, begins_record: bool = False) -> np.ndarray:
     """The record starts in bytes from anywhere in a file, from the first that is beyond doubt.
 
-    A line begins either a record or inside a quoted cell. Once the two readings meet they stay together, and
-    one of them is right. A wrong one seldom outlives the next quoted cell.
+    The first line starts either a record or inside a quoted cell, so the bytes are tokenized both ways. From
+    the first record start that the two ways have in common they agree, mostly after the next quoted cell.
     """
     if begins_record:
         return boundaries(data)
@@ -35,7 +35,7 @@ def certain_starts(data: np.ndarray, boundaries: Boundaries, begins_record: bool
 
 @dataclass(frozen=True)
 class _Look:
-    """What a page shows by itself."""
+    """What the bytes of one page tell about record starts, without the pages before it."""
 
     edge: int | None = None
     plain_lines: tuple[int, int] | None = None
@@ -43,7 +43,7 @@ class _Look:
 
 
 class RecordStarts:
-    """Some record starts, close enough together for even shards.
+    """The offsets at which a file with quoted line breaks may be cut, close enough together for even shards.
 
     The file is taken in pages. A page's edge is the last record start that a reader sees who stops at the
     page's end. The starts on offer are the first in each `spacing` bytes from the edge before. They decide
@@ -71,7 +71,8 @@ class RecordStarts:
         self._too_long = too_long
         self._spacing = min(file.size // 4096 + 1, page_bytes // 8)
         self._edges = {body // page_bytes - 1: body, -(-file.size // page_bytes): file.size}
-        self._looks, self._first_from = functools.cache(self._look_at), functools.cache(self._find)
+        self._looks = functools.cache(self._look_at)
+        self._first_from = functools.cache(self._find)
         self._locks: dict[int, threading.Lock] = {}
 
     def first_from(self, offset: int) -> int:
@@ -137,9 +138,8 @@ class RecordStarts:
         text = data.tobytes()
         first = kernels.line_end(data, 0) + 1
         last = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-        is_plain = start + first <= top and text.count(b'"', first, last) == 2 * text.count(
-            b'""', first, last
-        )
+        are_quotes_doubled = text.count(b'"', first, last) == 2 * text.count(b'""', first, last)
+        is_plain = start + first <= top and are_quotes_doubled
         return _Look(plain_lines=(start + first, start + last) if is_plain else None)
 
     def _is_plain(self, page: int) -> bool:

@@ -42,7 +42,7 @@ class TextSplitter(FileSplitter):
 
     @abstractmethod
     def find_layout(self, path: str, head: bytes) -> TextLayout:
-        """From a file's first lines."""
+        """How a file holds the fields, judged by `head`, its first lines."""
 
     def open(self, file: DataFile) -> OpenFile:
         return _OpenText(file, self)
@@ -69,7 +69,7 @@ class _OpenText:
         return [self._stream(file_range)]
 
     def _layout(self, held: HeldRange | None = None) -> TextLayout:
-        """Found on first use, so that planning thousands of files reads next to nothing."""
+        """The layout is found on first use, so that planning thousands of files reads next to nothing."""
         with self._lock:
             if self._found is None:
                 self._found = found = self._find_layout(self._text.file.path, self._text.head(held))

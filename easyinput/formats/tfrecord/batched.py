@@ -17,7 +17,7 @@ _MISSHAPEN = 0.5
 
 
 class BatchedSplitter(ExampleSplitter):
-    """Each record tells its own number of rows, so `n_data_batch_tfrecord` is not needed."""
+    """Reads records with a step for each row. Counting the steps makes `n_data_batch_tfrecord` needless."""
 
     def __init__(self, data: DatasetConfig, fields: Sequence[str]) -> None:
         super().__init__(data, fields)
@@ -28,7 +28,7 @@ class BatchedSplitter(ExampleSplitter):
 
 
 class _StepRows(ManyRows):
-    """A field of the context holds for every row of its record."""
+    """The rows of batched records. A field of a record's context holds for all its rows."""
 
     def _count_rows(self, name: str) -> np.ndarray:
         lists = self._lists[name]

@@ -113,13 +113,15 @@ class ExampleSource(Source):
             return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
         if not (kinds == STEPS).any():
             return Raw(self._lists(cells, kinds), joined=True)
-        if (flat := np.flatnonzero((kinds != STEPS) & (kinds != ABSENT))).size:
+        flat = np.flatnonzero((kinds != STEPS) & (kinds != ABSENT))
+        if flat.size:
             raise DataError(
                 f'{self._place(flat[0])}: "{name}" is a feature list in other records. Write it one way.'
             )
         splits = np.empty(len(cells) + 1, np.int64)
         nothing = (cells[:0], kinds[:0])
-        if (broken := kernels.expand_steps(self._data, cells, kinds, *nothing, splits)) >= 0:
+        broken = kernels.expand_steps(self._data, cells, kinds, *nothing, splits)
+        if broken >= 0:
             raise DataError(
                 f'{self._place(broken)}: the feature list "{name}" is corrupt. Write the file again.'
             )

@@ -100,7 +100,8 @@ class RecordFile:
         return kernels.CUT_SHORT if len(data) < end - size + HEADER_BYTES else kernels.BAD_HEADER
 
     def _stream(self, file_range: FileRange) -> Iterator[Callable[[], Payloads]]:
-        count = base = 0
+        count = 0
+        base = 0
 
         def boundaries(data: np.ndarray) -> np.ndarray:
             texts, end, ending = _walk(data, 0, len(data))
@@ -119,8 +120,8 @@ class RecordFile:
                 texts, _, ending = _walk(data, offsets[first], offsets[last])
                 payloads = Payloads(texts, self._file.path, functools.partial(int, count + first), base)
                 yield functools.partial(self._verified, payloads, ending)
-            count = count + len(offsets) - 1
-            base = base + len(data)
+            count += len(offsets) - 1
+            base += len(data)
 
     def _length_at(self, data: np.ndarray, at: int, payloads: Payloads) -> int:
         length = int.from_bytes(data[at : at + 8].tobytes(), "little")

@@ -19,7 +19,7 @@ _CAUSE = "uneven record"
 
 
 class ManyRows(Records):
-    """The rest of the pipeline counts, skips and names rows, so here each row passes for a record.
+    """Records that hold many rows each. Every row counts as a record, so that it can be skipped and named.
 
     A subclass says how many rows each field has in each record, and how to get at them.
     """
