@@ -134,6 +134,21 @@ def test_a_path_may_be_a_nested_folder_and_a_file_named_twice_is_read_once(tmp_p
     assert read(pipe)["city"] == ["day=1/a", "day=2/b"]
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        "1,price,secret\n0,Oslo,2\n",
+        "1,Oslo,2\n0,price,secret\n",
+        "1,Oslo,2\ny,price,secret\n",
+        "label,town,cost\n1,price,city secret\n",
+    ],
+)
+def test_a_row_of_data_that_holds_a_fields_name_is_not_shown_as_a_header(tmp_path, data):
+    with pytest.raises(DataError, match="turn with_header off") as caught:
+        table(tmp_path, data, "with_header: true")
+    assert "secret" not in str(caught.value)
+
+
 def test_a_misspelt_path_names_the_nearest_file(tmp_path):
     write_file(tmp_path / "clicks.csv", "1,a,1\n")
     with pytest.raises(DataError, match=r"clics.csv: no file matches. Did you mean .*clicks.csv"):

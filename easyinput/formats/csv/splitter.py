@@ -15,7 +15,7 @@ from easyinput.columns import byte_array
 from easyinput.decode.problems import shown
 from easyinput.errors import DataError, suggestion
 from easyinput.formats.column_names import matching_columns
-from easyinput.formats.csv.cells import Dialect, CsvLayout
+from easyinput.formats.csv.cells import CsvLayout, Dialect
 from easyinput.formats.text.lines import mark_length
 from easyinput.formats.text.splitter import TextSplitter
 from easyinput.kernels import csv as kernels
@@ -164,16 +164,21 @@ class CsvSplitter(TextSplitter):
         def merit(row: _Row) -> tuple[int, int]:
             return sum(map(bool, matching_columns(row.names, self._wanted).values())), len(row.cells)
 
-        row = max((row for dialect in dialects for row in first_rows(data, dialect)), key=merit)
+        rows = [row for dialect in dialects for row in first_rows(data, dialect)]
+        row = max(rows, key=merit)
         columns = matching_columns(row.names, self._wanted)
         name = next(name for name, found in columns.items() if not found)
         unused = {shown(cell) for at, cell in enumerate(row.cells) if [at] not in columns.values()}
-        if not any(columns.values()):
-            fix = "If the file has no header, turn with_header off."
-        elif unused:
+        # A cell of data may equal a field's name. So that no data gets into a message, a row's cells are
+        # shown only if it is the first full row and names most of the fields.
+        names_most_fields = 2 * sum(map(bool, columns.values())) > len(columns)
+        follows_data = any(other.is_data and other.end < row.end for other in rows)
+        if not unused:
+            fix = "Add it to the file, or remove what reads it from the config."
+        elif names_most_fields and not follows_data:
             fix = suggestion(name, unused)
         else:
-            fix = "Add it to the file, or remove what reads it from the config."
+            fix = "Check the names in input_fields. If the file has no header, turn with_header off."
         return DataError(f'{path}: the header has no column "{name}". {fix}')
 
     def _refuse_other_formats(self, path: str, head: bytes) -> None:
