@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from easyinput.columns import Array
-from easyinput.config.expression import Call, Name, Node
+from easyinput.config.expression import Call, Name, Node, Number
 from easyinput.decode.backend import FLOAT_LIMITS, Backend
 
 _LOGIC: dict[str, Callable[..., Array]] = {"and": operator.and_, "or": operator.or_, "not": operator.invert}
@@ -31,6 +33,7 @@ _NEVER_INTEGER = (*_TRANSCENDENTAL, "/", "div_no_nan", "sqrt", "floor", "ceil")
 _DISCONTINUOUS = (*_COMPARISONS, "floor", "ceil", "%")
 # Multiplying by this and subtracting again rounds off a float64's last 8 bits (Veltkamp's splitting).
 _SPLITTER = 2.0**8 + 1
+_LARGEST_MULTIPLIED_EXPONENT = 64
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,17 @@ class ExpressionValue:
 
 
 def value_of(ops: Backend, numbers: Array) -> ExpressionValue:
+    dtype = ops.dtype(numbers)
     real = ops.cast(numbers, "float64")
-    if ops.dtype(numbers) in FLOAT_LIMITS:
-        return ExpressionValue(real)
+    if dtype in FLOAT_LIMITS:
+        return ExpressionValue(_without_subnormals(ops, real, dtype))
     return ExpressionValue(real, ops.cast(numbers, "int64"))
+
+
+def _without_subnormals(ops: Backend, real: Array, dtype: str = "float64") -> Array:
+    """A server's threads take the subnormal numbers of `dtype` for 0, so training must too."""
+    least_normal = ops.constant([np.finfo(dtype).tiny], "float64")
+    return ops.zeroed(real, abs(real) < least_normal)
 
 
 def evaluate(ops: Backend, root: Node, fields: Mapping[str, ExpressionValue]) -> Array:
@@ -65,6 +75,8 @@ def evaluate(ops: Backend, root: Node, fields: Mapping[str, ExpressionValue]) ->
             done[id(node)] = _constant(ops, node.value, rows)
         elif waiting := [arg for arg in node.args if id(arg) not in done]:
             pending += [node, *waiting]
+        elif exponent := _fixed_exponent(node):
+            done[id(node)] = _multiplied_out(ops, done[id(node.args[0])], exponent)
         else:
             done[id(node)] = _apply(ops, node.op, [done[id(arg)] for arg in node.args])
     result = done[id(root)]
@@ -86,10 +98,35 @@ def _as_condition(ops: Backend, value: ExpressionValue) -> Array:
 
 
 def _rounded(ops: Backend, real: Array) -> Array:
-    """To 45 bits, so that log(1000) / log(10) is 3 on both backends, and not a hair less on one."""
+    """Rounds to 45 bits, so that log(1000) / log(10) is 3 on both backends, and not a hair less on one.
+
+    Integers that a float64 holds exactly, such as ids and timestamps, keep all their bits.
+    """
     scaled = ops.math("multiply", real, ops.constant([_SPLITTER], "float64"))
     rounded = ops.math("subtract", scaled, ops.math("subtract", scaled, real))
-    return ops.where(ops.math("is_finite", rounded), rounded, real)
+    is_integer = ops.equal(ops.floor(real), real) & (abs(real) <= 2.0**53)
+    return ops.where(ops.math("is_finite", rounded) & ~is_integer, rounded, real)
+
+
+def _fixed_exponent(node: Call) -> int | None:
+    """The exponent of a power such as `x ** 2` or `10 ** 6`, where it is written as a small integer."""
+    if node.op != "**":
+        return None
+    exponent = node.args[1]
+    if not isinstance(exponent, Number) or not isinstance(exponent.value, int):
+        return None
+    return exponent.value if 1 <= exponent.value <= _LARGEST_MULTIPLIED_EXPONENT else None
+
+
+def _multiplied_out(ops: Backend, base: ExpressionValue, exponent: int) -> ExpressionValue:
+    """A power by squaring. Products have the same bits on both backends, which `pow` does not."""
+    factor = _as_number(ops, base).real
+    power = factor
+    for bit in f"{exponent:b}"[1:]:
+        power = ops.math("multiply", power, power)
+        if bit == "1":
+            power = ops.math("multiply", power, factor)
+    return ExpressionValue(_without_subnormals(ops, power), is_approximate=base.is_approximate)
 
 
 def _apply(ops: Backend, op: str, args: Sequence[ExpressionValue]) -> ExpressionValue:
@@ -106,6 +143,8 @@ def _apply(ops: Backend, op: str, args: Sequence[ExpressionValue]) -> Expression
     if is_approximate and op in _DISCONTINUOUS:
         return ExpressionValue(function(*(_rounded(ops, real) for real in reals)))
     real = function(*reals)
+    if op in ("exp", "**"):
+        real = _without_subnormals(ops, real)
     if op in _NEVER_INTEGER or any(arg.whole is None for arg in args):
         return ExpressionValue(real, is_approximate=is_approximate)
     whole = function(*(arg.whole for arg in args))

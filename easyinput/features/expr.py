@@ -74,7 +74,7 @@ class ExprFeature(Feature):
 
 
 def _value(ops: Backend, columns: Columns, name: str) -> ExpressionValue:
-    values = columns[name].values
+    value = value_of(ops, columns[name].values)
     if (name, "whole") in columns:
-        return ExpressionValue(values, columns[name, "whole"].values, columns[name, "exact"].values)
-    return value_of(ops, values)
+        return ExpressionValue(value.real, columns[name, "whole"].values, columns[name, "exact"].values)
+    return value
