@@ -51,9 +51,12 @@ def serving_plan(schema: Schema, encoded: bool) -> BatchPlan:
 
 
 def _stages(schema: Schema, mode: str, encoded: bool) -> list[Stage]:
-    """The sampler, then the plugins in the order in which they were imported, and then the layouts."""
+    """The plugins in the order in which they were imported, then the sampler, and then the layouts.
+
+    Plugins go first because shared negatives lengthen only some columns, so that a batch is no longer rows.
+    """
     plugins = [kind for kind in Stage.registered_classes() if kind not in (*_SAMPLERS, *_LAYOUTS)]
-    kinds = [*_SAMPLERS, *plugins, *_LAYOUTS]
+    kinds = [*plugins, *_SAMPLERS, *_LAYOUTS]
     return [kind(schema, mode, encoded) for kind in kinds if kind.applies(schema, mode)]
 
 

@@ -5,9 +5,10 @@ import pytest
 
 from easyinput import ConfigError, Pipeline
 from easyinput.cli import main
+from easyinput.columns import Block
 from easyinput.reading.stage import Stage
 from tests.layouts.test_dense_packing import ORDERS, blocks_of, packing, unpacked
-from tests.support import pipeline
+from tests.support import pipeline, read, write_file
 
 pytestmark = pytest.mark.one_release
 
@@ -66,6 +67,35 @@ def test_candidate_lists_refuse_the_plugin_by_name(tmp_path):
     )
     with pytest.raises(ConfigError, match="OnlyPositives"):
         list(pipe.batches("eval"))
+
+
+@pytest.mark.usefixtures("only_positives")
+def test_a_plugin_chooses_among_the_files_rows_before_negatives_are_drawn(tmp_path):
+    options = "pointwise_sampler { item_id_field: 'user' num_sample: 2 num_items: 60 }"
+    pipe = pipeline(tmp_path, FIELDS, ["Id(user)"], ROWS, options)
+    assert read(pipe, "train")["labels/y"] == [1, 0, 0] * 30
+
+
+def test_a_plugin_adds_rows_to_a_batch_before_shared_negatives_follow_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(Stage, "_registered", dict(Stage._registered))
+
+    class Twice(Stage):
+        @classmethod
+        def applies(cls, schema, mode):
+            return True
+
+        def complete(self, batch, place):
+            return Block.concat([batch, batch])
+
+    table = write_file(tmp_path / "items.tsv", "id:int64\tweight:float\titem:string\n9\t1\t9\n")
+    sampler = f"input_path: '{table}' num_sample: 1 attr_fields: 'item' item_id_field: 'item'"
+    options = f"negative_sampler {{ {sampler} }}"
+    pipe = pipeline(tmp_path, "y:INT32 item:INT64", ["Id(item)"], "1,1\n0,2\n", options)
+    assert read(pipe, "train") == {
+        "item": [1, 2, 1, 2, 9],
+        "sampling_probability": [0, 0, 0, 0, 1],
+        "labels/y": [1, 0, 1, 0],
+    }
 
 
 def test_a_state_is_refused_once_a_plugin_shapes_the_rows(tmp_path, request):
