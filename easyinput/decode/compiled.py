@@ -243,7 +243,9 @@ class CompiledBackend(Backend):
     def to_tensor(self, column: Column, sparse: bool = False) -> Any:
         if sparse and column.splits:
             return batch_values.sparse_value(column)
-        return batch_values.ragged_value(column)
+        # Contiguous, since PyTorch's `view` refuses a tensor that was made of a slice of columns.
+        values = np.ascontiguousarray(batch_values.as_array(column.values))
+        return batch_values.ragged_value(column.with_values(values))
 
     def to_column(self, tensor: Any) -> Column:
         return batch_values.column_of(tensor)

@@ -34,6 +34,14 @@ def test_histories_of_any_length_keep_their_last_steps_padded_on_the_left(tmp_pa
     }
 
 
+def test_each_part_is_a_contiguous_array(tmp_path):
+    pipe = pipeline(tmp_path, "y:INT32 seen:STRING", ["Sequence(seen)"], "1,1|2|3\n0,4\n", SPLIT)
+    features, _ = next(pipe.batches("eval"))
+    for part in ("long", "short"):
+        assert features[f"{part}_sequence_features"]["seen"].flags.c_contiguous
+        assert features[f"{part}_sequence_mask"].flags.c_contiguous
+
+
 @pytest.mark.parametrize("feature", ["PassThrough(seen)", "Sequence(seen)"])
 @pytest.mark.parametrize(
     ("lengths", "long", "short"),
