@@ -140,7 +140,7 @@ class SamplerTable:
 
 
 def _line_problem(complaint: str) -> Problem:
-    return Problem("bad line", ("the line",), lambda _: complaint)
+    return Problem("bad line", ("sampler table",), lambda _: f"the line {complaint}")
 
 
 def _compact(block: Block) -> Block:
