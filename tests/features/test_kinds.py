@@ -245,7 +245,7 @@ def test_an_id_outside_its_fields_cardinality_passes_with_a_warning(tmp_path, ca
 def test_features_share_the_words_of_one_file_whatever_ends_its_lines(tmp_path):
     (tmp_path / "words").write_bytes(b"a\r\n\rb c\nd\r\n")
     features = [f'Id({name}) vocab_file: "words"' for name in "pq"]
-    first, second = pipeline(tmp_path, "p:STRING q:STRING", features)._schema.features
+    first, second = pipeline(tmp_path, "p:STRING q:STRING", features).schema.features
     assert first.vocabulary is second.vocabulary
     assert first.vocabulary.words.tolist() == [b"a", b"", b"b c", b"d"]
     # Saved cursors hold this number.
