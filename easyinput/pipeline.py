@@ -100,7 +100,7 @@ class Pipeline:
             shard: `(index, count)`.
             plan: what to make of the rows, by default the mode's encoded batches.
             path: files to read in place of the mode's.
-            segments: the stretches of the files to read, in place of the shard's equal part.
+            segments: the parts of the files to read, in place of the shard's equal part.
         """
         mode = mode_named(mode)
         with self._locating():

@@ -27,7 +27,7 @@ _LONGEST_WAIT_SECONDS = 10.0
 _NO_MESSAGE = np.array(b"", object)
 
 
-Batches = Callable[[Any], Iterator[tuple[wire.Columns, Any]]]
+Batches = Callable[[Any], Iterator[tuple[wire.ColumnMap, Any]]]
 """From a position, or None for the start, to batches; each comes with the position after it."""
 
 
@@ -37,9 +37,9 @@ class _Stream:
     def __init__(self, batches: Batches) -> None:
         self._batches = batches
         self._position = None
-        self._iterator: Iterator[tuple[wire.Columns, Any]] | None = None
+        self._iterator: Iterator[tuple[wire.ColumnMap, Any]] | None = None
 
-    def next(self) -> wire.Columns | None:
+    def next(self) -> wire.ColumnMap | None:
         iterator = self._iterator = self._iterator or self._batches(self._position)
         columns, self._position = next(iterator, (None, None))
         return columns
@@ -66,7 +66,8 @@ class _Streams:
         `Dataset.from_generator` would report that too, but it lowers malloc's mmap threshold for the whole
         process, after which page faults take a third of the time.
         """
-        self._last_call, number = time.monotonic(), next(self._numbers)
+        self._last_call = time.monotonic()
+        number = next(self._numbers)
         self._open[number] = stream
         token = buffers.empty((1,), np.dtype(np.int64))
         token[0] = number
@@ -111,9 +112,7 @@ _streams = _Streams()
 atexit.register(_streams.close)
 
 
-def dataset_of(
-    batches: Batches, like: wire.Columns, present: Callable[[Any], Any], prefetch: int
-) -> tf.data.Dataset:
+def dataset_of(batches: Batches, like: wire.ColumnMap, present: Callable[[Any], Any]) -> tf.data.Dataset:
     """Each iterator calls `batches` anew. `present` turns a batch's columns, as tensors, into an element."""
     types = wire.types_of(like)
     blank = wire.to_arrays(like)
@@ -141,10 +140,9 @@ def dataset_of(
     dataset = _map_in_place(tf.data.Dataset.range(1).flat_map(plain(stream)), plain(fetch))
     dataset = dataset.take_while(plain(lambda more, *_: more))
     finish = plain(lambda _, *columns: present(wire.from_tensors(types, columns)))
-    # Making strings is the one job here that repays other threads.
+    # Making strings is the only work here that repays other threads.
     makes_strings = any(column.dtype == "string" for column in types)
     dataset = dataset.map(finish) if makes_strings else _map_in_place(dataset, finish)
-    dataset = dataset.prefetch(prefetch) if prefetch else dataset
     dataset._easyinput_batches = batches
     return dataset
 

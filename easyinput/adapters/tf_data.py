@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,8 @@ from easyinput.reading.plan import Slots, is_matrix
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT
 from easyinput.spec import CURSOR
+
+_VALUES_AT_ONCE = 1 << 20
 
 
 @gc_pause.paused()
@@ -39,12 +42,24 @@ def dataset(reader: Reader, state: State | None = None, with_cursor: bool = Fals
         return slots
 
     def batches(position: Position | None) -> Iterator[tuple[Slots, Position]]:
-        for batch in reader.batches(position or start):
+        for batch in reader.batches(position or start, joined=joined):
             yield outgoing(batch.block, batch.position), batch.position
 
-    like = outgoing(reader.empty_batch(), start)
+    empty = reader.empty_batch()
+    joined = 1 if with_cursor else _batches_at_once(reader, empty)
+    elements = bridge.dataset_of(batches, outgoing(empty, start), lambda slots: _element(reader, slots))
+    if joined > 1:
+        elements = elements.rebatch(reader.plan.batcher.batch_size)
     prefetch = reader.schema.data.prefetch_size
-    return bridge.dataset_of(batches, like, lambda slots: _element(reader, slots), prefetch)
+    return elements.prefetch(prefetch) if prefetch else elements
+
+
+def _batches_at_once(reader: Reader, empty: Block) -> int:
+    """Each call into Python holds up the consumer, so dense batches cross several at a time."""
+    if not reader.plan.batches_can_be_joined or any(column.splits for column in empty.columns.values()):
+        return 1
+    values_per_row = sum(math.prod(column.values.shape[1:]) for column in empty.columns.values())
+    return max(_VALUES_AT_ONCE // max(values_per_row * reader.plan.batcher.batch_size, 1), 1)
 
 
 def arranged(

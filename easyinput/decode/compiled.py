@@ -18,7 +18,7 @@ from easyinput.decode.elementwise import FUNCTIONS
 from easyinput.decode.problems import Finding, Problem
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import DataError
-from easyinput.kernels import farmhash, numbers, numeric, times
+from easyinput.kernels import decimals, farmhash, numbers, numeric, times
 from easyinput.kernels import text as text_kernels
 from easyinput.kernels.hash_buckets import hash_buckets
 
@@ -266,7 +266,7 @@ def _encoded(separator: str) -> np.ndarray:
 
 
 def _decimal(integers: np.ndarray) -> Text:
-    data = np.empty(numbers.INTEGER_BYTES * len(integers), np.uint8)
-    spans = np.empty_like(integers)
-    numbers.format_integers(integers, data, spans)
+    data = buffers.empty(decimals.SPARE_BYTES + decimals.INTEGER_BYTES * len(integers), np.uint8)
+    spans = buffers.empty(len(integers), np.int64)
+    decimals.format_integers(integers, data, spans)
     return Text(data, spans)

@@ -6,17 +6,15 @@ import functools
 from typing import Any
 
 import numpy as np
-from numba import float64, int64, uint64
+from numba import int64, uint64
 
 from easyinput.kernels.farmhash import SHORT_BYTES, fingerprint, short_fingerprint
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import load64
+from easyinput.kernels.machine import load64, multiply_high
 from easyinput.kernels.short_numbers import TILE
 from easyinput.kernels.spans import bounds, fetch_text, run_at, span_at
 
 _NOT_LOADED = SHORT_BYTES + 1
-# Keeps an estimated quotient from rounding up past the true one.
-_SHRINK = 1 - 2.0**-50
 
 
 @helper
@@ -36,16 +34,15 @@ def _load_ends(data: Any, grid: Any, first: int, count: int, tile: Any) -> None:
                 tile[2, slot] = stop - start
             else:
                 tile[2, slot] = _NOT_LOADED
-        row = row + 1
+        row += 1
         column = 0
-        done = done + len(run)
+        done += len(run)
 
 
 @helper
-def _remainder(value: Any, size: Any, reciprocal: float) -> int:
-    """Vectors have no integer division. The second estimate of the quotient is at most one too small."""
-    value -= uint64(float64(value) * reciprocal) * size
-    value -= uint64(float64(value) * reciprocal) * size
+def _remainder(value: Any, size: Any, reciprocal: Any) -> int:
+    """Barrett reduction, since division is slow. The estimated quotient is at most one too small."""
+    value -= multiply_high(value, reciprocal) * size
     return int64(min(value, value - size))
 
 
@@ -75,7 +72,7 @@ def _fill_buckets(data: Any, grid: Any, sizes: Any, reciprocals: Any, tile: Any,
 def _cycled(sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """With a tile's length to spare, wherever in the cycle a tile starts."""
     divisors = np.resize(np.array(sizes, np.uint64), len(sizes) + TILE)
-    return divisors, _SHRINK / divisors
+    return divisors, np.uint64(2**64 - 1) // divisors
 
 
 def hash_buckets(

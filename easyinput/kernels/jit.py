@@ -18,13 +18,13 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A piece of a kernel, inlined where it is called."""
-    return _compile_piece(function, forceinline=True)
+    """A part of a kernel, inlined where it is called."""
+    return _compile_part(function, forceinline=True)
 
 
 def rare(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A piece of a kernel that is too large or too seldom run to inline."""
-    return _compile_piece(function)
+    """A part of a kernel that is too large or too seldom run to inline."""
+    return _compile_part(function)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,7 +47,7 @@ def _compile_cached(function: Callable[..., Any], **options: Any) -> Callable[..
         return numba.njit(**_OPTIONS, **options)(function)
 
 
-def _compile_piece(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def _compile_part(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
 
 

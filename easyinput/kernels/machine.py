@@ -23,12 +23,17 @@ def processor_features(context: Any) -> list[str]:
     return context.codegen().magic_tuple()[2].split(",")
 
 
-def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
+    """To `size` bytes of the array that is the first argument, from the index that is the second."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     if numba.config.BOUNDSCHECK:
         for index in (args[1], builder.add(args[1], _I64(size - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.load(builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer()), align=1)
+    return builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
+    return builder.load(_pointer(context, builder, signature, args, kind, size), align=1)
 
 
 def _word_loader(size: int, result: Any) -> Any:
@@ -45,6 +50,14 @@ def _word_loader(size: int, result: Any) -> Any:
 byte_at = _word_loader(1, types.int64)
 load32 = _word_loader(4, types.uint64)
 load64 = _word_loader(8, types.uint64)
+
+
+@intrinsic
+def store64(typing: Any, data: Any, at: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args, _I64, 8), align=1)
+
+    return types.void(data, types.int64, types.uint64), emit
 
 
 @rare

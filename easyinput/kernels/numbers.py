@@ -1,4 +1,4 @@
-"""Numbers from text, and integers as text."""
+"""Numbers from text."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from numba import int64, uint64
 from easyinput.kernels.jit import helper, kernel, rare
 from easyinput.kernels.machine import byte_at, strtod
 from easyinput.kernels.short_numbers import TILE, load_tile, short_float, short_integer
-from easyinput.kernels.spans import bounds, span, span_at, stripped
+from easyinput.kernels.spans import bounds, span_at, stripped
 
 GOOD = 0
 MISSING = 1
@@ -25,7 +25,6 @@ REFUSE_GROUPING = 4
 SIGNIFICANT_DIGITS = 24
 LARGEST_EXPONENT = 9999
 SCRATCH_BYTES = 40
-INTEGER_BYTES = 20
 
 NULL_SPELLINGS = ("null", "\\n", "na", "n/a", "nan", "none")
 FALSE_SPELLINGS = ("false", "no")
@@ -134,18 +133,13 @@ def _any_integer(data: Any, start: int, stop: int, flags: int, scratch: Any) -> 
 
 @helper
 def _write_integer(value: int, out: Any, stop: int) -> int:
-    """Write `value` so that it ends at `stop`, and return where it starts."""
-    rest = uint64(0) - uint64(value) if value < 0 else uint64(value)
+    """Write a number from 0 up so that it ends at `stop`, and return where it starts."""
     while True:
         stop -= 1
-        out[stop] = uint64(_ZERO) + rest % uint64(10)
-        rest //= uint64(10)
-        if rest == 0:
-            break
-    if value < 0:
-        stop -= 1
-        out[stop] = _MINUS
-    return stop
+        out[stop] = _ZERO + value % 10
+        value //= 10
+        if value == 0:
+            return stop
 
 
 @rare
@@ -224,12 +218,3 @@ def read_truth_words(data: Any, spans: Any, out: Any, states: Any) -> None:
             out[at] = _is_one_of(data, start, stop, _TRUE)
             if out[at] or _is_one_of(data, start, stop, _FALSE):
                 states[at] = GOOD
-
-
-@kernel
-def format_integers(values: Any, data: Any, spans: Any) -> None:
-    stop = len(data)
-    for at in range(len(values)):
-        start = _write_integer(values[at], data, stop)
-        spans[at] = span(start, stop)
-        stop = start

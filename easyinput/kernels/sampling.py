@@ -59,18 +59,18 @@ def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> No
 
 
 @kernel
-def pair_aliases(shares: Any, aliases: Any) -> None:
-    """Walker's alias method. `shares` have mean 1; each below 1 is topped up from one above, its alias."""
+def pair_aliases(weights: Any, aliases: Any) -> None:
+    """Walker's alias method. `weights` have mean 1; each below 1 is topped up from one above, its alias."""
     large = 0
-    for first in range(len(shares)):
+    for first in range(len(weights)):
         small = first
-        while shares[small] < 1:
-            while large < len(shares) and shares[large] < 1:
+        while weights[small] < 1:
+            while large < len(weights) and weights[large] < 1:
                 large += 1
-            if large == len(shares):
+            if large == len(weights):
                 return
             aliases[small] = large
-            shares[large] -= 1 - shares[small]
+            weights[large] -= 1 - weights[small]
             if large > first:
                 break
             small = large
@@ -108,7 +108,7 @@ def draw_fractions(root: Any, series: int, out: Any) -> None:
 
 @kernel
 def deal_copies(seed: Any, first: int, count: int, shifts: Any, rows: Any, added: Any) -> int:
-    """A stretch of a random order of `len(shifts)` copies of `count` rows, without holding that order.
+    """A slice of a random order of `len(shifts)` copies of `count` rows, without holding that order.
 
     Each pass over the places deals at every place another copy, starting from a random one. Each copy takes
     the rows from its own shift on. `added` gets the indices of all copies but 0, and their count is returned.

@@ -1,4 +1,4 @@
-"""A span is a piece of a byte buffer, packed in one int64 so that NumPy moves it as it would a number."""
+"""A span is a range of a byte buffer, packed in one int64 so that NumPy moves it as it would a number."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def run_at(grid: Any, row: int, column: int, most: int) -> tuple[Any, Any]:
 
 @helper
 def fetch_text(data: Any, packed: int) -> None:
-    """A piece outgrows the cache, and a processor cannot foresee where a column's texts lie."""
+    """Prefetches a text: a split outgrows the cache, and a processor cannot foresee a column's texts."""
     prefetch(int64(data.ctypes.data) + (packed >> LENGTH_BITS))
 
 
@@ -95,7 +95,7 @@ def take_columns(table: Any, columns: Any, out: Any) -> None:
 def fill_ranges(starts: Any, splits: Any, out: Any) -> None:
     """Count up from each start, for as many places as `splits` gives its row."""
     for row in range(len(starts)):
-        piece = out[splits[row] : splits[row + 1]]
+        items = out[splits[row] : splits[row + 1]]
         first = starts[row]
-        for at in range(len(piece)):
-            piece[at] = first + at
+        for at in range(len(items)):
+            items[at] = first + at

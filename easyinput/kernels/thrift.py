@@ -71,5 +71,7 @@ def read_struct(data: Any, out: Any) -> int:
         if number < FIELDS and outer < FIELDS:
             out[outer, number] = value
         if kind == _STRUCT:
-            number, depth, outer = 0, depth + 1, outer << 8 | number
+            outer = outer << 8 | number
+            number = 0
+            depth += 1
     return -1

@@ -35,7 +35,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Policy:
-    """Whether a config skips bad rows, and up to which share of all rows."""
+    """Whether a config skips bad rows, and up to which fraction of all rows."""
 
     skips: bool
     max_fraction: float

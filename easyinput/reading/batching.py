@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,11 +42,18 @@ class Batcher:
         """Refuses an input that it cannot batch."""
 
     def batches(self, rows: RowStream, shard: tuple[int, int]) -> Iterator[Batch]:
-        for count in itertools.count(rows.start.batches + 1):
-            block = rows.take(self.batch_size)
+        return self.joined_batches(rows, 1)
+
+    def joined_batches(self, rows: RowStream, most: int) -> Iterator[Batch]:
+        """The same batches, with up to `most` of one window in a block, end to end."""
+        made = rows.start.batches
+        while at_hand := rows.rows_at_hand():
+            count = min(max(at_hand // self.batch_size, 1), most)
+            block = rows.take(count * self.batch_size)
             if block is None or (self._drop_remainder and block.rows < self.batch_size):
                 return
-            yield Batch(block, rows.position(count))
+            made += count
+            yield Batch(block, rows.position(made))
 
     def empty_batch(self, empty_block: Block) -> Block:
         """A batch with the types of all the others, from a block of no rows."""
@@ -73,6 +79,11 @@ class BatchPlan:
         """Whether `present` runs a user's own code, which may hold TensorFlow ops."""
         hooks = [*(step.present for step in self.rows.steps), *(stage.finish for stage in self.stages)]
         return any(map(is_plugin, hooks))
+
+    @property
+    def batches_can_be_joined(self) -> bool:
+        """Whether a batch is `batch_size` rows of the stream and nothing else, presented row by row."""
+        return not self.row_options and not self.presents_in_tensorflow and self.rows.encoded
 
     def present(self, slots: Slots) -> tuple[Tensors, Tensors]:
         """The features and the labels of a batch whose columns are NumPy arrays or tensors."""

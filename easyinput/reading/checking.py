@@ -79,7 +79,8 @@ class Report:
             if count
         ]
         lines = [f"{counted(self.rows, 'row')}{files}, {', '.join(found) or 'no problems'}"]
-        lines[0] += ", skipped as bad_rows allows" * self.bad_rows_are_expected
+        if self.bad_rows_are_expected:
+            lines[0] += ", skipped as bad_rows allows"
         lines += [f"  error: {fault}" for fault in self.faults[:_SHOWN_FAULTS]]
         if len(self.faults) > _SHOWN_FAULTS:
             lines.append(f"  and {counted(len(self.faults) - _SHOWN_FAULTS, 'more error')}")
@@ -125,4 +126,4 @@ def _listed(kinds: dict[str, Kind], prefix: str, unit: str) -> Iterator[str]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -23,7 +23,7 @@ class NoRowsError(DataError):
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of bytes in an input's files, laid end to end."""
+    """A range of bytes in an input's files, laid end to end."""
 
     start: int
     stop: int
@@ -47,7 +47,7 @@ class InputFiles:
         return self._offsets[-1]
 
     def segment_of(self, shard: tuple[int, int]) -> Segment:
-        """An equal stretch for each shard. Finding it takes no reading, and suits any number of files."""
+        """An equal segment for each shard. Finding it takes no reading, and suits any number of files."""
         index, count = shard
         return Segment(-(-self.size * index // count), -(-self.size * (index + 1) // count))
 

@@ -39,7 +39,7 @@ class Reader:
     Args:
         plan: a `Plan` alone is batched by `batch_size`, with no stages.
         shard: `(index, count)`. It seeds the shuffle, and by default decides the segments.
-        segments: the stretches of the files to read, in place of the shard's equal part.
+        segments: the parts of the files to read, in place of the shard's equal part.
     """
 
     def __init__(
@@ -70,12 +70,18 @@ class Reader:
         else:
             self._ranges = files.ranges([files.segment_of(shard)] if segments is None else segments, shard[1])
 
-    def batches(self, state: State | Position | None = None) -> Generator[Batch, None, None]:
+    def batches(
+        self, state: State | Position | None = None, *, joined: int = 1
+    ) -> Generator[Batch, None, None]:
         """The batches that follow a saved state or a batch's position, by default all of them.
 
         The stages' tables are loaded, and the state is checked, before this returns.
+
+        Args:
+            joined: how many batches may come end to end in one block, for an adapter that cuts them apart.
+                It needs `plan.batches_can_be_joined`.
         """
-        return self._batches(self._epochs, self.position_of(state))
+        return self._batches(self._epochs, self.position_of(state), joined)
 
     def scan(
         self,
@@ -170,12 +176,15 @@ class Reader:
         splitter = self._format(plan.fields, self.mode == PREDICT)
         return SplitReader(splitter, Decoder(plan, use_graph), self.files.subset)
 
-    def _batches(self, epochs: Epochs, start: Position) -> Generator[Batch, None, None]:
+    def _batches(self, epochs: Epochs, start: Position, joined: int) -> Generator[Batch, None, None]:
         tracker = BadRowTracker(self.schema.data, start.counts.copy())
         self.counts = tracker.counts
         with contextlib.closing(epochs.windows(start, tracker)) as windows:
             rows = RowStream(windows, self.plan.stages, self.shard[0], start, tracker.counts)
-            for batch in self.plan.batcher.batches(rows, self.shard):
+            batcher = self.plan.batcher
+            for batch in (
+                batcher.joined_batches(rows, joined) if joined > 1 else batcher.batches(rows, self.shard)
+            ):
                 block = batch.block
                 for stage in self.plan.stages:
                     block = stage.complete(block, (self.shard[0], batch.position.batches))

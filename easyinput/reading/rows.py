@@ -60,6 +60,10 @@ class RowStream:
             self._last_row = self._next_row
         return Block.concat(parts) if parts else None
 
+    def rows_at_hand(self) -> int:
+        """How many rows `take` can give from one window. 0 at the end."""
+        return self._window.rows.rows - self._next_row if self._find_rows() else 0
+
     def position(self, batches: int) -> Position:
         """Just after the last row that `take` gave, with that many batches made so far."""
         window = self._last_window

@@ -39,7 +39,7 @@ class GraphCall:
         self._session = _own_session(graph)
         self._in_this_thread = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
-    def __call__(self, columns: wire.Columns, part: int | None = None) -> Any:
+    def __call__(self, columns: wire.ColumnMap, part: int | None = None) -> Any:
         """What `build` returned, or one item of it. Ops that the item does not need are not run."""
         feeds = dict(zip(self._inputs, wire.to_arrays(columns), strict=True))
         fetches = self._fetches if part is None else self._fetches[part]
@@ -71,7 +71,7 @@ class ColumnGraph:
 
         self._call = GraphCall(types, fetches)
 
-    def __call__(self, columns: wire.Columns) -> tuple[dict[Hashable, Column], list[Finding]]:
+    def __call__(self, columns: wire.ColumnMap) -> tuple[dict[Hashable, Column], list[Finding]]:
         failed, *results = self._call(columns, 0)
         fetched = iter(results)
         outputs = {key: wire.from_fetched(like, fetched) for key, like in self._outputs.items()}

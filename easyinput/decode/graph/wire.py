@@ -12,18 +12,20 @@ import tensorflow as tf
 from easyinput.columns import Column, Text, byte_array, dtype_name
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
 
-Columns = Mapping[Hashable, Column]
+ColumnMap = Mapping[Hashable, Column]
 
 
 @dataclass(frozen=True)
 class ColumnType:
+    """What a graph must know of a column beforehand. `depth` counts its levels of lists."""
+
     key: Hashable
     dtype: str
     inner_shape: tuple[int, ...]
     depth: int
 
 
-def types_of(columns: Columns) -> tuple[ColumnType, ...]:
+def types_of(columns: ColumnMap) -> tuple[ColumnType, ...]:
     return tuple(
         ColumnType(key, dtype_name(column.values), column.values.shape[1:], len(column.splits))
         for key, column in columns.items()
@@ -35,13 +37,14 @@ def tensor_specs(types: Sequence[ColumnType]) -> list[tf.TensorSpec]:
     specs = []
     for column in types:
         is_text = column.dtype == "string"
-        specs += [tf.TensorSpec([], tf.string)] * is_text
-        specs += [tf.TensorSpec([None, *column.inner_shape], tf.int64 if is_text else column.dtype)]
+        if is_text:
+            specs.append(tf.TensorSpec([], tf.string))
+        specs.append(tf.TensorSpec([None, *column.inner_shape], tf.int64 if is_text else column.dtype))
         specs += [tf.TensorSpec([None], tf.int64)] * column.depth
     return specs
 
 
-def to_arrays(columns: Columns) -> list[np.ndarray]:
+def to_arrays(columns: ColumnMap) -> list[np.ndarray]:
     arrays = []
     for column in columns.values():
         if isinstance(column.values, Text):
