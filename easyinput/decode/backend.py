@@ -185,6 +185,10 @@ class Backend(ABC):
     def raise_rejections(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
         """The same columns, unless `reject` has marked a row. For callers that cannot drop single rows."""
 
+    def rounded_math(self, name: str, values: Array) -> Array:
+        """`math` from float32 to float32. By way of float64, so that both backends give the same bits."""
+        return self.to_float32(self.math(name, self.cast(values, "float64")))
+
     def is_empty(self, text: Array) -> Array:
         return self.text_length(text) < 1
 

@@ -14,7 +14,7 @@ from easyinput import buffers, columns
 from easyinput.columns import Array, CodedText, Column, Text, byte_array
 from easyinput.decode import values as batch_values
 from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
-from easyinput.decode.elementwise import FUNCTIONS
+from easyinput.decode.elementwise import FUNCTIONS, rounded_log1p
 from easyinput.decode.problems import Finding, Problem
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import DataError
@@ -80,6 +80,9 @@ class CompiledBackend(Backend):
         # A result that is not finite is the caller's to reject, with its row.
         with np.errstate(all="ignore"):
             return FUNCTIONS[name](*args)
+
+    def rounded_math(self, name: str, values: Array) -> Array:
+        return rounded_log1p(values) if name == "log1p" else super().rounded_math(name, values)
 
     def to_float32(self, numbers: Array) -> Array:
         out = buffers.empty(numbers.shape, np.float32)

@@ -13,10 +13,24 @@ from easyinput.kernels import numeric
 
 Elementwise = Callable[..., np.ndarray]
 
+_LISTED_COUNTS = 4096
+
 
 def _by_kernel(kernel: Callable[[np.ndarray, np.ndarray], None], values: np.ndarray) -> np.ndarray:
     out = buffers.empty(values.shape, np.float64)
     kernel(values.ravel(), out.ravel())
+    return out
+
+
+@functools.cache
+def _log1p_table() -> np.ndarray:
+    return _by_kernel(numeric.log1p, np.arange(_LISTED_COUNTS, dtype=np.float64)).astype(np.float32)
+
+
+def rounded_log1p(values: np.ndarray) -> np.ndarray:
+    """From float32 to float32. Most numbers that get a logarithm are small counts, which are looked up."""
+    out = buffers.empty(values.shape, np.float32)
+    numeric.log1p_of_counts(values.ravel(), _log1p_table(), out.ravel())
     return out
 
 

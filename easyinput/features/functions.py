@@ -38,12 +38,12 @@ class _BuiltIn(Function):
 
     def __call__(self, ops: Backend, values: Array) -> Array:
         dtype = ops.dtype(values)
-        wide = ops.cast(values if dtype in FLOAT_LIMITS else ops.to_float32(values), "float64")
+        apply = ops.math if dtype == "float64" else ops.rounded_math
+        if dtype not in FLOAT_LIMITS:
+            values = ops.to_float32(values)
         if self.name == _SIGNED_LOG1P:
-            result = ops.math("sign", wide) * ops.math("log1p", abs(wide))
-        else:
-            result = ops.math(self.name, wide)
-        return result if dtype == "float64" else ops.to_float32(result)
+            return ops.math("sign", values) * apply("log1p", abs(values))
+        return apply(self.name, values)
 
     def result_dtype(self, dtype: str, shape: Sequence[int]) -> str:
         return "float64" if dtype == "float64" else "float32"

@@ -37,21 +37,33 @@ def _blend(left: Any, right: Any, factor: Any) -> Any:
 
 
 @helper
-def short_fingerprint(head: Any, tail: Any, length: Any) -> Any:
-    """Of up to 16 bytes, from the first and last 8. It has no branch, so a loop over it runs on vectors."""
+def fingerprint_from_4(head: Any, tail: Any, length: Any) -> Any:
+    """Of 4 to 16 bytes or none, from the first and last 8. Without branches, so that it runs on vectors."""
     factor = _K2 + uint64(2) * length
     is_long = length >= uint64(8)
-    last = uint64(8) * length - uint64(8) & uint64(63)
     left = _rotate(tail, 37) * factor + head + _K2 if is_long else length + ((head & _LOW_32) << uint64(3))
     right = (
         (_rotate(head + _K2, 25) + tail) * factor
         if is_long
-        else head >> (last - uint64(24) & uint64(63)) & _LOW_32
+        else head >> (uint64(8) * length - uint64(32) & uint64(63)) & _LOW_32
     )
+    return _blend(left, right, factor) if length > uint64(0) else _K2
+
+
+@helper
+def short_fingerprint(head: Any, tail: Any, length: Any) -> Any:
+    """As `fingerprint_from_4`, for any length up to 16."""
+    last = uint64(8) * length - uint64(8) & uint64(63)
     low = head & _LOW_8 | (head >> (uint64(4) * length & uint64(56)) & _LOW_8) << uint64(8)
     high = length + ((head >> last & _LOW_8) << uint64(2))
-    tiny = _fold(low * _K2 ^ high * _K0) * _K2 if length > uint64(0) else _K2
-    return _blend(left, right, factor) if length >= uint64(4) else tiny
+    tiny = _fold(low * _K2 ^ high * _K0) * _K2
+    return tiny if is_tiny(length) else fingerprint_from_4(head, tail, length)
+
+
+@helper
+def is_tiny(length: Any) -> bool:
+    """From 1 to 3 bytes, which FarmHash has a formula of their own for."""
+    return length - uint64(1) < uint64(3)
 
 
 @helper

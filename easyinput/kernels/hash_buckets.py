@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
-from easyinput.kernels.farmhash import SHORT_BYTES, fingerprint, short_fingerprint
+from easyinput.kernels.farmhash import (
+    SHORT_BYTES,
+    fingerprint,
+    fingerprint_from_4,
+    is_tiny,
+    short_fingerprint,
+)
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import load64, multiply_high
 from easyinput.kernels.short_numbers import TILE
 from easyinput.kernels.spans import bounds, fetch_text, run_at, span_at
 
 _NOT_LOADED = SHORT_BYTES + 1
+_RARE = 64
 
 
 @helper
@@ -46,22 +53,37 @@ def _remainder(value: Any, size: Any, reciprocal: Any) -> int:
     return int64(min(value, value - size))
 
 
-@kernel
-def _fill_buckets(data: Any, grid: Any, sizes: Any, reciprocals: Any, tile: Any, out: Any) -> None:
+@helper
+def _hash_tile(data: Any, grid: Any, first: int, tile: Any, out: Any) -> None:
     heads = tile[0]
     tails = tile[1]
     lengths = tile[2]
+    tiny_texts = 0
+    long_texts = 0
+    for at in range(len(out)):
+        tiny_texts += is_tiny(lengths[at])
+        long_texts += lengths[at] > SHORT_BYTES
+    # Vectors compute every formula for every text, so the one for tiny texts is left out where it can be.
+    if tiny_texts > len(out) // _RARE:
+        tiny_texts = 0
+        for at in range(len(out)):
+            out[at] = short_fingerprint(heads[at], tails[at], lengths[at])
+    else:
+        for at in range(len(out)):
+            out[at] = fingerprint_from_4(heads[at], tails[at], lengths[at])
+    if tiny_texts or long_texts:
+        for at in range(len(out)):
+            if lengths[at] > SHORT_BYTES or (tiny_texts and is_tiny(lengths[at])):
+                out[at] = fingerprint(data, span_at(grid, first + at))
+
+
+@kernel
+def _fill_buckets(data: Any, grid: Any, sizes: Any, reciprocals: Any, tile: Any, out: Any) -> None:
     for first in range(0, len(out), TILE):
         ids = out[first : first + TILE]
         column = first % (len(sizes) - TILE)
         _load_ends(data, grid, first, len(ids), tile)
-        longest = uint64(0)
-        for at in range(len(ids)):
-            ids[at] = short_fingerprint(heads[at], tails[at], lengths[at])
-            longest = max(longest, lengths[at])
-        for at in range(len(ids) * (longest > SHORT_BYTES)):
-            if lengths[at] > SHORT_BYTES:
-                ids[at] = fingerprint(data, span_at(grid, first + at))
+        _hash_tile(data, grid, first, tile, ids)
         divisors = sizes[column:]
         factors = reciprocals[column:]
         for at in range(len(ids)):

@@ -22,13 +22,19 @@ _LOG_2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LOG_2_LOW = 1.9082149292705877e-10
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
 _MOST_COUNTED_BOUNDARIES = 32
+_TILE = 256
+
+
+@helper
+def _rounded(value: float) -> Any:
+    rounded = np.float32(value)
+    return np.float32(0) if abs(rounded) < LEAST_NORMAL_FLOAT32 else rounded
 
 
 @kernel
 def round_to_float32(values: Any, out: Any) -> None:
     for at in range(len(values)):
-        rounded = np.float32(values[at])
-        out[at] = np.float32(0) if abs(rounded) < LEAST_NORMAL_FLOAT32 else rounded
+        out[at] = _rounded(values[at])
 
 
 @helper
@@ -59,12 +65,42 @@ def log(values: Any, out: Any) -> None:
         out[at] = _log(values[at], 0.0)
 
 
+@helper
+def _log1p(value: float) -> float:
+    total = 1.0 + value
+    lost_in_the_sum = value - (total - 1.0)
+    return _log(total, lost_in_the_sum / total)
+
+
 @kernel
 def log1p(values: Any, out: Any) -> None:
     for at in range(len(values)):
-        total = 1.0 + values[at]
-        lost_in_the_sum = values[at] - (total - 1.0)
-        out[at] = _log(total, lost_in_the_sum / total)
+        out[at] = _log1p(values[at])
+
+
+@kernel
+def log1p_of_counts(values: Any, table: Any, out: Any) -> None:
+    """As `log1p` for float32, rounded to float32. `table` holds its results for the first whole numbers."""
+    for first in range(0, len(values), _TILE):
+        numbers = values[first : first + _TILE]
+        results = out[first : first + _TILE]
+        others = 0
+        for at in range(len(numbers)):
+            others += not _is_listed(numbers[at], len(table))
+        if others > len(numbers) // 8:
+            for at in range(len(numbers)):
+                results[at] = _rounded(_log1p(np.float64(numbers[at])))
+            continue
+        for at in range(len(numbers)):
+            if not others or _is_listed(numbers[at], len(table)):
+                results[at] = table[np.uint32(numbers[at])]
+            else:
+                results[at] = _rounded(_log1p(np.float64(numbers[at])))
+
+
+@helper
+def _is_listed(number: Any, count: int) -> bool:
+    return (number >= 0) & (number < np.float32(count)) & (number == np.floor(number))
 
 
 @kernel

@@ -51,3 +51,11 @@ def test_a_logarithm_that_is_whole_is_not_rounded_down(tmp_path, decoder):
     text = "".join(f"{10**power}\n" for power in range(13))
     pipe = pipeline(tmp_path, "x:DOUBLE", [feature], text, f"decoder: {decoder} batch_size: 13")
     assert read(pipe)["digits"] == list(range(13))
+
+
+@pytest.mark.parametrize("odd_share", [0, 0.02, 0.5])
+def test_counts_that_are_looked_up_get_the_value_that_is_computed(odd_share):
+    random = np.random.default_rng(0)
+    odd = random.choice(np.array([0.5, -0.5, -1, -2, 4095.5, 4096, 1e9, np.nan, np.inf], np.float32), 5000)
+    values = np.where(random.random(5000) < odd_share, odd, random.choice(COUNTS[:4096], 5000))
+    np.testing.assert_array_equal(*in_both("tf.math.log1p", values))

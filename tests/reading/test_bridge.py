@@ -10,7 +10,7 @@ import tensorflow as tf
 from easyinput import DataError
 from easyinput.adapters.bridge import user_errors
 from easyinput.reading.reader import Reader
-from tests.reading.numbered import flat, numbered
+from tests.reading.numbered import flat, numbered, numbers
 
 ABANDONS_ITERATORS = """
 import sys
@@ -74,3 +74,26 @@ def test_a_dropped_dataset_frees_its_cache(tmp_path):
     assert readers() == before + 1
     del dataset
     assert readers() == before
+
+
+@pytest.mark.usefixtures("small_splits")
+@pytest.mark.parametrize("options", ["", "shuffle: true num_epochs: 3", "shuffle: true drop_remainder: true"])
+def test_dense_batches_that_cross_together_come_out_as_they_were(tmp_path, options):
+    pipe = numbered(tmp_path, sizes=(211, 97), options=f"batch_size: 7 {options}")
+    reader = pipe.reader("train")
+    assert len(list(reader.batches(joined=100))) < len(list(reader.batches()))
+    assert numbers(pipe.dataset("train").as_numpy_iterator()) == numbers(pipe.batches("train"))
+
+
+@pytest.mark.usefixtures("small_splits")
+def test_the_dataset_gives_as_many_batches_before_a_bad_row_as_numpy_does(tmp_path):
+    def before_the_error(batches):
+        given = []
+        with pytest.raises(DataError, match="part-00:251"), user_errors():
+            given.extend(features["n"].tolist() for features, _ in batches)
+        return given
+
+    pipe = numbered(tmp_path, options="batch_size: 3", bad=(250,))
+    in_numpy = before_the_error(pipe.batches("eval"))
+    assert len(in_numpy) > 70
+    assert before_the_error(pipe.dataset("eval").as_numpy_iterator()) == in_numpy

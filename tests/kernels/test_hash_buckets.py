@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from easyinput.columns import Text
+from easyinput.decode.compiled import CompiledBackend
+
+
+@pytest.mark.parametrize("size", [1, 2, 1000, 2**20, 2**32 + 15, 2**63 - 1])
+@pytest.mark.parametrize("tiny_fraction", [0, 0.005, 0.3])
+def test_buckets_are_tensorflows_however_many_texts_are_tiny(size, tiny_fraction):
+    random = np.random.default_rng(size)
+    usual = random.choice([0, *range(4, 20)], 3000)
+    lengths = np.where(random.random(3000) < tiny_fraction, random.integers(1, 4, 3000), usual)
+    texts = [random.bytes(length) for length in lengths]
+    expected = tf.strings.to_hash_bucket_fast(texts, size).numpy()
+    np.testing.assert_array_equal(CompiledBackend().hash(Text.of(texts), [size]), expected)
