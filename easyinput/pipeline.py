@@ -6,6 +6,7 @@ TensorFlow is imported by the methods that need it, so that files can be read wi
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 import os
@@ -58,10 +59,11 @@ class Pipeline:
 
     def __getstate__(self) -> dict[str, Any]:
         """A data loader's worker builds its own schema, which may hold what cannot be pickled."""
-        kept = ("config", "_locating", "_forms_read")
-        return {name: getattr(self, name) for name in kept} | {"_schemas": {}}
+        state: dict[str, Any] = self.__dict__ | {"_schemas": {}}
+        state.pop("with_cardinalities", None)
+        return state
 
-    @functools.cached_property
+    @property
     def schema(self) -> Schema:
         """The config's fields, features and labels, checked and with their vocabularies read."""
         with self._locating():
@@ -220,17 +222,17 @@ class Pipeline:
         from easyinput.serving import export, parity
 
         with self._locating():
-            config = PipelineConfig()
-            config.CopyFrom(self.config)
+            schema = self.schema
+            config = copy.deepcopy(self.config)
             if not config.export_config.multi_placeholder:
                 config.data_config.separator = self.line_separator()
             verify = None
             if scorer_for:
                 path = config.eval_input_path or config.train_input_path
                 rows = functools.partial(self.reader, PREDICT, path=path) if path else None
-                verify = functools.partial(parity.guard, self.schema, rows)
-            pad = padding.Padding(self.schema, PREDICT, True, padded) if padding.pads(padded) else dict
-            export.export(directory, config, self.schema, scorer_for, pad, verify)
+                verify = functools.partial(parity.guard, schema, rows)
+            pad = padding.Padding(schema, PREDICT, True, padded) if padding.pads(padded) else dict
+            export.export(directory, config, schema, scorer_for, pad, verify)
 
     def _training_forms(self) -> list[padding.Padded]:
         """The forms read in train mode, or failing that in the others."""

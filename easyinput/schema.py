@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -155,11 +156,14 @@ def prepared_schema(data_config: DatasetConfig, feature_configs: Iterable[Featur
     configs = list(feature_configs)
     # By content, since a subclass may change the options before it passes them on.
     key = tuple(message.SerializeToString() for message in (data_config, *configs))
-    if key not in schemas:
+    if (schema := schemas.get(key)) is None:
         schema = Schema.of(data_config, configs)
         schema.prepare()
+        # One is kept, since a program may change its config before every epoch.
+        schemas.clear()
         schemas[key] = schema
-    return schemas[key]
+    # With options of its own, which a subclass of `Input` may change.
+    return replace(schema, data=copy.deepcopy(schema.data))
 
 
 def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Block, Column
+from easyinput.columns import Block
 from easyinput.decode import values
 from easyinput.decode.graph import wire
 from easyinput.decode.graph.runner import GraphCall
@@ -27,11 +28,13 @@ class GraphPresenter:
 
 
 def _own_values(fetched: Any) -> Any:
-    """With lists in the classes that every NumPy batch has."""
+    """Copies, since a session may hand back what it was fed. Lists take the classes of every NumPy batch."""
+    if isinstance(fetched, np.ndarray):
+        return fetched.copy()
     if isinstance(fetched, tf.compat.v1.ragged.RaggedTensorValue):
-        return values.ragged_value(Column(fetched.flat_values, fetched.nested_row_splits))
+        return values.RaggedTensorValue(_own_values(fetched.values), fetched.row_splits.copy())
     if isinstance(fetched, tf.compat.v1.SparseTensorValue):
-        return values.SparseTensorValue(*fetched)
+        return values.SparseTensorValue(*map(np.copy, fetched))
     if isinstance(fetched, dict):
         return {key: _own_values(each) for key, each in fetched.items()}
     return tuple(map(_own_values, fetched)) if isinstance(fetched, tuple) else fetched

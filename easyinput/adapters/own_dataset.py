@@ -52,8 +52,9 @@ def build(hooks: BuildHooks, plan: BatchPlan, mode: str, params: Any = None) -> 
 
 
 def current_plan(schema: Schema, mode: str = EVAL) -> BatchPlan:
-    """That of the dataset being built. A hook that is called by itself gets the parsed form."""
-    return _plan_being_built.get() or batch_plan(schema, mode, encoded=False)
+    """That of the dataset which this schema's input is building. Otherwise the parsed form."""
+    plan = _plan_being_built.get()
+    return plan if plan and plan.rows.rules is schema.rules else batch_plan(schema, mode, encoded=False)
 
 
 @tf.autograph.experimental.do_not_convert

@@ -5,7 +5,6 @@ TensorFlow is imported by the methods that need it, so that files can be read wi
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -66,7 +65,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         if self._subset:
             self._require_files(str(self._subset))
         # The rest is what a subclass that was written for EasyRec expects to find.
-        self._data_config = copy.deepcopy(self._schema.data)
+        self._data_config = self._schema.data
         self._pipeline_config = pipeline_config
         self._feature_configs = [config for _, config in self._schema.feature_configs]
         fields = self._data_config.input_fields

@@ -113,6 +113,11 @@ class Cursor:
         """Version 1 knew a file by its base name, called a split a piece, and did not record plugins."""
         migrated = {("split" if name == "piece" else name): value for name, value in state.items()}
         migrated["plugins"] = self.plugins
+        data = self.schema.data
+        if self.plugins and (data.HasField("dense_packing") or data.HasField("pointwise_sampler")):
+            # Version 1 skipped plugins under packing, and could run them after the sampler.
+            # Its row may so be another one, and only starting the window again loses none.
+            migrated["row"] = 0
         base_names = [os.path.basename(each.file.path) for each in self.ranges]
         if state.get("files") == self._files_digest(base_names):
             migrated["files"] = self._identity["files"]

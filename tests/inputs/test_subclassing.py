@@ -140,3 +140,24 @@ def test_a_field_left_out_of_preprocess_is_named(tmp_path):
     reader, _ = open_input(write_config(tmp_path, "price:FLOAT", ["Raw(price)"]))
     with pytest.raises(easyinput.ConfigError, match=r'no field "price"\. Did you mean Price'):
         reader._preprocess({"Price": [1.0]})
+
+
+def test_a_subclass_of_a_format_may_change_its_options_after_init(tmp_path):
+    class ThreeAtOnce(easyinput.Input.create_class("CSVInput")):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            self._data_config.batch_size = 3
+
+    pipe = pipeline(tmp_path, FIELDS, FEATURES, DATA, 'input_class: "ThreeAtOnce"')
+    assert [len(labels["y"]) for _, labels in pipe.batches("train")] == [3]
+
+
+def test_another_inputs_preprocess_keeps_its_own_features_inside_a_build(tmp_path):
+    other, _ = open_input(write_config(tmp_path / "other", "m:INT64", ["PassThrough(m)"]))
+
+    class Borrowing(easyinput.Input):
+        def _build(self, mode, params):
+            return tf.data.Dataset.from_tensors({"m": [5]}).map(lambda row: other._preprocess(row)["feature"])
+
+    [batch] = pipeline(tmp_path, FIELDS, FEATURES, DATA, 'input_class: "Borrowing"').dataset("predict")
+    assert flatten(batch) == {"m": [5]}

@@ -104,3 +104,33 @@ def test_a_state_is_refused_once_a_plugin_shapes_the_rows(tmp_path, request):
     request.getfixturevalue("only_positives")
     with pytest.raises(ConfigError, match="OnlyPositives"):
         pipe.batches("train", state)
+
+
+def test_a_state_of_version_1_loses_no_row_once_the_plugin_runs_under_packing(tmp_path, request):
+    pipe = pipeline(tmp_path, FIELDS, (), ROWS, packing())
+    batches = pipe.batches("train")
+    given = users([next(batches) for _ in range(5)])
+    state = batches.state() | {"version": 1}
+    state["piece"] = state.pop("split")
+    del state["plugins"]
+    request.getfixturevalue("only_positives")
+    assert {*given, *users(pipe.batches("train", state))} >= set(range(1, 60, 2))
+
+
+def test_batches_that_a_plugin_finishes_are_no_views_of_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(Stage, "_registered", dict(Stage._registered))
+
+    class Unchanged(Stage):
+        @classmethod
+        def applies(cls, schema, mode):
+            return True
+
+        def finish(self, features, labels):
+            return features, labels
+
+    pipe = pipeline(tmp_path, FIELDS, ["Id(user)"], ROWS, "cache: true num_epochs: 2 batch_size: 60")
+    sums = []
+    for _, labels in pipe.batches("train"):
+        sums.append(labels["y"].sum())
+        labels["y"] += 10
+    assert sums == [30, 30]

@@ -1,5 +1,7 @@
 """The public side of `Reader`, and the seams of the way of a row."""
 
+import pickle
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -85,6 +87,21 @@ def test_a_pipeline_reads_a_vocabulary_once(tmp_path):
     pipe = pipeline(tmp_path, "w:STRING", [f'Id(w) vocab_file: "{words}"'], "b\n")
     first = pipe.reader("train")
     words.write_text("b\na\n")
-    assert pipe.reader("eval").schema is first.schema
+    assert pipe.reader("eval").schema.features is first.schema.features
     assert next(pipe.batches("eval"))[0]["w"].tolist() == [1]
     assert next(Pipeline(pipe.config).batches("eval"))[0]["w"].tolist() == [0]
+
+
+def test_the_schema_follows_a_config_that_is_changed(tmp_path):
+    pipe = pipeline(tmp_path, "w:STRING", ["Id(w) hash_bucket_size: 10"], "b\n")
+    assert pipe.specs["w"].size == 10
+    pipe.config.feature_configs[0].hash_bucket_size = 1000
+    assert pipe.schema.specs["w"].size == pipe.specs["w"].size == 1000
+
+
+def test_a_pickled_pipeline_keeps_attributes_that_a_user_added(tmp_path):
+    pipe = numbered(tmp_path, sizes=(20,))
+    pipe.owner = "ranking"
+    assert pipe.specs
+    copied = pickle.loads(pickle.dumps(pipe))
+    assert (copied.owner, flat(copied.batches())) == ("ranking", list(range(20)))
