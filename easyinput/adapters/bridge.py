@@ -12,6 +12,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,71 @@ class _Stream:
         self._batches = batches
         self._position = None
         self._iterator: Iterator[tuple[wire.ColumnMap, Any]] | None = None
+        self._first: Future[wire.ColumnMap | None] | None = None
+
+    def begin(self) -> None:
+        """Reads the first batch on another thread."""
+        pool = ThreadPoolExecutor(1, "easyinput")
+        self._first = pool.submit(self._read)
+        pool.shutdown(wait=False)
 
     def next(self) -> wire.ColumnMap | None:
-        iterator = self._iterator = self._iterator or self._batches(self._position)
-        columns, self._position = next(iterator, (None, None))
-        return columns
+        first = self._first
+        self._first = None
+        return first.result() if first else self._read()
 
     def release(self) -> None:
         """Free the threads and buffers. Should a batch be asked for after all, reading resumes."""
         self._iterator = None
+
+    def _read(self) -> wire.ColumnMap | None:
+        iterator = self._iterator = self._iterator or self._batches(self._position)
+        columns, self._position = next(iterator, (None, None))
+        return columns
+
+
+class _EarlyStreams:
+    """Streams that began before an iterator asked for one. All give the same batches, so any will do."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+        # Weak, so that a stream ends with the iterator that it was begun for.
+        self._unclaimed: weakref.WeakSet[_Stream] = weakref.WeakSet()
+
+    def begin(self) -> _Stream:
+        stream = _Stream(self._batches)
+        stream.begin()
+        self._unclaimed.add(stream)
+        return stream
+
+    def claim(self) -> _Stream:
+        try:
+            return self._unclaimed.pop()
+        except KeyError:
+            return _Stream(self._batches)
+
+
+class _StartingEarly(tf.data.Dataset):
+    """A dataset that starts to read while TensorFlow opens its iterator, which takes 30 to 250 ms."""
+
+    def __init__(self, source: tf.data.Dataset, streams: _EarlyStreams) -> None:
+        self._source = source
+        self._streams = streams
+        super().__init__(tf.data.experimental.to_variant(source))
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return [self._source]
+
+    @property
+    def element_spec(self) -> Any:
+        return self._source.element_spec
+
+    def __iter__(self) -> tf.data.Iterator:
+        stream = self._streams.begin() if tf.executing_eagerly() else None
+        iterator = super().__iter__()
+        # The iterator keeps the stream alive until TensorFlow claims it.
+        iterator._easyinput_stream = stream
+        return iterator
 
 
 class _Streams:
@@ -112,18 +169,30 @@ _streams = _Streams()
 atexit.register(_streams.close)
 
 
-def dataset_of(batches: Batches, like: wire.ColumnMap, present: Callable[[Any], Any]) -> tf.data.Dataset:
-    """Each iterator calls `batches` anew. `present` turns a batch's columns, as tensors, into an element."""
+def dataset_of(
+    batches: Batches,
+    like: wire.ColumnMap,
+    present: Callable[[Any], Any],
+    prefetch: int,
+    cut_into: int | None = None,
+) -> tf.data.Dataset:
+    """Each iterator calls `batches` anew.
+
+    Args:
+        like: columns with the types of every batch.
+        present: turns a batch's columns, as tensors, into an element.
+        cut_into: the batch size, if `batches` gives several batches joined.
+    """
     types = wire.types_of(like)
     blank = wire.to_arrays(like)
     specs = [tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.string), *wire.tensor_specs(types)]
     plain = tf.autograph.experimental.do_not_convert
 
     # Under eager execution TensorFlow 2.15 keeps a callback for ever, so there the dataset owns `batches`.
-    callback = weakref.proxy(batches) if tf.executing_eagerly() else batches
+    early = _EarlyStreams(weakref.proxy(batches) if tf.executing_eagerly() else batches)
 
     def stream(_: tf.Tensor) -> tf.data.Dataset:
-        token = tf.numpy_function(lambda: _streams.open(_Stream(callback)), [], tf.int64)
+        token = tf.numpy_function(lambda: _streams.open(early.claim()), [], tf.int64)
         token.set_shape([1])
         return tf.data.Dataset.from_tensors(token).repeat()
 
@@ -144,7 +213,11 @@ def dataset_of(batches: Batches, like: wire.ColumnMap, present: Callable[[Any], 
     makes_strings = any(column.dtype == "string" for column in types)
     dataset = dataset.map(finish) if makes_strings else _map_in_place(dataset, finish)
     dataset._easyinput_batches = batches
-    return dataset
+    if cut_into:
+        dataset = dataset.rebatch(cut_into)
+    if prefetch:
+        dataset = dataset.prefetch(prefetch)
+    return _StartingEarly(dataset, early) if tf.executing_eagerly() else dataset
 
 
 def _map_in_place(dataset: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:

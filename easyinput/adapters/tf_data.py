@@ -47,11 +47,13 @@ def dataset(reader: Reader, state: State | None = None, with_cursor: bool = Fals
 
     empty = reader.empty_batch()
     joined = 1 if with_cursor else _batches_at_once(reader, empty)
-    elements = bridge.dataset_of(batches, outgoing(empty, start), lambda slots: _element(reader, slots))
-    if joined > 1:
-        elements = elements.rebatch(reader.plan.batcher.batch_size)
-    prefetch = reader.schema.data.prefetch_size
-    return elements.prefetch(prefetch) if prefetch else elements
+    return bridge.dataset_of(
+        batches,
+        like=outgoing(empty, start),
+        present=lambda slots: _element(reader, slots),
+        prefetch=reader.schema.data.prefetch_size,
+        cut_into=reader.plan.batcher.batch_size if joined > 1 else None,
+    )
 
 
 def _batches_at_once(reader: Reader, empty: Block) -> int:
