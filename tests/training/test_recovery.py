@@ -112,10 +112,13 @@ def test_with_no_good_checkpoint_nothing_is_written(config, model, capsys):
 
 
 def test_workers_and_their_evaluator_all_pass_over_a_damaged_checkpoint(tmp_path):
-    options = ["--train_config.save_checkpoints_steps=5", "--train_config.num_steps=10", f"--engine={ENGINE}"]
-    task = partial(command, "train", write_counting_job(tmp_path), "--continue_train", *options)
-    jobs = {"chief": [task], "worker": [task], **({"ps": [task]} if ENGINE == "estimator" else {})}
-    succeed(tmp_path, **jobs)
+    train = partial(command, "train", write_counting_job(tmp_path), "--continue_train", f"--engine={ENGINE}")
+    roles = ["chief", "worker", "ps"] if ENGINE == "estimator" else ["chief", "worker"]
+    # Two runs, since under parameter servers a worker may take all the steps between two of the chief's.
+    for steps in (5, 10):
+        task = partial(train, f"--train_config.num_steps={steps}")
+        jobs = {role: [task] for role in roles}
+        succeed(tmp_path, **jobs)
     *_, good, newest = ModelDir(tmp_path / "model").checkpoints()
     os.truncate(f"{newest}.index", 0)
     chief, *_, evaluator = succeed(tmp_path, **jobs, evaluator=[task])

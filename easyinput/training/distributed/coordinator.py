@@ -56,7 +56,7 @@ class Coordinator(ABC):
             raise
         except (Exception, KeyboardInterrupt) as error:
             # A collective op that lost its peer fails in many ways.
-            if isinstance(error, tf.errors.OpError) and (member := self._liveness.missing()):
+            if isinstance(error, tf.errors.OpError) and (member := self._liveness.missing_soon()):
                 raise LostTaskError(member) from None
             if isinstance(error, LOST_CONTACT):
                 raise LostTaskError("contact with another task") from None

@@ -26,6 +26,7 @@ SILENT_SECONDS = 120
 _CONNECT_SECONDS = 5.0
 _REMINDER_SECONDS = 30.0
 _GRACE_SECONDS = 3.0
+_DYING_SECONDS = 2.0
 _INTERRUPTED = 130
 
 _log = logging.getLogger(__name__)
@@ -99,6 +100,13 @@ class LivenessMonitor:
 
     def missing(self) -> Member | None:
         return next((peer.member for peer in self._peers if peer.is_gone()), None)
+
+    def missing_soon(self) -> Member | None:
+        """As `missing`, with a short wait: a dying task's connections may break before its port closes."""
+        deadline = time.monotonic() + _DYING_SECONDS
+        while not (member := self.missing()) and time.monotonic() < deadline:
+            time.sleep(PROBE_SECONDS / 10)
+        return member
 
     def stop(self) -> None:
         self._stopped.set()
