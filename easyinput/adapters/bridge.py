@@ -19,6 +19,7 @@ import numpy as np
 import tensorflow as tf
 
 from easyinput import buffers
+from easyinput.adapters import eager_iterator
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
 
@@ -81,29 +82,6 @@ class _EarlyStreams:
             return self._unclaimed.pop()
         except KeyError:
             return _Stream(self._batches)
-
-
-class _StartingEarly(tf.data.Dataset):
-    """A dataset that starts to read while TensorFlow opens its iterator, which takes 30 to 250 ms."""
-
-    def __init__(self, source: tf.data.Dataset, streams: _EarlyStreams) -> None:
-        self._source = source
-        self._streams = streams
-        super().__init__(tf.data.experimental.to_variant(source))
-
-    def _inputs(self) -> list[tf.data.Dataset]:
-        return [self._source]
-
-    @property
-    def element_spec(self) -> Any:
-        return self._source.element_spec
-
-    def __iter__(self) -> tf.data.Iterator:
-        stream = self._streams.begin() if tf.executing_eagerly() else None
-        iterator = super().__iter__()
-        # The iterator keeps the stream alive until TensorFlow claims it.
-        iterator._easyinput_stream = stream
-        return iterator
 
 
 class _Streams:
@@ -217,7 +195,8 @@ def dataset_of(
         dataset = dataset.rebatch(cut_into)
     if prefetch:
         dataset = dataset.prefetch(prefetch)
-    return _StartingEarly(dataset, early) if tf.executing_eagerly() else dataset
+    # Opening an iterator takes 30 to 250 ms, in which reading can start.
+    return eager_iterator.quickened(dataset, on_open=early.begin)
 
 
 def _map_in_place(dataset: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:

@@ -1,0 +1,82 @@
+"""The quicker iterator against TensorFlow's own."""
+
+import gc
+import threading
+import time
+
+import pytest
+import tensorflow as tf
+
+from easyinput.adapters import eager_iterator
+from tests.reading.numbered import flat, numbered
+
+LISTS = tf.ragged.constant([[[1], []], [[2, 3]], []])
+ELEMENTS = {
+    "nested": ({"z": tf.constant([1.5]), "a": LISTS, "m": {"y": tf.constant("x"), "b": LISTS.values}}, {}),
+    "sparse": {"s": LISTS.to_sparse(), "empty": LISTS[2:].to_sparse()},
+    "int32 splits": LISTS.with_row_splits_dtype(tf.int32),
+    "vectors in lists": tf.ragged.constant([[[1, 2]], []], ragged_rank=1),
+    "uniform rows": tf.RaggedTensor.from_uniform_row_length(LISTS, 3),
+    "a part left to TensorFlow": {"a": (None, LISTS)},
+}
+
+
+def _described(element):
+    if isinstance(element, dict):
+        return [(key, _described(value)) for key, value in element.items()]
+    if isinstance(element, tuple):
+        return tuple(map(_described, element))
+    return repr(element), element is None or (element.shape.as_list(), tf.type_spec_from_value(element))
+
+
+@pytest.mark.parametrize("name", ELEMENTS)
+def test_elements_are_those_of_tensorflows_iterator(name):
+    plain = tf.data.Dataset.from_tensors(ELEMENTS[name]).repeat(2)
+    quick = eager_iterator.quickened(plain, lambda: None)
+    assert quick.element_spec == plain.element_spec
+    assert [*map(_described, quick)] == [*map(_described, plain)]
+
+
+def test_a_pipeline_gets_the_quicker_iterator_and_it_works_in_a_graph_too(tmp_path):
+    dataset = numbered(tmp_path).dataset("eval")
+    iterator, step = iter(dataset), tf.function(lambda batches: next(batches)[0]["n"][0])
+    assert isinstance(iterator, eager_iterator._Iterator) and isinstance(iterator, tf.data.Iterator)
+    firsts = [next(iterator)[0]["n"][0], step(iterator), iterator.get_next()[0]["n"][0], step(iterator)]
+    assert [*map(int, firsts)] == [0, 16, 32, 48]
+
+    @tf.function
+    def total(batches):
+        return batches.reduce(tf.constant(0, tf.int64), lambda n, batch: n + tf.reduce_sum(batch[0]["n"]))
+
+    assert int(total(dataset)) == sum(range(300))
+
+
+def test_options_and_further_steps_apply(tmp_path):
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = 1
+    dataset = numbered(tmp_path).dataset("eval").with_options(options).skip(1)
+    assert flat(dataset.as_numpy_iterator()) == list(range(16, 300))
+
+
+def test_iterators_that_are_open_together_each_give_every_row(tmp_path):
+    dataset = numbered(tmp_path).dataset("eval")
+    iterators = [
+        dataset.as_numpy_iterator(),
+        dataset.take(99).as_numpy_iterator(),
+        dataset.as_numpy_iterator(),
+    ]
+    assert [flat(iterator) for iterator in reversed(iterators)] == [list(range(300))] * 3
+
+
+def test_an_iterator_that_is_never_read_leaves_no_threads(tmp_path):
+    def readers():
+        return {thread for thread in threading.enumerate() if thread.name.startswith("easyinput")}
+
+    dataset, before = numbered(tmp_path, options="num_epochs: 0 num_parallel_calls: 1").dataset(), readers()
+    for _ in range(5):
+        iter(dataset)
+    deadline = time.monotonic() + 30
+    while len(readers() - before) > 1 and time.monotonic() < deadline:
+        gc.collect()
+        time.sleep(0.05)
+    assert len(readers() - before) <= 1
