@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65\x61syinput/protos/export.proto\x12\teasyinput\"\x87\x03\n\x0c\x45xportConfig\x12\x1f\n\x11multi_placeholder\x18\x01 \x01(\x08:\x04true\x12\"\n\x1aplaceholder_named_by_input\x18\x02 \x01(\x08\x12\x1b\n\rfilter_inputs\x18\x03 \x01(\x08:\x04true\x12\x37\n\x12multi_value_fields\x18\x04 \x01(\x0b\x32\x1b.easyinput.MultiValueFields\x12\x18\n\x10\x61uto_multi_value\x18\x05 \x01(\x08\x12\x1c\n\rexporter_type\x18\x06 \x01(\t:\x05\x66inal\x12!\n\x14\x62\x65st_exporter_metric\x18\x07 \x01(\t:\x03\x61uc\x12\x15\n\rmetric_bigger\x18n \x01(\x08\x12\x19\n\x11\x65nable_early_stop\x18o \x01(\x08\x12\x1e\n\x0fmax_check_steps\x18p \x01(\r:\x05\x31\x30\x30\x30\x30\x12\x1a\n\x0f\x65xports_to_keep\x18\x08 \x01(\r:\x01\x31\x12\x13\n\x0b\x61sset_files\x18\t \x03(\t\"&\n\x10MultiValueFields\x12\x12\n\ninput_name\x18\x01 \x03(\t')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65\x61syinput/protos/export.proto\x12\teasyinput\"\xa0\x03\n\x0c\x45xportConfig\x12\x1f\n\x11multi_placeholder\x18\x01 \x01(\x08:\x04true\x12\"\n\x1aplaceholder_named_by_input\x18\x02 \x01(\x08\x12\x1b\n\rfilter_inputs\x18\x03 \x01(\x08:\x04true\x12\x37\n\x12multi_value_fields\x18\x04 \x01(\x0b\x32\x1b.easyinput.MultiValueFields\x12\x18\n\x10\x61uto_multi_value\x18\x05 \x01(\x08\x12\x1c\n\rexporter_type\x18\x06 \x01(\t:\x05\x66inal\x12!\n\x14\x62\x65st_exporter_metric\x18\x07 \x01(\t:\x03\x61uc\x12\x15\n\rmetric_bigger\x18n \x01(\x08\x12\x19\n\x11\x65nable_early_stop\x18o \x01(\x08\x12\x1e\n\x0fmax_check_steps\x18p \x01(\r:\x05\x31\x30\x30\x30\x30\x12\x1a\n\x0f\x65xports_to_keep\x18\x08 \x01(\r:\x01\x31\x12\x13\n\x0b\x61sset_files\x18\t \x03(\t\x12\x17\n\x0erequest_fields\x18\x8c\x01 \x03(\t\"&\n\x10MultiValueFields\x12\x12\n\ninput_name\x18\x01 \x03(\t')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,7 +22,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'easyinput.protos.export_pb2
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_EXPORTCONFIG']._serialized_start=45
-  _globals['_EXPORTCONFIG']._serialized_end=436
-  _globals['_MULTIVALUEFIELDS']._serialized_start=438
-  _globals['_MULTIVALUEFIELDS']._serialized_end=476
+  _globals['_EXPORTCONFIG']._serialized_end=461
+  _globals['_MULTIVALUEFIELDS']._serialized_start=463
+  _globals['_MULTIVALUEFIELDS']._serialized_end=501
 # @@protoc_insertion_point(module_scope)
