@@ -35,6 +35,7 @@ OPTIONS = (
     Limit(("num_devices",), 2**16, "packed blocks in a batch"),
     Limit(("raw_input_dim", "label_dim", "input_dim", "input_shape"), 2**20, "values of a vector"),
     LIST_LENGTH,
+    Limit(("histories.last", "hold_out.last"), 2**20, "events of one key"),
     Limit(("num_sample", "num_eval_sample"), 2**24, "negatives that a batch shares"),
     Limit(("pointwise_sampler.num_sample",), 2**16, "negatives for each row"),
     Limit(("prefetch_size",), 2**14, "batches that wait in memory"),
@@ -133,7 +134,7 @@ def limit_of(block: str, option: str) -> Limit | None:
 
 def check_options(message: Any, at: ConfigPath, data: DatasetConfig) -> None:
     """Refuses a size over its limit anywhere in a message, which lies at `at` in its config."""
-    block = str(at[-1]) if at else ""
+    block = next((part for part in reversed(at) if isinstance(part, str)), "")
     for field, value in message.ListFields():
         limit = limit_of(block, field.name)
         if not field.message_type and not limit:

@@ -14,6 +14,7 @@ _sym_db = _symbol_database.Default()
 
 from easyinput.protos import dataset_pb2 as easyinput_dot_protos_dot_dataset__pb2
 from easyinput.protos import eval_pb2 as easyinput_dot_protos_dot_eval__pb2
+from easyinput.protos import event_log_pb2 as easyinput_dot_protos_dot_event__log__pb2
 from easyinput.protos import export_pb2 as easyinput_dot_protos_dot_export__pb2
 from easyinput.protos import feature_pb2 as easyinput_dot_protos_dot_feature__pb2
 from easyinput.protos import layout_pb2 as easyinput_dot_protos_dot_layout__pb2
@@ -21,15 +22,15 @@ from easyinput.protos import model_pb2 as easyinput_dot_protos_dot_model__pb2
 from easyinput.protos import train_pb2 as easyinput_dot_protos_dot_train__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x65\x61syinput/protos/pipeline.proto\x12\teasyinput\x1a\x1e\x65\x61syinput/protos/dataset.proto\x1a\x1b\x65\x61syinput/protos/eval.proto\x1a\x1d\x65\x61syinput/protos/export.proto\x1a\x1e\x65\x61syinput/protos/feature.proto\x1a\x1d\x65\x61syinput/protos/layout.proto\x1a\x1c\x65\x61syinput/protos/model.proto\x1a\x1c\x65\x61syinput/protos/train.proto\"\xe5\x04\n\x0ePipelineConfig\x12\x18\n\x10train_input_path\x18\x01 \x01(\t\x12-\n\rtrain_sources\x18\x10 \x03(\x0b\x32\x16.easyinput.TrainSource\x12\x17\n\x0f\x65val_input_path\x18\x02 \x01(\t\x12\x1b\n\x13parquet_train_input\x18\x03 \x01(\t\x12\x1a\n\x12parquet_eval_input\x18\x04 \x01(\t\x12\x11\n\tmodel_dir\x18\x05 \x01(\t\x12-\n\x0b\x64\x61ta_config\x18\x06 \x01(\x0b\x32\x18.easyinput.DatasetConfig\x12\x31\n\x0f\x66\x65\x61ture_configs\x18\x07 \x03(\x0b\x32\x18.easyinput.FeatureConfig\x12.\n\x0e\x66\x65\x61ture_config\x18\x08 \x01(\x0b\x32\x16.easyinput.FeatureList\x12,\n\x0cmodel_config\x18\t \x01(\x0b\x32\x16.easyinput.ModelConfig\x12,\n\x0ctrain_config\x18\n \x01(\x0b\x32\x16.easyinput.TrainConfig\x12*\n\x0b\x65val_config\x18\x0b \x01(\x0b\x32\x15.easyinput.EvalConfig\x12.\n\rexport_config\x18\x0c \x01(\x0b\x32\x17.easyinput.ExportConfig\x12,\n\x0c\x66\x65\x61ture_spec\x18\r \x01(\x0b\x32\x16.easyinput.FeatureSpec\x12\x16\n\x0e\x66ormat_version\x18\x0e \x01(\r\x12\x15\n\rmigrated_from\x18\x0f \x01(\r\".\n\x0bTrainSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x11\n\x06weight\x18\x02 \x01(\x01:\x01\x31')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x65\x61syinput/protos/pipeline.proto\x12\teasyinput\x1a\x1e\x65\x61syinput/protos/dataset.proto\x1a\x1b\x65\x61syinput/protos/eval.proto\x1a easyinput/protos/event_log.proto\x1a\x1d\x65\x61syinput/protos/export.proto\x1a\x1e\x65\x61syinput/protos/feature.proto\x1a\x1d\x65\x61syinput/protos/layout.proto\x1a\x1c\x65\x61syinput/protos/model.proto\x1a\x1c\x65\x61syinput/protos/train.proto\"\x8e\x05\n\x0ePipelineConfig\x12\x18\n\x10train_input_path\x18\x01 \x01(\t\x12-\n\rtrain_sources\x18\x10 \x03(\x0b\x32\x16.easyinput.TrainSource\x12\x17\n\x0f\x65val_input_path\x18\x02 \x01(\t\x12\x1b\n\x13parquet_train_input\x18\x03 \x01(\t\x12\x1a\n\x12parquet_eval_input\x18\x04 \x01(\t\x12\x11\n\tmodel_dir\x18\x05 \x01(\t\x12-\n\x0b\x64\x61ta_config\x18\x06 \x01(\x0b\x32\x18.easyinput.DatasetConfig\x12\'\n\tevent_log\x18\x8c\x01 \x01(\x0b\x32\x13.easyinput.EventLog\x12\x31\n\x0f\x66\x65\x61ture_configs\x18\x07 \x03(\x0b\x32\x18.easyinput.FeatureConfig\x12.\n\x0e\x66\x65\x61ture_config\x18\x08 \x01(\x0b\x32\x16.easyinput.FeatureList\x12,\n\x0cmodel_config\x18\t \x01(\x0b\x32\x16.easyinput.ModelConfig\x12,\n\x0ctrain_config\x18\n \x01(\x0b\x32\x16.easyinput.TrainConfig\x12*\n\x0b\x65val_config\x18\x0b \x01(\x0b\x32\x15.easyinput.EvalConfig\x12.\n\rexport_config\x18\x0c \x01(\x0b\x32\x17.easyinput.ExportConfig\x12,\n\x0c\x66\x65\x61ture_spec\x18\r \x01(\x0b\x32\x16.easyinput.FeatureSpec\x12\x16\n\x0e\x66ormat_version\x18\x0e \x01(\r\x12\x15\n\rmigrated_from\x18\x0f \x01(\r\".\n\x0bTrainSource\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x11\n\x06weight\x18\x02 \x01(\x01:\x01\x31')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'easyinput.protos.pipeline_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_PIPELINECONFIG']._serialized_start=262
-  _globals['_PIPELINECONFIG']._serialized_end=875
-  _globals['_TRAINSOURCE']._serialized_start=877
-  _globals['_TRAINSOURCE']._serialized_end=923
+  _globals['_PIPELINECONFIG']._serialized_start=296
+  _globals['_PIPELINECONFIG']._serialized_end=950
+  _globals['_TRAINSOURCE']._serialized_start=952
+  _globals['_TRAINSOURCE']._serialized_end=998
 # @@protoc_insertion_point(module_scope)

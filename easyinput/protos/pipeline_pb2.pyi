@@ -1,5 +1,6 @@
 from easyinput.protos import dataset_pb2 as _dataset_pb2
 from easyinput.protos import eval_pb2 as _eval_pb2
+from easyinput.protos import event_log_pb2 as _event_log_pb2
 from easyinput.protos import export_pb2 as _export_pb2
 from easyinput.protos import feature_pb2 as _feature_pb2
 from easyinput.protos import layout_pb2 as _layout_pb2
@@ -13,7 +14,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class PipelineConfig(_message.Message):
-    __slots__ = ("train_input_path", "train_sources", "eval_input_path", "parquet_train_input", "parquet_eval_input", "model_dir", "data_config", "feature_configs", "feature_config", "model_config", "train_config", "eval_config", "export_config", "feature_spec", "format_version", "migrated_from")
+    __slots__ = ("train_input_path", "train_sources", "eval_input_path", "parquet_train_input", "parquet_eval_input", "model_dir", "data_config", "event_log", "feature_configs", "feature_config", "model_config", "train_config", "eval_config", "export_config", "feature_spec", "format_version", "migrated_from")
     TRAIN_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
     TRAIN_SOURCES_FIELD_NUMBER: _ClassVar[int]
     EVAL_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +22,7 @@ class PipelineConfig(_message.Message):
     PARQUET_EVAL_INPUT_FIELD_NUMBER: _ClassVar[int]
     MODEL_DIR_FIELD_NUMBER: _ClassVar[int]
     DATA_CONFIG_FIELD_NUMBER: _ClassVar[int]
+    EVENT_LOG_FIELD_NUMBER: _ClassVar[int]
     FEATURE_CONFIGS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_CONFIG_FIELD_NUMBER: _ClassVar[int]
     MODEL_CONFIG_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +39,7 @@ class PipelineConfig(_message.Message):
     parquet_eval_input: str
     model_dir: str
     data_config: _dataset_pb2.DatasetConfig
+    event_log: _event_log_pb2.EventLog
     feature_configs: _containers.RepeatedCompositeFieldContainer[_feature_pb2.FeatureConfig]
     feature_config: _feature_pb2.FeatureList
     model_config: _model_pb2.ModelConfig
@@ -46,7 +49,7 @@ class PipelineConfig(_message.Message):
     feature_spec: _layout_pb2.FeatureSpec
     format_version: int
     migrated_from: int
-    def __init__(self, train_input_path: _Optional[str] = ..., train_sources: _Optional[_Iterable[_Union[TrainSource, _Mapping]]] = ..., eval_input_path: _Optional[str] = ..., parquet_train_input: _Optional[str] = ..., parquet_eval_input: _Optional[str] = ..., model_dir: _Optional[str] = ..., data_config: _Optional[_Union[_dataset_pb2.DatasetConfig, _Mapping]] = ..., feature_configs: _Optional[_Iterable[_Union[_feature_pb2.FeatureConfig, _Mapping]]] = ..., feature_config: _Optional[_Union[_feature_pb2.FeatureList, _Mapping]] = ..., model_config: _Optional[_Union[_model_pb2.ModelConfig, _Mapping]] = ..., train_config: _Optional[_Union[_train_pb2.TrainConfig, _Mapping]] = ..., eval_config: _Optional[_Union[_eval_pb2.EvalConfig, _Mapping]] = ..., export_config: _Optional[_Union[_export_pb2.ExportConfig, _Mapping]] = ..., feature_spec: _Optional[_Union[_layout_pb2.FeatureSpec, _Mapping]] = ..., format_version: _Optional[int] = ..., migrated_from: _Optional[int] = ...) -> None: ...
+    def __init__(self, train_input_path: _Optional[str] = ..., train_sources: _Optional[_Iterable[_Union[TrainSource, _Mapping]]] = ..., eval_input_path: _Optional[str] = ..., parquet_train_input: _Optional[str] = ..., parquet_eval_input: _Optional[str] = ..., model_dir: _Optional[str] = ..., data_config: _Optional[_Union[_dataset_pb2.DatasetConfig, _Mapping]] = ..., event_log: _Optional[_Union[_event_log_pb2.EventLog, _Mapping]] = ..., feature_configs: _Optional[_Iterable[_Union[_feature_pb2.FeatureConfig, _Mapping]]] = ..., feature_config: _Optional[_Union[_feature_pb2.FeatureList, _Mapping]] = ..., model_config: _Optional[_Union[_model_pb2.ModelConfig, _Mapping]] = ..., train_config: _Optional[_Union[_train_pb2.TrainConfig, _Mapping]] = ..., eval_config: _Optional[_Union[_eval_pb2.EvalConfig, _Mapping]] = ..., export_config: _Optional[_Union[_export_pb2.ExportConfig, _Mapping]] = ..., feature_spec: _Optional[_Union[_layout_pb2.FeatureSpec, _Mapping]] = ..., format_version: _Optional[int] = ..., migrated_from: _Optional[int] = ...) -> None: ...
 
 class TrainSource(_message.Message):
     __slots__ = ("path", "weight")
