@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DatasetConfig(_message.Message):
-    __slots__ = ("input_type", "input_class", "input_fields", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "sample_weight", "derived_fields", "filter", "train_filter", "eval_filter", "unnest", "downsample", "batch_size", "eval_batch_size", "drop_remainder", "num_epochs", "shuffle", "shuffle_buffer_size", "seed", "prefetch_size", "num_parallel_calls", "cache", "separator", "with_header", "multiline", "skip_above_header", "quoting", "encoding", "trim_spaces", "decimal_comma", "null_values", "allow_rounded_ids", "allow_bad_weights", "ids_as_stored", "data_compression_type", "ignore_error", "bad_rows", "decoder", "max_row_bytes", "max_expanded_fields", "max_expression_depth", "ignore_unused_options", "ignore_size_limits", "plain_listing", "allow_eval_in_train", "ignore_partitions", "file_shard", "shard", "chief_redundant", "selected_cols", "rtp_separator", "n_data_batch_tfrecord", "negative_sampler", "negative_sampler_in_memory", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "pointwise_sampler", "candidate_lists", "channels", "history_split", "dense_packing")
+    __slots__ = ("input_type", "input_class", "input_fields", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "sample_weight", "derived_fields", "joins", "filter", "train_filter", "eval_filter", "unnest", "downsample", "batch_size", "eval_batch_size", "drop_remainder", "num_epochs", "shuffle", "shuffle_buffer_size", "seed", "prefetch_size", "num_parallel_calls", "cache", "separator", "with_header", "multiline", "skip_above_header", "quoting", "encoding", "trim_spaces", "decimal_comma", "null_values", "allow_rounded_ids", "allow_bad_weights", "ids_as_stored", "data_compression_type", "ignore_error", "bad_rows", "decoder", "max_row_bytes", "max_expanded_fields", "max_expression_depth", "ignore_unused_options", "ignore_size_limits", "plain_listing", "allow_eval_in_train", "ignore_partitions", "file_shard", "shard", "chief_redundant", "selected_cols", "rtp_separator", "n_data_batch_tfrecord", "negative_sampler", "negative_sampler_in_memory", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "pointwise_sampler", "candidate_lists", "channels", "history_split", "dense_packing")
     class InputType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         CSVInput: _ClassVar[DatasetConfig.InputType]
@@ -133,6 +133,7 @@ class DatasetConfig(_message.Message):
     LABEL_DIM_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     DERIVED_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    JOINS_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     TRAIN_FILTER_FIELD_NUMBER: _ClassVar[int]
     EVAL_FILTER_FIELD_NUMBER: _ClassVar[int]
@@ -197,6 +198,7 @@ class DatasetConfig(_message.Message):
     label_dim: _containers.RepeatedScalarFieldContainer[int]
     sample_weight: str
     derived_fields: _containers.RepeatedCompositeFieldContainer[DatasetConfig.DerivedField]
+    joins: _containers.RepeatedCompositeFieldContainer[Join]
     filter: str
     train_filter: str
     eval_filter: str
@@ -252,7 +254,41 @@ class DatasetConfig(_message.Message):
     channels: _containers.RepeatedCompositeFieldContainer[_layout_pb2.Channel]
     history_split: _layout_pb2.HistorySplit
     dense_packing: _layout_pb2.DensePacking
-    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., derived_fields: _Optional[_Iterable[_Union[DatasetConfig.DerivedField, _Mapping]]] = ..., filter: _Optional[str] = ..., train_filter: _Optional[str] = ..., eval_filter: _Optional[str] = ..., unnest: _Optional[_Union[Unnest, _Mapping]] = ..., downsample: _Optional[_Union[Downsample, _Mapping]] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., skip_above_header: bool = ..., quoting: _Optional[_Union[DatasetConfig.Quoting, str]] = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., allow_rounded_ids: bool = ..., allow_bad_weights: bool = ..., ids_as_stored: bool = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., ignore_size_limits: bool = ..., plain_listing: bool = ..., allow_eval_in_train: bool = ..., ignore_partitions: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., derived_fields: _Optional[_Iterable[_Union[DatasetConfig.DerivedField, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[Join, _Mapping]]] = ..., filter: _Optional[str] = ..., train_filter: _Optional[str] = ..., eval_filter: _Optional[str] = ..., unnest: _Optional[_Union[Unnest, _Mapping]] = ..., downsample: _Optional[_Union[Downsample, _Mapping]] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., skip_above_header: bool = ..., quoting: _Optional[_Union[DatasetConfig.Quoting, str]] = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., allow_rounded_ids: bool = ..., allow_bad_weights: bool = ..., ids_as_stored: bool = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., ignore_size_limits: bool = ..., plain_listing: bool = ..., allow_eval_in_train: bool = ..., ignore_partitions: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
+
+class Join(_message.Message):
+    __slots__ = ("path", "key", "table_key", "table", "on_missing", "time", "table_time", "in_export", "separator", "prefix", "allow_no_match")
+    class OnMissing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        DEFAULTS: _ClassVar[Join.OnMissing]
+        DROP: _ClassVar[Join.OnMissing]
+        BAD_ROW: _ClassVar[Join.OnMissing]
+    DEFAULTS: Join.OnMissing
+    DROP: Join.OnMissing
+    BAD_ROW: Join.OnMissing
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    ON_MISSING_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    TABLE_TIME_FIELD_NUMBER: _ClassVar[int]
+    IN_EXPORT_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_NO_MATCH_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    key: _containers.RepeatedScalarFieldContainer[str]
+    table_key: _containers.RepeatedScalarFieldContainer[str]
+    table: DatasetConfig
+    on_missing: Join.OnMissing
+    time: str
+    table_time: str
+    in_export: bool
+    separator: str
+    prefix: str
+    allow_no_match: bool
+    def __init__(self, path: _Optional[str] = ..., key: _Optional[_Iterable[str]] = ..., table_key: _Optional[_Iterable[str]] = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., on_missing: _Optional[_Union[Join.OnMissing, str]] = ..., time: _Optional[str] = ..., table_time: _Optional[str] = ..., in_export: bool = ..., separator: _Optional[str] = ..., prefix: _Optional[str] = ..., allow_no_match: bool = ...) -> None: ...
 
 class Unnest(_message.Message):
     __slots__ = ("fields", "separator", "max_rows")

@@ -27,7 +27,8 @@ MANY = 'data_config { auto_expand_input_fields: true input_fields { input_name: 
 def whole_numbers(message=PipelineConfig.DESCRIPTOR, block=""):
     """Each option that is a whole number, with the name of its block."""
     for field in message.fields:
-        if field.message_type:
+        # A table's options are those of data_config itself.
+        if field.message_type and field.name != "table":
             yield from whole_numbers(field.message_type, field.name)
         elif field.cpp_type in (
             field.CPPTYPE_INT32,
