@@ -1,5 +1,4 @@
 from easyinput.protos import layout_pb2 as _layout_pb2
-from easyinput.protos import sampler_pb2 as _sampler_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -244,17 +243,17 @@ class DatasetConfig(_message.Message):
     selected_cols: str
     rtp_separator: str
     n_data_batch_tfrecord: int
-    negative_sampler: _sampler_pb2.NegativeSampler
-    negative_sampler_in_memory: _sampler_pb2.NegativeSampler
-    negative_sampler_v2: _sampler_pb2.NegativeSamplerV2
-    hard_negative_sampler: _sampler_pb2.HardNegativeSampler
-    hard_negative_sampler_v2: _sampler_pb2.HardNegativeSamplerV2
-    pointwise_sampler: _sampler_pb2.PointwiseSampler
+    negative_sampler: NegativeSampler
+    negative_sampler_in_memory: NegativeSampler
+    negative_sampler_v2: NegativeSamplerV2
+    hard_negative_sampler: HardNegativeSampler
+    hard_negative_sampler_v2: HardNegativeSamplerV2
+    pointwise_sampler: PointwiseSampler
     candidate_lists: _layout_pb2.CandidateLists
     channels: _containers.RepeatedCompositeFieldContainer[_layout_pb2.Channel]
     history_split: _layout_pb2.HistorySplit
     dense_packing: _layout_pb2.DensePacking
-    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., derived_fields: _Optional[_Iterable[_Union[DatasetConfig.DerivedField, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[Join, _Mapping]]] = ..., filter: _Optional[str] = ..., train_filter: _Optional[str] = ..., eval_filter: _Optional[str] = ..., unnest: _Optional[_Union[Unnest, _Mapping]] = ..., downsample: _Optional[_Union[Downsample, _Mapping]] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., skip_above_header: bool = ..., quoting: _Optional[_Union[DatasetConfig.Quoting, str]] = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., allow_rounded_ids: bool = ..., allow_bad_weights: bool = ..., ids_as_stored: bool = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., ignore_size_limits: bool = ..., plain_listing: bool = ..., allow_eval_in_train: bool = ..., ignore_partitions: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[_sampler_pb2.NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[_sampler_pb2.NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[_sampler_pb2.HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[_sampler_pb2.HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[_sampler_pb2.PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., derived_fields: _Optional[_Iterable[_Union[DatasetConfig.DerivedField, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[Join, _Mapping]]] = ..., filter: _Optional[str] = ..., train_filter: _Optional[str] = ..., eval_filter: _Optional[str] = ..., unnest: _Optional[_Union[Unnest, _Mapping]] = ..., downsample: _Optional[_Union[Downsample, _Mapping]] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., skip_above_header: bool = ..., quoting: _Optional[_Union[DatasetConfig.Quoting, str]] = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., allow_rounded_ids: bool = ..., allow_bad_weights: bool = ..., ids_as_stored: bool = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., ignore_size_limits: bool = ..., plain_listing: bool = ..., allow_eval_in_train: bool = ..., ignore_partitions: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
     __slots__ = ("path", "key", "table_key", "table", "on_missing", "time", "table_time", "in_export", "separator", "prefix", "allow_no_match")
@@ -327,3 +326,169 @@ class BadRows(_message.Message):
     quarantine_path: str
     only_unlabelled: bool
     def __init__(self, action: _Optional[_Union[BadRows.Action, str]] = ..., max_fraction: _Optional[float] = ..., quarantine_path: _Optional[str] = ..., only_unlabelled: bool = ...) -> None: ...
+
+class NegativeSampler(_message.Message):
+    __slots__ = ("input_path", "num_sample", "num_eval_sample", "item_id_field", "attr_fields", "attr_delimiter", "field_delimiter", "allow_unmatched", "table", "table_key", "weight_field")
+    INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_EVAL_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    ATTR_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ATTR_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    FIELD_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_FIELD_NUMBER: _ClassVar[int]
+    input_path: str
+    num_sample: int
+    num_eval_sample: int
+    item_id_field: str
+    attr_fields: _containers.RepeatedScalarFieldContainer[str]
+    attr_delimiter: str
+    field_delimiter: str
+    allow_unmatched: bool
+    table: DatasetConfig
+    table_key: str
+    weight_field: str
+    def __init__(self, input_path: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_eval_sample: _Optional[int] = ..., item_id_field: _Optional[str] = ..., attr_fields: _Optional[_Iterable[str]] = ..., attr_delimiter: _Optional[str] = ..., field_delimiter: _Optional[str] = ..., allow_unmatched: bool = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., table_key: _Optional[str] = ..., weight_field: _Optional[str] = ...) -> None: ...
+
+class NegativeSamplerV2(_message.Message):
+    __slots__ = ("user_input_path", "item_input_path", "pos_edge_input_path", "user_id_field", "num_sample", "num_eval_sample", "item_id_field", "attr_fields", "attr_delimiter", "field_delimiter", "allow_unmatched", "exclude_positives", "table", "table_key", "weight_field")
+    USER_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    ITEM_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    POS_EDGE_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_EVAL_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    ATTR_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ATTR_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    FIELD_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_POSITIVES_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_FIELD_NUMBER: _ClassVar[int]
+    user_input_path: str
+    item_input_path: str
+    pos_edge_input_path: str
+    user_id_field: str
+    num_sample: int
+    num_eval_sample: int
+    item_id_field: str
+    attr_fields: _containers.RepeatedScalarFieldContainer[str]
+    attr_delimiter: str
+    field_delimiter: str
+    allow_unmatched: bool
+    exclude_positives: bool
+    table: DatasetConfig
+    table_key: str
+    weight_field: str
+    def __init__(self, user_input_path: _Optional[str] = ..., item_input_path: _Optional[str] = ..., pos_edge_input_path: _Optional[str] = ..., user_id_field: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_eval_sample: _Optional[int] = ..., item_id_field: _Optional[str] = ..., attr_fields: _Optional[_Iterable[str]] = ..., attr_delimiter: _Optional[str] = ..., field_delimiter: _Optional[str] = ..., allow_unmatched: bool = ..., exclude_positives: bool = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., table_key: _Optional[str] = ..., weight_field: _Optional[str] = ...) -> None: ...
+
+class HardNegativeSampler(_message.Message):
+    __slots__ = ("user_input_path", "item_input_path", "hard_neg_edge_input_path", "num_hard_sample", "user_id_field", "num_sample", "num_eval_sample", "item_id_field", "attr_fields", "attr_delimiter", "field_delimiter", "allow_unmatched", "exclude_positives", "table", "table_key", "weight_field")
+    USER_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    ITEM_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    HARD_NEG_EDGE_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    NUM_HARD_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_EVAL_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    ATTR_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ATTR_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    FIELD_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_POSITIVES_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_FIELD_NUMBER: _ClassVar[int]
+    user_input_path: str
+    item_input_path: str
+    hard_neg_edge_input_path: str
+    num_hard_sample: int
+    user_id_field: str
+    num_sample: int
+    num_eval_sample: int
+    item_id_field: str
+    attr_fields: _containers.RepeatedScalarFieldContainer[str]
+    attr_delimiter: str
+    field_delimiter: str
+    allow_unmatched: bool
+    exclude_positives: bool
+    table: DatasetConfig
+    table_key: str
+    weight_field: str
+    def __init__(self, user_input_path: _Optional[str] = ..., item_input_path: _Optional[str] = ..., hard_neg_edge_input_path: _Optional[str] = ..., num_hard_sample: _Optional[int] = ..., user_id_field: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_eval_sample: _Optional[int] = ..., item_id_field: _Optional[str] = ..., attr_fields: _Optional[_Iterable[str]] = ..., attr_delimiter: _Optional[str] = ..., field_delimiter: _Optional[str] = ..., allow_unmatched: bool = ..., exclude_positives: bool = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., table_key: _Optional[str] = ..., weight_field: _Optional[str] = ...) -> None: ...
+
+class HardNegativeSamplerV2(_message.Message):
+    __slots__ = ("user_input_path", "item_input_path", "pos_edge_input_path", "hard_neg_edge_input_path", "num_hard_sample", "user_id_field", "num_sample", "num_eval_sample", "item_id_field", "attr_fields", "attr_delimiter", "field_delimiter", "allow_unmatched", "exclude_positives", "table", "table_key", "weight_field")
+    USER_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    ITEM_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    POS_EDGE_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    HARD_NEG_EDGE_INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    NUM_HARD_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_EVAL_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    ATTR_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ATTR_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    FIELD_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_POSITIVES_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_FIELD_NUMBER: _ClassVar[int]
+    user_input_path: str
+    item_input_path: str
+    pos_edge_input_path: str
+    hard_neg_edge_input_path: str
+    num_hard_sample: int
+    user_id_field: str
+    num_sample: int
+    num_eval_sample: int
+    item_id_field: str
+    attr_fields: _containers.RepeatedScalarFieldContainer[str]
+    attr_delimiter: str
+    field_delimiter: str
+    allow_unmatched: bool
+    exclude_positives: bool
+    table: DatasetConfig
+    table_key: str
+    weight_field: str
+    def __init__(self, user_input_path: _Optional[str] = ..., item_input_path: _Optional[str] = ..., pos_edge_input_path: _Optional[str] = ..., hard_neg_edge_input_path: _Optional[str] = ..., num_hard_sample: _Optional[int] = ..., user_id_field: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_eval_sample: _Optional[int] = ..., item_id_field: _Optional[str] = ..., attr_fields: _Optional[_Iterable[str]] = ..., attr_delimiter: _Optional[str] = ..., field_delimiter: _Optional[str] = ..., allow_unmatched: bool = ..., exclude_positives: bool = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., table_key: _Optional[str] = ..., weight_field: _Optional[str] = ...) -> None: ...
+
+class PointwiseSampler(_message.Message):
+    __slots__ = ("user_id_field", "item_id_field", "num_sample", "num_items", "exclude_positives", "input_path", "attr_fields", "attr_delimiter", "allow_unmatched", "copy_item_fields", "ignore_weights", "table", "table_key", "weight_field")
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_POSITIVES_FIELD_NUMBER: _ClassVar[int]
+    INPUT_PATH_FIELD_NUMBER: _ClassVar[int]
+    ATTR_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ATTR_DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_UNMATCHED_FIELD_NUMBER: _ClassVar[int]
+    COPY_ITEM_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_FIELD_NUMBER: _ClassVar[int]
+    user_id_field: str
+    item_id_field: str
+    num_sample: int
+    num_items: int
+    exclude_positives: bool
+    input_path: str
+    attr_fields: _containers.RepeatedScalarFieldContainer[str]
+    attr_delimiter: str
+    allow_unmatched: bool
+    copy_item_fields: bool
+    ignore_weights: bool
+    table: DatasetConfig
+    table_key: str
+    weight_field: str
+    def __init__(self, user_id_field: _Optional[str] = ..., item_id_field: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_items: _Optional[int] = ..., exclude_positives: bool = ..., input_path: _Optional[str] = ..., attr_fields: _Optional[_Iterable[str]] = ..., attr_delimiter: _Optional[str] = ..., allow_unmatched: bool = ..., copy_item_fields: bool = ..., ignore_weights: bool = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., table_key: _Optional[str] = ..., weight_field: _Optional[str] = ...) -> None: ...

@@ -12,25 +12,26 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from easyinput.protos import dataset_pb2 as easyinput_dot_protos_dot_dataset__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65\x61syinput/protos/eval.proto\x12\teasyinput\"f\n\nEvalConfig\x12+\n\x0bmetrics_set\x18\x01 \x03(\x0b\x32\x16.easyinput.EvalMetrics\x12\x14\n\x0cnum_examples\x18\x02 \x01(\x04\x12\x15\n\ruser_id_field\x18\x03 \x01(\t\"\x99\x04\n\x0b\x45valMetrics\x12)\n\x03\x61uc\x18\x01 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x1d\n\x04gauc\x18\x02 \x01(\x0b\x32\x0f.easyinput.GAUC\x12.\n\x08\x61\x63\x63uracy\x18\x03 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x39\n\x13mean_absolute_error\x18\x04 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x38\n\x12mean_squared_error\x18\x05 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12=\n\x17root_mean_squared_error\x18\x06 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12*\n\x0bsession_auc\x18\x07 \x01(\x0b\x32\x15.easyinput.SessionAUC\x12,\n\x06max_f1\x18\x08 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12)\n\x10hit_rate_at_topk\x18\t \x01(\x0b\x32\x0f.easyinput.TopK\x12%\n\x0cndcg_at_topk\x18\n \x01(\x0b\x32\x0f.easyinput.TopK\x12\'\n\x0erecall_at_topk\x18\x0b \x01(\x0b\x32\x0f.easyinput.TopK\x1a\x07\n\x05Plain\"\x17\n\x04TopK\x12\x0f\n\x04topk\x18\x01 \x01(\r:\x01\x35\"2\n\x04GAUC\x12\x11\n\tuid_field\x18\x01 \x01(\t\x12\x17\n\treduction\x18\x02 \x01(\t:\x04mean\"?\n\nSessionAUC\x12\x18\n\x10session_id_field\x18\x01 \x01(\t\x12\x17\n\treduction\x18\x02 \x01(\t:\x04mean')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65\x61syinput/protos/eval.proto\x12\teasyinput\x1a\x1e\x65\x61syinput/protos/dataset.proto\"\xfe\x01\n\nEvalConfig\x12+\n\x0bmetrics_set\x18\x01 \x03(\x0b\x32\x16.easyinput.EvalMetrics\x12\x14\n\x0cnum_examples\x18\x02 \x01(\x04\x12\x15\n\ruser_id_field\x18\x03 \x01(\t\x12\x17\n\x0e\x63\x61talogue_path\x18\x8c\x01 \x01(\t\x12\x32\n\x0f\x63\x61talogue_table\x18\x8d\x01 \x01(\x0b\x32\x18.easyinput.DatasetConfig\x12\x16\n\rcatalogue_key\x18\x8e\x01 \x01(\t\x12\x16\n\ritem_id_field\x18\x8f\x01 \x01(\t\x12\x19\n\x10\x63opy_item_fields\x18\x90\x01 \x01(\x08\"\x99\x04\n\x0b\x45valMetrics\x12)\n\x03\x61uc\x18\x01 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x1d\n\x04gauc\x18\x02 \x01(\x0b\x32\x0f.easyinput.GAUC\x12.\n\x08\x61\x63\x63uracy\x18\x03 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x39\n\x13mean_absolute_error\x18\x04 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12\x38\n\x12mean_squared_error\x18\x05 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12=\n\x17root_mean_squared_error\x18\x06 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12*\n\x0bsession_auc\x18\x07 \x01(\x0b\x32\x15.easyinput.SessionAUC\x12,\n\x06max_f1\x18\x08 \x01(\x0b\x32\x1c.easyinput.EvalMetrics.Plain\x12)\n\x10hit_rate_at_topk\x18\t \x01(\x0b\x32\x0f.easyinput.TopK\x12%\n\x0cndcg_at_topk\x18\n \x01(\x0b\x32\x0f.easyinput.TopK\x12\'\n\x0erecall_at_topk\x18\x0b \x01(\x0b\x32\x0f.easyinput.TopK\x1a\x07\n\x05Plain\"\x17\n\x04TopK\x12\x0f\n\x04topk\x18\x01 \x01(\r:\x01\x35\"2\n\x04GAUC\x12\x11\n\tuid_field\x18\x01 \x01(\t\x12\x17\n\treduction\x18\x02 \x01(\t:\x04mean\"?\n\nSessionAUC\x12\x18\n\x10session_id_field\x18\x01 \x01(\t\x12\x17\n\treduction\x18\x02 \x01(\t:\x04mean')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'easyinput.protos.eval_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_EVALCONFIG']._serialized_start=42
-  _globals['_EVALCONFIG']._serialized_end=144
-  _globals['_EVALMETRICS']._serialized_start=147
-  _globals['_EVALMETRICS']._serialized_end=684
-  _globals['_EVALMETRICS_PLAIN']._serialized_start=677
-  _globals['_EVALMETRICS_PLAIN']._serialized_end=684
-  _globals['_TOPK']._serialized_start=686
-  _globals['_TOPK']._serialized_end=709
-  _globals['_GAUC']._serialized_start=711
-  _globals['_GAUC']._serialized_end=761
-  _globals['_SESSIONAUC']._serialized_start=763
-  _globals['_SESSIONAUC']._serialized_end=826
+  _globals['_EVALCONFIG']._serialized_start=75
+  _globals['_EVALCONFIG']._serialized_end=329
+  _globals['_EVALMETRICS']._serialized_start=332
+  _globals['_EVALMETRICS']._serialized_end=869
+  _globals['_EVALMETRICS_PLAIN']._serialized_start=862
+  _globals['_EVALMETRICS_PLAIN']._serialized_end=869
+  _globals['_TOPK']._serialized_start=871
+  _globals['_TOPK']._serialized_end=894
+  _globals['_GAUC']._serialized_start=896
+  _globals['_GAUC']._serialized_end=946
+  _globals['_SESSIONAUC']._serialized_start=948
+  _globals['_SESSIONAUC']._serialized_end=1011
 # @@protoc_insertion_point(module_scope)

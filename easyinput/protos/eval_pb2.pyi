@@ -1,3 +1,4 @@
+from easyinput.protos import dataset_pb2 as _dataset_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -6,14 +7,24 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EvalConfig(_message.Message):
-    __slots__ = ("metrics_set", "num_examples", "user_id_field")
+    __slots__ = ("metrics_set", "num_examples", "user_id_field", "catalogue_path", "catalogue_table", "catalogue_key", "item_id_field", "copy_item_fields")
     METRICS_SET_FIELD_NUMBER: _ClassVar[int]
     NUM_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUE_PATH_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUE_TABLE_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUE_KEY_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    COPY_ITEM_FIELDS_FIELD_NUMBER: _ClassVar[int]
     metrics_set: _containers.RepeatedCompositeFieldContainer[EvalMetrics]
     num_examples: int
     user_id_field: str
-    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ..., user_id_field: _Optional[str] = ...) -> None: ...
+    catalogue_path: str
+    catalogue_table: _dataset_pb2.DatasetConfig
+    catalogue_key: str
+    item_id_field: str
+    copy_item_fields: bool
+    def __init__(self, metrics_set: _Optional[_Iterable[_Union[EvalMetrics, _Mapping]]] = ..., num_examples: _Optional[int] = ..., user_id_field: _Optional[str] = ..., catalogue_path: _Optional[str] = ..., catalogue_table: _Optional[_Union[_dataset_pb2.DatasetConfig, _Mapping]] = ..., catalogue_key: _Optional[str] = ..., item_id_field: _Optional[str] = ..., copy_item_fields: bool = ...) -> None: ...
 
 class EvalMetrics(_message.Message):
     __slots__ = ("auc", "gauc", "accuracy", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "session_auc", "max_f1", "hit_rate_at_topk", "ndcg_at_topk", "recall_at_topk")
