@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -126,6 +126,11 @@ class Feature(six.with_metaclass(RegistryMeta, Step)):
     def fusion(cls, config: FeatureConfig, rules: FieldRules) -> Hashable | None:
         """A key that is equal for the features that one instance can read together. None fuses nothing."""
         return None
+
+    def subset(self, keys: Collection[str]) -> Feature:
+        """Those of the fused features that have one of these keys."""
+        configs = [config for config in self.configs if config.feature_name in keys]
+        return self if len(configs) == len(self.configs) else type(self)(configs, self.rules)
 
     def prepare(self) -> None:
         """Find what the config only names, such as a vocabulary file or a function."""

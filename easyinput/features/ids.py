@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -43,6 +43,12 @@ class _IdsFeature(Feature):
             except ConfigError as error:
                 raise FeatureError(config.feature_name, error) from None
         return found
+
+    def subset(self, keys: Collection[str]) -> Feature:
+        subset: Any = super().subset(keys)
+        # The words are not read again, since their file may have changed.
+        subset.vocabulary_by_key = {key: each for key, each in self.vocabulary_by_key.items() if key in keys}
+        return subset
 
     def prepare(self) -> None:
         _ = self.vocabulary_by_key

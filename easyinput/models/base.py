@@ -23,6 +23,8 @@ from easyinput.models.seeds import Seeds
 from easyinput.protos.feature_pb2 import SequenceCombiner
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.registry import RegistryMeta
+from easyinput.serving.rank_features import RankFeatures
+from easyinput.serving.towers import SeparateTower
 from easyinput.spec import SAMPLE_WEIGHT, OutputSpec
 
 
@@ -90,6 +92,10 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
         """The module that an export calls: this model, with a regression's `y` in its label's unit."""
         inverses = self.inverse_label_functions
         return InLabelUnits(self, self.heads, inverses) if inverses else self
+
+    def separate_towers(self) -> dict[str, SeparateTower]:
+        """By the name of its signature in an export, each part that embeds one side of a row alone."""
+        return {}
 
     def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
         """Each row's loss, summed over the heads and times its sample weight."""
@@ -168,6 +174,8 @@ class Model(six.with_metaclass(RegistryMeta, tf.Module)):  # type: ignore[misc]
 
 def flattened(features: Features) -> Features:
     """Nested channels as `channel/name` keys."""
+    if isinstance(features, RankFeatures):
+        return features
     flat: dict[str, object] = {}
     for key, value in features.items():
         if isinstance(value, Mapping):

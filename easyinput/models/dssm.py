@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 
 import tensorflow as tf
 
+from easyinput.decode.dispatch import is_plugin
 from easyinput.errors import ConfigError
 from easyinput.models.base import Model, flattened
 from easyinput.models.embeddings import Features
@@ -15,10 +17,13 @@ from easyinput.models.parts import Inputs
 from easyinput.models.sampled_softmax import SampledSoftmax
 from easyinput.models.seeds import Seeds
 from easyinput.protos import model_pb2
+from easyinput.serving.rank_features import RankFeatures
+from easyinput.serving.towers import SeparateTower
 
 _AT = ("model_config", "dssm")
 _USER = "user_emb"
 _ITEM = "item_emb"
+_OUTPUTS = (_USER, _ITEM)
 
 
 class Tower(tf.Module):
@@ -71,6 +76,17 @@ class DSSM(Model):
     def logits(self, features: Features, training: bool) -> tf.Tensor:
         return self._pair_logits(*self._embed(features, training))
 
+    def separate_towers(self) -> dict[str, SeparateTower]:
+        if is_plugin(self.__call__):
+            # A subclass may make its embeddings in another way.
+            return {}
+        return {
+            name: SeparateTower(
+                self.embeddings.features_behind(self._keys[side]), functools.partial(self._tower, side)
+            )
+            for side, name in enumerate(("user_tower", "item_tower"))
+        }
+
     def row_losses(self, outputs: Mapping[str, tf.Tensor], features: Features, labels: Features) -> tf.Tensor:
         if not self.has_softmax:
             return super().row_losses(outputs, features, labels)
@@ -88,12 +104,15 @@ class DSSM(Model):
         return SampledSoftmax(self._scaled(outputs[_USER]), outputs[_ITEM], ids, features)
 
     def _embed(self, features: Features, training: bool) -> list[tf.Tensor]:
-        tops = [
-            tower(self.embeddings.joined(features, keys, training), training)
-            for tower, keys in zip(self.towers, self._keys, strict=True)
-        ]
+        return [self._tower(side, features, training)[key] for side, key in enumerate(_OUTPUTS)]
+
+    def _tower(self, side: int, features: Features, training: bool = False) -> dict[str, tf.Tensor]:
+        keys = self._keys[side]
+        if isinstance(features, RankFeatures) and features.shares(self.embeddings.features_behind(keys)):
+            return features.repeated(self._tower(side, features.shared))
+        top = self.towers[side](self.embeddings.joined(features, keys, training), training)
         is_cosine = self.config.dssm.simi_func == model_pb2.DSSM.COSINE
-        return [tf.math.l2_normalize(top, axis=1) for top in tops] if is_cosine else tops
+        return {_OUTPUTS[side]: tf.math.l2_normalize(top, axis=1) if is_cosine else top}
 
     def _scaled(self, users: tf.Tensor) -> tf.Tensor:
         return users * (tf.abs(self.scale) / self.config.dssm.temperature)

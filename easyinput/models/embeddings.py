@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from easyinput.models.layers import Regularised
 from easyinput.models.parts import Part
 from easyinput.models.pooling import COMBINERS, flatten_lists, pool
 from easyinput.models.seeds import Seeds
+from easyinput.serving.rank_features import RankFeatures
 from easyinput.spec import OutputSpec
 
 Features = Mapping[str, Any]
@@ -60,6 +62,8 @@ class Embeddings(Regularised):
     def __call__(self, features: Features, keys: Sequence[str] = ()) -> dict[str, tf.Tensor]:
         """A `[B, widths[key]]` tensor for each of `keys`: by default all, in the order of the specs."""
         specs = {key: self._specs[key] for key in keys or self._specs}
+        if vectors := self._by_side(functools.partial(Embeddings.__call__, self), features, list(specs)):
+            return vectors
         single_ids = self._look_up_single_ids(specs, features)
         return {
             key: single_ids[key] if key in single_ids else self._vector(spec, features)
@@ -73,6 +77,10 @@ class Embeddings(Regularised):
     def parts(self, keys: Sequence[str] = ()) -> list[Part]:
         """What `joined` is made of. A layer takes this in place of its input's width."""
         return [Part((key,), self.widths[key]) for key in keys or self._specs]
+
+    def features_behind(self, keys: Sequence[str]) -> list[str]:
+        """The features that it takes to make those vectors."""
+        return list(keys)
 
     def mark_sum(self, keys: Sequence[str] = ()) -> None:
         """Says that the model adds up these vectors, or their products. In a warm start, a new one is 0."""
@@ -100,6 +108,20 @@ class Embeddings(Regularised):
 
     def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
         return [(table, self._l2) for table in self.tables.values()]
+
+    def _by_side(
+        self, embed: Callable[..., dict[str, tf.Tensor]], features: Features, keys: Sequence[str]
+    ) -> dict[str, tf.Tensor]:
+        """The vectors, with those that all items of a request share made once. Empty if they share none."""
+        if not isinstance(features, RankFeatures):
+            return {}
+        shared = [key for key in keys if features.shares(self.features_behind([key]))]
+        if not shared:
+            return {}
+        vectors = features.repeated(embed(features.shared, shared))
+        if rest := [key for key in keys if key not in vectors]:
+            vectors |= embed(features, rest)
+        return {key: vectors[key] for key in keys}
 
     def _place_tables(self) -> tuple[dict[str, int], Counter[int]]:
         first_rows: dict[str, int] = {}

@@ -16,6 +16,7 @@ from easyinput.models.seeds import Seeds
 from easyinput.models.sequence_layers import Attention, AttentionPooling, TextCNN
 from easyinput.protos import model_pb2
 from easyinput.protos.feature_pb2 import SequenceCombiner
+from easyinput.serving.rank_features import RankFeatures
 from easyinput.spec import OutputSpec
 
 _DEFAULT_SEQ_DNN = model_pb2.DNN(hidden_units=[128, 64, 32, 1])
@@ -86,6 +87,8 @@ class GroupEmbeddings(Embeddings):
     ) -> dict[str, tf.Tensor]:
         """A `[B, width_of([key])]` tensor for each of `keys`: by default all the inputs, in their order."""
         keys = keys or self._keys
+        if vectors := self._by_side(self.__call__, features, keys):
+            return vectors
         lists = self._as_lists(features)
         attended = [self._attended[key] for key in keys if key in self._attended]
         # A key that is also an input is looked up once, since embedding_regularization counts each lookup.
@@ -104,7 +107,7 @@ class GroupEmbeddings(Embeddings):
             steps = self._steps(lists, [key], with_padding=isinstance(layer, TextCNN))
             vectors[key] = layer(*steps, lists[key].nrows())
         for group in attended:
-            vector = self.attend(self.attentions[group.key], group, vectors, lists, training)
+            vector = self.attend(self.attentions[group.key], group, vectors, features, training)
             vectors[group.key] = vector[:, : self.width_of([group.key])]
         return {key: vectors[key] for key in keys}
 
@@ -116,6 +119,11 @@ class GroupEmbeddings(Embeddings):
 
     def parts(self, keys: Sequence[str] = ()) -> list[Part]:
         return [part for key in keys or self._keys for part in self._parts[key]]
+
+    def features_behind(self, keys: Sequence[str]) -> list[str]:
+        groups = [self._attended[key] for key in keys if key in self._attended]
+        attended = [spec.key for group in groups for spec in (*group.keys, *group.histories)]
+        return [*(key for key in keys if key not in self._attended), *attended]
 
     def keys_from_zero(self) -> set[str]:
         # Behind a table of zeros, a ReLU would pass no gradient back.
@@ -135,12 +143,16 @@ class GroupEmbeddings(Embeddings):
         self, layer: Attention, group: Attended, vectors: Features, features: Features, training: bool
     ) -> tf.Tensor:
         """`vectors` has those of the group's keys."""
-        lists = self._as_lists(features)
         histories = [spec.key for spec in group.histories]
+        keys = [vectors[spec.key] for spec in group.keys]
+        if isinstance(features, RankFeatures) and features.shares(histories):
+            steps, _ = self._steps(self._as_lists(features.shared), histories)
+            return layer.over_one_history(tf.concat(keys, axis=1), steps)
+        lists = self._as_lists(features)
         # Under a shared sampler, the drawn items follow the rows' own.
         num_rows = lists[histories[0]].nrows()
-        keys = tf.concat([vectors[spec.key][:num_rows] for spec in group.keys], axis=1)
-        return layer(keys, *self._steps(lists, histories), training)
+        own_keys = tf.concat([key[:num_rows] for key in keys], axis=1)
+        return layer(own_keys, *self._steps(lists, histories), training)
 
     def _steps(
         self, lists: Features, keys: Sequence[str], with_padding: bool = False

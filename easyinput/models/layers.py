@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -30,6 +31,14 @@ class Regularised(tf.Module):
         raise NotImplementedError
 
 
+class Affine(NamedTuple):
+    """`(inputs - centre) @ kernel + bias`: a trained layer and its normalisation in one."""
+
+    centre: tf.Tensor
+    kernel: tf.Tensor
+    bias: tf.Tensor
+
+
 class Dense(Regularised):
     """A linear layer with a bias."""
 
@@ -46,6 +55,9 @@ class Dense(Regularised):
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         return tf.matmul(inputs, self.kernel) + self.bias
+
+    def folded(self) -> Affine:
+        return Affine(tf.zeros(self.kernel.shape[:1]), self.kernel, self.bias)
 
     def l2_penalties(self) -> list[tuple[tf.Variable, float]]:
         return [(self.kernel, self._l2)]
@@ -93,6 +105,12 @@ class BatchNorm(tf.Module):
         input_mean = tf.reduce_mean(inputs, axis=_row_axes(inputs))
         self._update_averages(variance, [(self.input_mean, input_mean), (self.mean, layer.bias.read_value())])
         return self._normalised(outputs, mean, variance)
+
+    def folded(self, layer: Dense) -> Affine:
+        """What `after` computes outside training."""
+        gain = self.scale * tf.math.rsqrt(self.variance + self._EPSILON)
+        bias = self._normalised(layer.bias, self.mean, self.variance)
+        return Affine(self.input_mean, layer.kernel * gain, bias)
 
     def _normalised(self, inputs: tf.Tensor, mean: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
         return (inputs - mean) * (self.scale * tf.math.rsqrt(variance + self._EPSILON)) + self.offset
@@ -148,7 +166,7 @@ class DNN(tf.Module):
         """For the next layer. With no hidden units, they are still the features."""
         self.layers = [Dense(inputs[i], widths[i + 1], seeds, l2) for i in range(len(config.hidden_units))]
         self.norms = [BatchNorm(widths[i + 1], widths[i]) for i in range(len(self.layers)) if config.use_bn]
-        self._activation = find_activation(config.activation)
+        self.activation = find_activation(config.activation)
         self._dropout_rates = list(config.dropout_ratio)
         self._dropout_streams = [seeds.new_stream() for _ in self.layers]
         self._seeds = seeds
@@ -157,11 +175,17 @@ class DNN(tf.Module):
         hidden = inputs
         for index, layer in enumerate(self.layers):
             hidden = self.norms[index].after(layer, hidden, training) if self.norms else layer(hidden)
-            hidden = self._activation(hidden)
+            hidden = self.activation(hidden)
             if training and self._dropout_rates:
                 seed = self._seeds.for_step(self._dropout_streams[index])
                 hidden = tf.nn.experimental.stateless_dropout(hidden, self._dropout_rates[index], seed)
         return hidden
+
+    def folded(self) -> list[Affine]:
+        """Outside training, what each layer computes ahead of its activation."""
+        if not self.norms:
+            return [layer.folded() for layer in self.layers]
+        return [norm.folded(layer) for norm, layer in zip(self.norms, self.layers, strict=True)]
 
 
 def _row_axes(inputs: tf.Tensor) -> list[int]:

@@ -39,12 +39,38 @@ class Attention(tf.Module):
 
     def __call__(self, keys: tf.Tensor, steps: tf.Tensor, rows: tf.Tensor, training: bool) -> tf.Tensor:
         """Each row's weighted mean of its `steps`, or zeros if it has none, and then its key."""
-        queries = tf.gather(self.projection(keys) if self.projection else keys, rows)
-        pairs = tf.concat([queries, steps, queries - steps, queries * steps], axis=1)
+        pairs = _pairs(tf.gather(self._queries(keys), rows), steps)
         # The statistics of no steps at all would be NaN, and stay so.
-        pairs = tf.pad(pairs, [[0, tf.maximum(1 - tf.size(rows), 0)], [0, 0]])
-        scores = self.score(self.hidden(pairs, training))[: tf.size(rows)]
+        scores = self.score(self.hidden(_not_empty(pairs), training))[: tf.size(rows)]
         return tf.concat([_softmax_mean(scores, steps, rows, tf.shape(keys, tf.int64)[0]), keys], axis=1)
+
+    def over_one_history(self, keys: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
+        """The same outside training, where every row has all of the `steps`.
+
+        For a given step, the first layer is linear in the query. So one product gives it for all pairs,
+        which are never formed.
+        """
+        first, *later = [*self.hidden.folded(), self.score.folded()]
+        # oneDNN ends the process at a fused product with no columns. A step of zeros adds nothing.
+        steps = _not_empty(steps)
+        width = steps.shape[1]
+        # Queries are taken from their mean, since one that lies far from 0 would lose its last digits.
+        centre = first.centre[:width]
+        at_centre = _pairs(centre + tf.zeros_like(steps), steps) - first.centre
+        offsets = tf.matmul(at_centre, first.kernel) + first.bias
+        of_query, _, of_difference, of_product = tf.split(first.kernel[:, None], 4)
+        slopes = of_query + of_difference + tf.transpose(steps)[:, :, None] * of_product
+        hidden = tf.matmul(self._queries(keys) - centre, tf.reshape(slopes, [width, -1]))
+        hidden = tf.nn.bias_add(hidden, tf.reshape(offsets, [-1]))
+        for layer in later:
+            hidden = tf.reshape(self.hidden.activation(hidden), [-1, layer.kernel.shape[0]])
+            bias = layer.bias - tf.tensordot(layer.centre, layer.kernel, 1)
+            hidden = tf.nn.bias_add(tf.matmul(hidden, layer.kernel), bias)
+        weights = tf.nn.softmax(tf.reshape(hidden, [tf.shape(keys)[0], tf.shape(steps)[0]]))
+        return tf.concat([tf.matmul(weights, steps), keys], axis=1)
+
+    def _queries(self, keys: tf.Tensor) -> tf.Tensor:
+        return self.projection(keys) if self.projection else keys
 
 
 class AttentionPooling(Regularised):
@@ -87,6 +113,15 @@ class TextCNN(tf.Module):
             windows = tf.concat([padded[:, start : start + places] for start in range(size)], axis=2)
             highest.append(tf.reduce_max(self._activation(layer(windows)), axis=1))
         return tf.concat(highest, axis=1)
+
+
+def _not_empty(matrix: tf.Tensor) -> tf.Tensor:
+    """With a row of zeros, if it has none."""
+    return tf.pad(matrix, [[0, tf.maximum(1 - tf.shape(matrix)[0], 0)], [0, 0]])
+
+
+def _pairs(queries: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
+    return tf.concat([queries, steps, queries - steps, queries * steps], axis=1)
 
 
 def _paired(first: Sequence[Part], second: Sequence[Part]) -> list[Part]:

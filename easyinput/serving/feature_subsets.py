@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from easyinput.layouts.history_split import split_histories
@@ -23,15 +23,15 @@ def cut_histories(schema: Schema) -> list[str]:
     return [name for names in split_histories(schema.data).values() for name in names]
 
 
-def with_features(schema: Schema, keys: Iterable[str]) -> Schema:
+def with_features(schema: Schema, keys: Collection[str]) -> Schema:
     """With the features behind those flat keys alone, in the same channels and layout."""
     names = feature_names(schema, keys)
     data = copy.deepcopy(schema.data)
     histories = cut_histories(schema)
-    if names.isdisjoint(histories):
-        data.ClearField("history_split")
+    if any(key.endswith("_sequence_mask") for key in keys) or names.intersection(histories):
+        names.update(histories[:1])
     else:
-        names.add(histories[0])
+        data.ClearField("history_split")
     for channel in data.channels:
         channel.feature_names[:] = [name for name in channel.feature_names if name in names]
     return replace(
