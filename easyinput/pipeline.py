@@ -28,7 +28,7 @@ from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.batching import BatchPlan
 from easyinput.reading.cardinality import measured_cardinalities
-from easyinput.reading.input_files import Segment
+from easyinput.reading.input_files import InputFiles, Segment
 from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
 from easyinput.schema import EVAL, PREDICT, TRAIN, Schema, SharedFeatureConfigs, mode_named
@@ -100,6 +100,7 @@ class Pipeline:
         *,
         plan: BatchPlan | Plan | None = None,
         path: str | Sequence[str] | None = None,
+        files: InputFiles | None = None,
         segments: Sequence[Segment] | None = None,
         state: Any = None,
     ) -> Reader:
@@ -109,6 +110,7 @@ class Pipeline:
             shard: `(index, count)`.
             plan: what to make of the rows, by default the mode's encoded batches.
             path: files to read in place of the mode's.
+            files: an earlier reader's listing of the same path, so that several processes see one input.
             segments: the parts of the files to read, in place of the shard's equal part.
             state: the state that it will resume from, so that Delta tables are listed as they were then.
         """
@@ -116,7 +118,7 @@ class Pipeline:
         with self._locating():
             source = self._input(mode, shard, path, state)
             plan = plan or batch_plan(source.checked_schema(), mode, encoded=True)
-            return source.create_reader(plan, mode, segments)
+            return source.create_reader(plan, mode, segments, files)
 
     def own_dataset(
         self, mode: str = TRAIN, shard: tuple[int, int] = (0, 1), *, plan: BatchPlan | None = None

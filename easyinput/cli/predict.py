@@ -81,15 +81,11 @@ def run(args: argparse.Namespace) -> None:
 
     with loaded.locating():
         predictor = Predictor(
-            export,
-            trained,
-            loaded.config,
-            args.input_path,
-            _names(args.reserved_cols),
-            _names(args.output_cols),
+            export, trained, loaded.config, _names(args.reserved_cols), _names(args.output_cols)
         )
+        reader = predictor.reader(args.input_path)
     with console.progress() as progress:
-        counts = predictor.write(args.output_path, output_separator, progress)
+        counts = predictor.write(reader, args.output_path, output_separator, progress)
     print(f"{shown(args.output_path)}: {counts.rows:,} rows")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import json
 import logging
@@ -17,9 +16,8 @@ from easyinput.drift.figures import Figures
 from easyinput.drift.moves import moves_since
 from easyinput.drift.observing import FigureTaker
 from easyinput.errors import EasyInputError
-from easyinput.formats.compression import compression_of
+from easyinput.formats.text.file import is_seekable
 from easyinput.reading.decoder import Decoded
-from easyinput.reading.files import DataFile
 from easyinput.reading.input_files import InputFiles, Segment
 from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
@@ -42,18 +40,18 @@ class TrainingComparison:
     def __init__(self, export: Path, schema: Schema, files: InputFiles) -> None:
         self._trained = _read_training_figures(export)
         self._taker = FigureTaker(schema, schema.features if self._trained else [], files=files.files)
-        self._figures = self._taker.empty()
+        self.figures = self._taker.empty()
 
     def observe(self, decoded: Decoded) -> Figures:
         """For `Reader.scan`, on any thread."""
         return self._taker.sample(decoded.records.source, decoded.source_rows).figures
 
-    def add(self, decoded: Decoded) -> None:
-        self._figures.add(decoded.observation)
+    def add(self, figures: Figures) -> None:
+        self.figures.add(figures)
 
     def warn(self) -> None:
         """Names the features that have moved."""
-        if moves := moves_since(self._trained, self._figures) if self._trained else []:
+        if moves := moves_since(self._trained, self.figures) if self._trained else []:
             _log.warning(
                 "these features have moved from the training rows, so the scores may be wrong:%s\n"
                 "Check how the input was written. If the change is real, train on newer rows.",
@@ -110,12 +108,7 @@ def _segments(files: InputFiles, schema: Schema) -> list[Segment]:
         at = int(np.searchsorted(edges, files.size * (2 * place + 1) // (2 * places), side="right")) - 1
         file = files.files[min(at, len(files.files) - 1)]
         # A file that is compressed or in another encoding would be read from its start to each place.
-        is_entered = file.size > SPLIT_BYTES and not compression_of(file) and _is_utf8(file, schema)
+        is_entered = file.size > SPLIT_BYTES and is_seekable(file, schema.data)
         start = max(edges[at], files.size * place // places) if is_entered else edges[at]
         ends[start] = edges[at] + file.size
     return [Segment(start, end) for start, end in ends.items()]
-
-
-def _is_utf8(file: DataFile, schema: Schema) -> bool:
-    is_wide = file.read(0, 2).tobytes() in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return not is_wide and schema.data.encoding.lower() in ("", "utf-8", "utf8")

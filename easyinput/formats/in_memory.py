@@ -23,22 +23,25 @@ from easyinput.formats.python_values import ValueConverter, member_of
 from easyinput.formats.vectors import dense_lists
 from easyinput.schema import Schema
 
-_PLACE = "transform"
 _NATIVE_DTYPES = {np.dtype(name) for name in ("int64", "float32", "float64")}
 
 _Values: TypeAlias = Sequence[Any] | np.ndarray | pa.Array
 
 
 class MemoryFormat:
-    """Finds some fields in a caller's rows, by the rules of the typed formats. It keeps no state."""
+    """Finds some fields in a caller's rows, by the rules of the typed formats. It keeps no state.
 
-    def __init__(self, schema: Schema, fields: Sequence[str]) -> None:
+    `place` is the call that messages name.
+    """
+
+    def __init__(self, schema: Schema, fields: Sequence[str], place: str = "transform") -> None:
+        self._place = place
         self._uses = field_uses(schema, fields)
         self._ids_as_stored = schema.data.ids_as_stored
 
     def records(self, rows: Any) -> Records:
-        columns = _columns_of(rows)
-        count = _count_rows(rows, columns)
+        columns = _columns_of(rows, self._place)
+        count = _count_rows(rows, columns, self._place)
         raws = {}
         faults = {}
         for name, use in self._uses.items():
@@ -47,11 +50,11 @@ class MemoryFormat:
                 others = {str(key) for key in columns} - set(self._uses)
                 fix = suggestion(name, others) if others else "Add it."
                 raise DataError(
-                    f'{_PLACE}: there is no column "{name}". {fix}'
+                    f'{self._place}: there is no column "{name}". {fix}'
                     " If rows may lack it, give the field allow_absent: true."
                 )
             raws[name], faults[name] = found or merged([], count)
-        records = RecordsInMemory(NamedSource(raws), count, _PLACE)
+        records = RecordsInMemory(NamedSource(raws), count, self._place)
         set_aside(records, {"bad value": row_messages(faults)})
         return records
 
@@ -88,10 +91,10 @@ class MemoryFormat:
     def _read_arrow(self, array: pa.Array, member: str | None, use: FieldUse) -> tuple[Raw, Faults] | None:
         if member or array.type.num_fields or isinstance(array, pa.ExtensionArray):
             column = use.name.removesuffix(f".{member}") if member else use.name
-            if not (found := find_members(pa.schema({column: array.type}), [use.name], _PLACE)):
+            if not (found := find_members(pa.schema({column: array.type}), [use.name], self._place)):
                 return None
             array = take_member(array, found[use.name].path[1:])
-            use.check_type(array.type, _PLACE)
+            use.check_type(array.type, self._place)
         faults: Faults = {}
         if is_vector(array.type):
             array, faults = dense_lists(array, use.width)
@@ -101,13 +104,14 @@ class MemoryFormat:
 class _Frame(Mapping[Any, Any]):
     """The columns of a pandas frame or an Arrow table, each taken only when it is asked for."""
 
-    def __init__(self, table: Any, names: Sequence[Any]) -> None:
+    def __init__(self, table: Any, names: Sequence[Any], place: str) -> None:
+        self._place = place
         self._table = table
         self._names = Counter(names)
 
     def __getitem__(self, name: Any) -> Any:
         if self._names[name] > 1:
-            raise DataError(f'{_PLACE}: there is more than one column "{name}". Rename one.')
+            raise DataError(f'{self._place}: there is more than one column "{name}". Rename one.')
         return self._table[name]
 
     def __contains__(self, name: object) -> bool:
@@ -120,30 +124,30 @@ class _Frame(Mapping[Any, Any]):
         return len(self._names)
 
 
-def _columns_of(rows: Any) -> Mapping[Any, Any]:
+def _columns_of(rows: Any, place: str) -> Mapping[Any, Any]:
     if isinstance(rows, Mapping):
         return rows
     if isinstance(rows, (pa.Table, pa.RecordBatch)):
-        return _Frame(rows, rows.schema.names)
+        return _Frame(rows, rows.schema.names, place)
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):
-        return _Frame(rows, rows.columns)
+        return _Frame(rows, rows.columns, place)
     raise ConfigError(
-        f"{_PLACE} takes a dict of lists or arrays, a pandas frame or an Arrow table, and got a"
+        f"{place} takes a dict of lists or arrays, a pandas frame or an Arrow table, and got a"
         f' {type(rows).__name__}. Pass the rows by column, as in {{"user": [7, 8]}}.'
     )
 
 
-def _count_rows(rows: Any, columns: Mapping[Any, Any]) -> int:
+def _count_rows(rows: Any, columns: Mapping[Any, Any], place: str) -> int:
     if isinstance(columns, _Frame):
         return len(rows)
     names_by_count: dict[int, str] = {}
     for name, column in columns.items():
         if not isinstance(column, (list, tuple, range, pa.Array, pa.ChunkedArray)) and not _has_rows(column):
-            raise ConfigError(f'{_PLACE}: "{name}" needs a list or an array, with a value for each row.')
+            raise ConfigError(f'{place}: "{name}" needs a list or an array, with a value for each row.')
         names_by_count.setdefault(len(column), name)
     if len(names_by_count) > 1:
         counts = " and ".join(f'"{name}" has {count}' for count, name in islice(names_by_count.items(), 2))
-        raise ConfigError(f"{_PLACE}: each column needs a value for each row, but {counts}.")
+        raise ConfigError(f"{place}: each column needs a value for each row, but {counts}.")
     return next(iter(names_by_count), 0)
 
 

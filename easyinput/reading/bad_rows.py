@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from easyinput.decode.source import BadRow, Records
@@ -76,6 +76,15 @@ class Policy:
         return rows < _JUDGED_FROM_ROWS or bad_rows <= self.max_fraction * rows
 
 
+@dataclass(frozen=True)
+class ShardReport:
+    """What one shard's tracker saw. `examples` describes its first bad rows."""
+
+    counts: Counts
+    uncounted_rows: int
+    examples: Sequence[str]
+
+
 def describe(row: BadRow, records: Records) -> str:
     return f"{records.place(row.record)}: {row.message} {records.hint(row.record)}".rstrip()
 
@@ -119,17 +128,15 @@ class BadRowTracker:
         counts.dropped.update(decoded.dropped)
         self._report(decoded, decoded.records)
         self._uncounted_rows += sum(row.rows - 1 for row in decoded.bad_rows)
-        skipped = counts.skipped.total() + self._uncounted_rows
-        rows = counts.rows + self._uncounted_rows
-        if self._policy.skips and not self._policy.tolerates(skipped, rows):
-            example = ""
-            if decoded.bad_rows:
-                example = f" For example, {describe(decoded.bad_rows[0], decoded.records)}"
-            raise DataError(
-                f"{skipped:,} of {rows:,} rows are bad ({counts.causes()}), which is over"
-                f" bad_rows.max_fraction ({self._policy.max_fraction:g})."
-                f" Mend the data, or raise the limit.{example}"
-            )
+        self._judge(describe(row, decoded.records) for row in decoded.bad_rows)
+
+    def add_shards(self, reports: Sequence[ShardReport]) -> None:
+        """Judges a whole job by what its `ShardTracker`s saw, in the order of the shards."""
+        examples = [example for report in reports for example in report.examples]
+        self._warn(examples[:_WARNED_ROWS])
+        self.counts = sum((report.counts for report in reports), self.counts)
+        self._uncounted_rows += sum(report.uncounted_rows for report in reports)
+        self._judge(iter(examples))
 
     def refuse_if_strict(self, decoded: Decoded) -> None:
         for row in decoded.bad_rows:
@@ -144,8 +151,39 @@ class BadRowTracker:
     def _report(self, decoded: Decoded, records: Records) -> None:
         self.refuse_if_strict(decoded)
         shown = decoded.bad_rows[: max(_WARNED_ROWS - self.counts.skipped.total(), 0)]
-        for description in dict.fromkeys(describe(row, records) for row in shown):
-            _log.warning("Skipping %s", description)
+        self._warn([describe(row, records) for row in shown])
         self.counts.skipped.update(row.cause for row in decoded.bad_rows)
         if self._quarantine and decoded.bad_rows:
             self._quarantine.add(decoded.bad_rows, records)
+
+    def _warn(self, descriptions: Sequence[str]) -> None:
+        for description in dict.fromkeys(descriptions):
+            _log.warning("Skipping %s", description)
+
+    def _judge(self, examples: Iterator[str]) -> None:
+        skipped = self.counts.skipped.total() + self._uncounted_rows
+        rows = self.counts.rows + self._uncounted_rows
+        if self._policy.skips and not self._policy.tolerates(skipped, rows):
+            example = next((f" For example, {each}" for each in examples), "")
+            raise DataError(
+                f"{skipped:,} of {rows:,} rows are bad ({self.counts.causes()}), which is over"
+                f" bad_rows.max_fraction ({self._policy.max_fraction:g})."
+                f" Mend the data, or raise the limit.{example}"
+            )
+
+
+class ShardTracker(BadRowTracker):
+    """For one shard of a job. It leaves the warnings and `max_fraction` to the tracker of the whole job."""
+
+    def __init__(self, data: DatasetConfig) -> None:
+        super().__init__(data)
+        self._examples: list[str] = []
+
+    def report(self) -> ShardReport:
+        return ShardReport(self.counts, self._uncounted_rows, self._examples)
+
+    def _warn(self, descriptions: Sequence[str]) -> None:
+        self._examples += descriptions
+
+    def _judge(self, examples: Iterator[str]) -> None:
+        pass

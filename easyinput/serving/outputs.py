@@ -43,6 +43,17 @@ def reassembled(parts: Mapping[str, Any]) -> dict[str, Column]:
     return {key: columns[key] for key in sorted(columns)}
 
 
+def without_rows(declared: Mapping[str, Any]) -> dict[str, Column]:
+    """Empty columns with the types and ranks that a signature declares. Those of unknown rank are absent."""
+    columns = {}
+    for key, column in reassembled(declared).items():
+        info = column.values
+        if not info.tensor_shape.unknown_rank:
+            values = np.empty([0] * len(info.tensor_shape.dim), tf.as_dtype(info.dtype).as_numpy_dtype)
+            columns[key] = Column(values, tuple(np.zeros(1, np.int64) for _ in column.splits))
+    return columns
+
+
 def has_rows(output: Column, rows: int) -> bool:
     """Whether an output has one entry for each of a request's rows."""
     return len(output.lengths) == rows if output.splits else output.values.shape[:1] == (rows,)

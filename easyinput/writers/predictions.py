@@ -26,22 +26,25 @@ from easyinput.pipeline import Pipeline
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.bad_rows import BadRowTracker, Counts, Policy
-from easyinput.reading.decoder import Decoded
+from easyinput.reading.decoder import Decoded, Decoder
 from easyinput.reading.files import DataFile
+from easyinput.reading.input_files import InputFiles, Segment
 from easyinput.reading.one_candidate import OneCandidate
 from easyinput.reading.parallel import cores, in_order
 from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.checked_requests import CheckedRequests
 from easyinput.serving.inputs import served_fields
 from easyinput.serving.loaded import DEFAULT_SIGNATURE, SPLIT_LISTS, LoadedExport
-from easyinput.serving.outputs import has_rows, rows_not_finite
+from easyinput.serving.outputs import has_rows, rows_not_finite, without_rows
+from easyinput.serving.request_example import row_of_defaults
 from easyinput.serving.requests import default_requests
 from easyinput.serving.split_lists import SplitListRequests
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
 from easyinput.writers.score_files import ScoreFile, TextScores
-from easyinput.writers.score_tables import ParquetScores
+from easyinput.writers.score_tables import ParquetScores, stored_types
 
 SKIPPED_COLUMN = "skipped"
 _ALL = "ALL_COLUMNS"
@@ -73,6 +76,7 @@ class Predictor:
 
     `trained` is the export's own config, and `config` the same with what differs about this input.
     `reserved` names the input's columns to copy, and `outputs` the export's outputs to write.
+    Without `reads_files`, the rows are typed columns in memory, whatever format the config names.
     """
 
     def __init__(
@@ -80,15 +84,17 @@ class Predictor:
         export: Path,
         trained: PipelineConfig,
         config: PipelineConfig,
-        input_path: Sequence[str],
         reserved: Sequence[str],
         outputs: Sequence[str],
+        reads_files: bool = True,
     ) -> None:
-        if subset := split_subset(input_path)[1]:
-            raise ConfigError(f"predict scores every row. Take {subset} off --input_path.")
         config = without_outside_needs(config)
+        if not reads_files:
+            config.data_config.ClearField("input_class")
         schema = _open(config).schema
+        self._directory = export
         self._data = schema.data
+        self._reads_text = reads_files and _is_text(self._data)
         self._skips = Policy.of(self._data).skips_any_cause
         declared = list(schema.rules.fields)
         if [*reserved] == [_ALL]:
@@ -99,61 +105,107 @@ class Predictor:
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
         self._signature, self._requests = self._entry_point(schema, trained)
         self._pipe = _open(config)
-        self._plan = Plan([self._requests], self._pipe.schema.rules, encoded=False, raw_fields=self._reserved)
+        self.schema = self._pipe.schema
+        self.plan = Plan([self._requests], self.schema.rules, encoded=False, raw_fields=self._reserved)
         if self._data.HasField("unnest"):
-            self._plan = replace(self._plan, field_steps=[OneCandidate(schema, self._requests.inputs)])
-        self._reader = self._pipe.reader(PREDICT, plan=self._plan, path=input_path)
-        self._comparison = TrainingComparison(export, self._pipe.schema, self._reader.files)
+            self.plan = replace(self.plan, field_steps=[OneCandidate(schema, self._requests.inputs)])
 
-    def write(self, path: str, separator: str = ",", progress: Callable[[int], object] = int) -> Counts:
-        if any(_is_same(file, path) for file in self._reader.files.files):
+    def reader(
+        self,
+        input_path: Sequence[str],
+        files: InputFiles | None = None,
+        segments: Sequence[Segment] | None = None,
+    ) -> Reader:
+        if subset := split_subset(input_path)[1]:
+            raise ConfigError(f"predict scores every row. Take {subset} off --input_path.")
+        return self._pipe.reader(PREDICT, plan=self.plan, path=input_path, files=files, segments=segments)
+
+    def write(
+        self, reader: Reader, path: str, separator: str = ",", progress: Callable[[int], object] = int
+    ) -> Counts:
+        if any(_is_same(file, path) for file in reader.files.files):
             raise ConfigError(f"{shown(path)} is the input. Choose another --output_path.")
         tracker = BadRowTracker(self._data)
-        form = self._parquet_scores() if is_parquet(path) else TextScores(separator)
-        plan = replace(self._plan, steps=[*self._plan.steps, *form.checks])
+        comparison = self.comparison(reader)
+        form = self.parquet_scores(self.copied_types(reader)) if is_parquet(path) else TextScores(separator)
         with (
             output_path(path) as temporary,
-            form.opened(temporary, self._header()) as write,
-            contextlib.closing(self._reader.scan(plan, observe=self._comparison.observe)) as splits,
+            form.opened(temporary, self.header()) as write,
+            contextlib.closing(self.scan(reader, form, tracker, comparison)) as batches,
         ):
-            for decoded in splits:
-                self._comparison.add(decoded)
-                refused: list[BadRow] = []
-                with contextlib.closing(self._scored_batches(decoded, form)) as batches:
-                    for records, rows, bad_rows in batches:
-                        refused += bad_rows
-                        if not self._skips and (refused or _has_bad_row(decoded, records)):
-                            break
-                        write(rows)
-                        progress(len(records))
-                tracker.add(_with_bad_rows(decoded, refused))
+            for count, rows in batches:
+                write(rows)
+                progress(count)
         tracker.close()
-        self._comparison.warn()
+        comparison.warn()
         return tracker.counts
 
-    def _parquet_scores(self) -> ParquetScores:
-        files = self._reader.files.files if _format_name(self._data).startswith("Parquet") else []
-        stored = [name for name in self._reserved if name not in self._plan.rules.derived]
-        return ParquetScores(self._pipe.schema, stored, files, has_lists=not _is_text(self._data))
+    def scan(
+        self, reader: Reader, form: ScoreFile, tracker: BadRowTracker, comparison: TrainingComparison
+    ) -> Generator[tuple[int, Any], None, None]:
+        """`scored`, for all that the reader reads."""
+        plan = replace(self.plan, steps=[*self.plan.steps, *form.checks])
+        with contextlib.closing(reader.scan(plan, observe=comparison.observe)) as splits:
+            for decoded in splits:
+                comparison.add(decoded.observation)
+                yield from self.scored(decoded, form, tracker)
+
+    def scored(self, decoded: Decoded, form: ScoreFile, tracker: BadRowTracker) -> Iterator[tuple[int, Any]]:
+        """Batch by batch, the number of records and their rows of the output."""
+        refused: list[BadRow] = []
+        with contextlib.closing(self._scored_batches(decoded, form)) as batches:
+            for records, rows, bad_rows in batches:
+                refused += bad_rows
+                if not self._skips and (refused or _has_bad_row(decoded, records)):
+                    break
+                yield len(records), rows
+        tracker.add(_with_bad_rows(decoded, refused))
+
+    def comparison(self, reader: Reader) -> TrainingComparison:
+        return TrainingComparison(self._directory, self.schema, reader.files)
+
+    def copied_types(self, reader: Reader) -> dict[str, pa.DataType]:
+        """Of the reserved columns that Parquet files hold. It reads every file's footer."""
+        is_typed = self._stored_copies and _format_name(self._data).startswith("Parquet")
+        return stored_types(reader.files.files, self._stored_copies) if is_typed else {}
+
+    def parquet_scores(self, copied_types: Mapping[str, pa.DataType]) -> ParquetScores:
+        return ParquetScores(self.schema, self._stored_copies, copied_types, has_lists=not self._reads_text)
+
+    def output_types(self, form: ScoreFile) -> dict[str, pa.DataType]:
+        """Of the columns that follow the copies, before any row is scored."""
+        outputs = without_rows(self._export.signatures[DEFAULT_SIGNATURE].outputs)
+        if not outputs.keys() >= set(self._outputs):
+            # An output of unknown rank shows its shape only in an answer.
+            block = Decoder(replace(self.plan, raw_fields=()))(row_of_defaults(self.schema)).block
+            twice = block.take(np.arange(block.rows).repeat(2))
+            outputs |= self._export.run(self._requests.of(twice), self._signature)
+        columns = [form.output(outputs[name]) for name in self._outputs] + [form.causes([])] * self._skips
+        names = self.header()[len(self._reserved) :]
+        return {name: column.type for name, column in zip(names, columns, strict=True)}
+
+    @property
+    def _stored_copies(self) -> list[str]:
+        return [name for name in self._reserved if name not in self.plan.rules.derived]
 
     def _entry_point(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
         """A signature and its requests. Lists go as a client sends them only from text to text."""
         options = trained.export_config
         takes_text = all(field.shape == (None,) for field in served_fields(schema, options))
-        if SPLIT_LISTS in self._export.signatures and not (takes_text and _is_text(schema.data)):
+        if SPLIT_LISTS in self._export.signatures and not (takes_text and self._reads_text):
             return SPLIT_LISTS, CheckedRequests(schema, SplitListRequests(schema))
         requests = default_requests(schema, options, self._export.manifest, trained.data_config.separator)
         return DEFAULT_SIGNATURE, CheckedRequests(schema, requests)
 
-    def _header(self) -> list[str]:
+    def header(self) -> list[str]:
         """Distinct names. An output keeps its own, and a copied column of that name gets a prefix."""
         results = list(self._outputs)
         if self._skips:
-            results.append(_free_name(SKIPPED_COLUMN, "row_", results))
+            results.append(free_name(SKIPPED_COLUMN, "row_", results))
         copies: list[str] = []
         for name in self._reserved:
             others = [other for other in self._reserved if other != name]
-            copies.append(_free_name(name, "input_", [*results, *others, *copies]))
+            copies.append(free_name(name, "input_", [*results, *others, *copies]))
         return [*copies, *results]
 
     def _scored_batches(
@@ -164,9 +216,9 @@ class Predictor:
         return in_order(tasks, threads, threads + 1)
 
     def _copied(self, source: Source, name: str, is_well_formed: np.ndarray, form: ScoreFile) -> pa.Array:
-        if name not in self._plan.rules.derived:
+        if name not in self.plan.rules.derived:
             return form.spread([form.copied(source, name)], is_well_formed)
-        raw = derived_cells(source, self._plan.rules, name, is_target=name in self._data.label_fields)
+        raw = derived_cells(source, self.plan.rules, name, is_target=name in self._data.label_fields)
         values = as_array(raw.column.values)
         has_value = is_well_formed.copy()
         if raw.missing is not None:
@@ -270,7 +322,7 @@ def _chosen_outputs(asked: Sequence[str], known: list[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _free_name(name: str, prefix: str, taken: Sequence[str]) -> str:
+def free_name(name: str, prefix: str, taken: Sequence[str]) -> str:
     while name in taken:
         name = prefix + name
     return name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -71,15 +71,15 @@ class ParquetScores:
     """A column that is copied from Parquet keeps its type, and any other has that of its field.
 
     Args:
-        parquet_files: the input, if that is Parquet.
+        copied_types: `stored_types` of the input, if that is Parquet.
         has_lists: whether the input's format stores lists as such.
     """
 
     def __init__(
-        self, schema: Schema, copied: Sequence[str], parquet_files: Sequence[DataFile], has_lists: bool
+        self, schema: Schema, copied: Sequence[str], copied_types: Mapping[str, pa.DataType], has_lists: bool
     ) -> None:
         self._text_type = pa.binary() if schema.data.encoding == KEEP_BYTES else pa.string()
-        self._stored_types = _stored_types(parquet_files, copied) if copied else {}
+        self._stored_types = copied_types
         self._typed = {
             name: _TypedCopy(use)
             for name, use in field_uses(schema, copied).items()
@@ -179,7 +179,7 @@ def _plain(kind: pa.DataType, text_type: pa.DataType | None = None) -> pa.DataTy
     return text_type if text_type and pa.types.is_large_binary(kind) else kind
 
 
-def _stored_types(files: Sequence[DataFile], names: Sequence[str]) -> dict[str, pa.DataType]:
+def stored_types(files: Sequence[DataFile], names: Sequence[str]) -> dict[str, pa.DataType]:
     """For the columns that some file has, a type that holds the values of all."""
     types: dict[str, pa.DataType] = {}
     for file in files:

@@ -237,6 +237,15 @@ class TextFile:
         return streams.too_long(place, self._longest, cause)
 
 
+def is_seekable(file: DataFile, data: DatasetConfig) -> bool:
+    """For a file of any format: False if it is compressed, or is text that must be decoded from its start."""
+    try:
+        return TextFile(file, data).is_seekable
+    except DataError:
+        # The format itself says what is wrong, or knows these bytes to be no archive.
+        return False
+
+
 def _count_lines(data: np.ndarray, stop: int) -> int:
     """The line ends in `data[:stop]`. A CRLF that `stop` divides is left for what follows."""
     is_divided = 0 < stop < len(data) and data[stop - 1] == _CR and data[stop] == _LF
