@@ -4,6 +4,7 @@ from setuptools import find_namespace_packages, setup
 
 README = Path(__file__).with_name("README.md")
 S3 = ["s3fs"]
+PREPARE = ["duckdb>=1.5"]
 DELTA = ["deltalake>=1.7"]
 # s3fs lags behind boto3's daily releases, so without a matching pair pip would try dozens. moto[server] would
 # bring what every other service of AWS needs.
@@ -17,7 +18,7 @@ S3_SERVER = [
 ]
 # Their tests run on the current TensorFlow alone.
 OTHER_STORES = ["adlfs", "gcsfs"]
-TEST = ["hypothesis", "pytest>=9", "scikit-learn", "selenium", *DELTA, *S3, *S3_SERVER]
+TEST = ["hypothesis", "pytest>=9", "scikit-learn", "selenium", *DELTA, *PREPARE, *S3, *S3_SERVER]
 # Pinned, so that a linter's new release cannot fail an unchanged tree.
 LINT = [
     "import-linter==2.18",
@@ -62,6 +63,7 @@ setup(
         "remote": ["fsspec"],
         "s3": S3,
         "delta": DELTA,
+        "prepare": PREPARE,
         "test": TEST,
         # grpcio-tools is absent because it holds protobuf back: `tools/env protos` keeps it apart.
         "dev": [*TEST, *OTHER_STORES, *LINT, "pandas"],

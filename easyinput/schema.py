@@ -88,6 +88,7 @@ class Schema:
                 has_cardinality=field.HasField("cardinality"),
                 allow_absent=field.allow_absent,
                 pair_separator=pair_separators.get(field.input_name, ""),
+                keeps_lone_gap=bool(field.events_by),
             )
             for field in data.input_fields
         }

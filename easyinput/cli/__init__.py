@@ -23,6 +23,7 @@ from easyinput.version import __version__
 
 COMMANDS = {
     "init": "write a first config from a data file",
+    "prepare": "add histories, counts and gaps to an event log, each from earlier events only",
     "check": "read all the input without training, and list its problems",
     "peek": "show a few rows, from raw cells to what the model receives",
     "fit": "fill in a config's vocabularies, boundaries and ranges from the data",

@@ -137,9 +137,10 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
     return args
 
 
-def load_config(args: argparse.Namespace) -> LoadedConfig:
+def load_config(args: argparse.Namespace, takes_event_log: bool = False) -> LoadedConfig:
     """Imports the plugins, then reads CONFIG. Flags win over --edit_config_json."""
     from easyinput.config import read_config
+    from easyinput.config.event_log import refuse_unprepared
 
     input_paths = {name: list(getattr(args, name) or ()) for name in _INPUT_PATH_FLAGS}
     if args.config and args.pipeline_config_path not in (None, args.config):
@@ -152,9 +153,15 @@ def load_config(args: argparse.Namespace) -> LoadedConfig:
     import_plugins(args)
     limits = {name: getattr(args, name) for name in _LIMIT_FLAGS if getattr(args, name)}
     try:
-        return read_config(path, overrides, version_of_run=functools.partial(_version_of_run, args), **limits)
+        loaded = read_config(
+            path, overrides, version_of_run=functools.partial(_version_of_run, args), **limits
+        )
     except RecursionError:
         raise ConfigError(f"{shown(path)}: the config is nested too deep for Python. Flatten it.") from None
+    if not takes_event_log:
+        with loaded.locating():
+            refuse_unprepared(loaded.config)
+    return loaded
 
 
 def _version_of_run(args: argparse.Namespace, model_dir: str) -> int:

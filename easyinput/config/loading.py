@@ -15,6 +15,7 @@ from google.protobuf import text_format
 from easyinput import gc_pause
 from easyinput.config import easyrec, migration, notices, set_aside, unused
 from easyinput.config.builder import Builder, dotted
+from easyinput.config.event_log import refuse_unprepared, with_event_fields
 from easyinput.config.overrides import apply_override
 from easyinput.config.paths import resolve_paths
 from easyinput.config.spec_expansion import expand_feature_spec
@@ -106,12 +107,13 @@ def read_config(
     with loaded.locating():
         expand_feature_spec(config)
         easyrec.refuse_source_type(config.data_config)
-        check_pipeline(config)
+        check_pipeline(with_event_fields(config) if config.HasField("event_log") else config)
     return loaded
 
 
 def tidied(config: PipelineConfig) -> PipelineConfig:
     """A copy of a proto that was made in Python, changed as loading would have changed it."""
+    refuse_unprepared(config)
     config = copy.deepcopy(config)
     builder = Builder()
     _fold_path_spellings(config, builder)

@@ -109,15 +109,19 @@ def _feature(block: str, comment: str, before: FeatureConfig, after: MarkedFeatu
 
 
 def _inner_edits(body: str, places: Sequence[Option], field: Any, old: Any, new: Any) -> list[_Edit] | None:
-    """The edits inside a field's blocks. None unless the text has a block for each message, old and new."""
+    """The edits inside a field's blocks. None unless each old message has a block, and stays."""
     if not field.message_type or old is None or new is None:
         return None
     blocks = [block for option in places for block in option.blocks]
     olds, news = (old, new) if is_repeated(field) else ([old], [new])
-    if not len(blocks) == len(olds) == len(news):
+    if not len(blocks) == len(olds) <= len(news) or (len(olds) < len(news) and places[-1].is_list):
         return None
     edits = []
-    for (start, stop), before, after in zip(blocks, olds, news, strict=True):
+    if added := news[len(olds) :]:
+        end = fit_marks.comment_end(body, places[-1].stop)
+        indent = _indent_at(body, places[-1].start)
+        edits.append((end, end, "".join(f"\n{indent}{entry}" for entry in _spelt(field, added, indent))))
+    for (start, stop), before, after in zip(blocks, olds, news, strict=False):
         inside = body[start + 1 : stop - 1]
         indent = _indent_at(body, start) + _STEP
         edits.append((start + 1, stop - 1, with_changes(inside, before, after, indent)))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from easyinput.config import unused
+from easyinput.config.event_fields import refuse_copied_events
 from easyinput.config.formulas import Formula, Formulas, as_if_stored, stored_behind
 from easyinput.errors import ConfigError
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -66,6 +67,7 @@ def check_sampling(data: DatasetConfig, features: Sequence[tuple[int, FeatureCon
         _require(data, option, [*_ALWAYS_NEEDED, "user_id_field", *tables])
         _refuse_mixed_features(option, sampled_fields(data), features, derived_for_drawn(data))
     _check_attributes(data, sampler, option)
+    refuse_copied_events(data, features, sampled_fields(data), option, at)
 
 
 def _require(data: DatasetConfig, option: str, names: Sequence[str]) -> None:

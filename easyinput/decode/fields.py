@@ -52,6 +52,8 @@ class Field:
     """Whether a file may lack its column."""
     pair_separator: str = ""
     """If a feature takes it as a map, what stands between a key and its value in a text."""
+    keeps_lone_gap: bool = False
+    """Whether a native list of one missing item is one step, which a parallel history has too."""
 
     def cell_of(self, item: bytes) -> bytes:
         """A cell that holds one bare item."""
@@ -98,6 +100,10 @@ class FieldRules:
     def supplying(self, names: Collection[str]) -> FieldRules:
         """The rules for rows that hold those fields ready made, even the derived ones."""
         return dataclasses.replace(self, derived=as_if_stored(names, self.derived))
+
+    def with_field(self, field: Field) -> FieldRules:
+        """The rules for reading just that field, in another way than it is declared."""
+        return dataclasses.replace(self, fields={**self.fields, field.name: field})
 
     def derived_from(self, stored: Collection[str]) -> list[str]:
         """The derived fields that one of those is behind."""

@@ -29,7 +29,8 @@ def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool)
         return _split_cells(reader, name, raw.column.values, separator, keep_empty)
     lists = _native_items(reader, raw, keep_empty)
     field = reader.rules.fields[name]
-    if not is_text and field.default is None and not reader.rules.nulls_of(name):
+    has_no_cells = field.keeps_lone_gap and not raw.joined
+    if field.default is None and (has_no_cells or not (is_text or reader.rules.nulls_of(name))):
         return lists
     if ops.dtype(lists.values) in FLOAT_LIMITS:
         lists = _without_null_cells(reader, name, lists)

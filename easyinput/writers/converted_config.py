@@ -39,11 +39,26 @@ def reading_config(
     copy.CopyFrom(config)
     data = copy.data_config
     data.CopyFrom(schema.data)
+    # The new files hold only the rows that the filters keep.
+    for option in FILTERS:
+        data.ClearField(option)  # type: ignore[arg-type]
+    point_at_files(copy, schema, input_type, paths)
+    return copy
+
+
+def point_at_files(
+    config: PipelineConfig,
+    schema: Schema,
+    input_type: DatasetConfig.InputType,
+    paths: Mapping[str, Sequence[str]],
+) -> None:
+    """Changes a config so that, from their folder, it reads the files that its rows were written to."""
+    data = config.data_config
     for field in data.input_fields:
         if field.input_name in data.unnest.fields:
             field.ClearField("bracketed")
-    # The new files hold unnested rows, and only those that the filters keep.
-    for option in (*_FILE_OPTIONS, *FILTERS, "unnest"):
+    # The new files hold unnested rows.
+    for option in (*_FILE_OPTIONS, "unnest"):
         data.ClearField(option)  # type: ignore[arg-type]
     # A sampler's tables are not converted, so they keep their encoding.
     if not data.WhichOneof("sampler"):
@@ -58,15 +73,14 @@ def reading_config(
         field.ClearField("input_shape")
     data.input_type = input_type
     # Vocabularies, tables and assets stay where they are, while the config moves.
-    change_paths(copy, lambda path: path if is_url(path) else os.path.abspath(os.path.expanduser(path)))
+    change_paths(config, lambda path: path if is_url(path) else os.path.abspath(os.path.expanduser(path)))
     for mode, folders in paths.items():
-        if mode == TRAIN and copy.train_sources:
-            for source, folder in zip(copy.train_sources, folders, strict=True):
+        if mode == TRAIN and config.train_sources:
+            for source, folder in zip(config.train_sources, folders, strict=True):
                 source.path = folder
         else:
-            setattr(copy, f"{mode}_input_path", folders[0])
-    warn_of_masks(mask_secrets(copy))
-    return copy
+            setattr(config, f"{mode}_input_path", folders[0])
+    warn_of_masks(mask_secrets(config))
 
 
 def feature_spec_text(

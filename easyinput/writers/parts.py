@@ -23,6 +23,7 @@ Fields = Mapping[str, Column]
 
 _ROW_GROUP_BYTES = 4 << 20
 _NO_BYTES = np.empty(0, np.uint8)
+_AS_STRINGS = {pa.binary(): pa.string(), pa.list_(pa.binary()): pa.list_(pa.string())}
 
 
 class Parts(ABC):
@@ -30,13 +31,13 @@ class Parts(ABC):
 
     suffix: str
 
-    def __init__(self, folder: Path, part_bytes: int) -> None:
+    def __init__(self, folder: Path, part_bytes: int, stem: str = "part") -> None:
         self.names: list[str] = []
+        self._stem = stem
         self._folder = folder
         self._part_bytes = part_bytes
         self._open = contextlib.ExitStack()
         self._file: Any = None
-        folder.mkdir()
 
     @abstractmethod
     def write(self, fields: Fields, rows: int) -> None: ...
@@ -53,7 +54,8 @@ class Parts(ABC):
 
     def _start(self, name: str = "") -> None:
         self.close()
-        self.names.append(name or f"part_{len(self.names):05d}{self.suffix}")
+        self.names.append(name or f"{self._stem}_{len(self.names):05d}{self.suffix}")
+        self._folder.mkdir(parents=True, exist_ok=True)
         self._file = self._open.enter_context((self._folder / self.names[-1]).open("wb"))
 
 
@@ -110,15 +112,21 @@ class ParquetParts(Parts):
 
     suffix = ".parquet"
 
-    def __init__(self, folder: Path, part_bytes: int) -> None:
-        super().__init__(folder, part_bytes)
+    def __init__(self, folder: Path, part_bytes: int, stem: str = "part") -> None:
+        super().__init__(folder, part_bytes, stem)
         self._binary: set[str] = set()
         self._held: list[pa.Table] = []
         self._held_bytes = 0
         self._writer: Any = None
 
     def write(self, fields: Fields, rows: int) -> None:
-        table = pa.table({name: self._array(name, column) for name, column in fields.items()})
+        self.write_table(pa.table({name: arrow_array(column) for name, column in fields.items()}))
+
+    def write_table(self, table: pa.Table) -> None:
+        """Its text is bytes."""
+        if not len(table):
+            return
+        table = pa.table({name: self._as_strings(name, table[name]) for name in table.column_names})
         if self._held and table.schema != self._held[0].schema:
             self.flush()
         self._held.append(table)
@@ -138,21 +146,25 @@ class ParquetParts(Parts):
             self._writer = self._open.enter_context(writer)
         self._writer.write_table(table, row_group_size=len(table))
 
-    def _array(self, name: str, column: Column) -> pa.Array:
-        values = column.values
-        array = self._texts(name, values.packed()) if isinstance(values, Text) else pa.array(values)
-        if not column.splits:
-            return array
-        return pa.ListArray.from_arrays(pa.array(column.splits[0], pa.int32()), array)
-
-    def _texts(self, name: str, texts: Text) -> pa.Array:
-        buffers = [None, pa.py_buffer(splits_of(texts.lengths)), pa.py_buffer(texts.data)]
-        array = pa.Array.from_buffers(pa.large_binary(), len(texts), buffers)
-        if name not in self._binary:
+    def _as_strings(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if column.type in _AS_STRINGS and name not in self._binary:
             with contextlib.suppress(pa.ArrowInvalid):
-                return array.cast(pa.string())
-        self._binary.add(name)
-        return array.cast(pa.binary())
+                return column.cast(_AS_STRINGS[column.type])
+            self._binary.add(name)
+        return column
+
+
+def arrow_array(column: Column, missing: np.ndarray | None = None) -> pa.Array:
+    """Single values or flat lists, with text as bytes. `missing` marks the values that become nulls."""
+    values = column.values
+    if isinstance(values, Text):
+        texts = values.packed()
+        validity = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+        buffers = [validity, pa.py_buffer(splits_of(texts.lengths)), pa.py_buffer(texts.data)]
+        array = pa.Array.from_buffers(pa.large_binary(), len(texts), buffers).cast(pa.binary())
+    else:
+        array = pa.array(values, mask=missing)
+    return pa.ListArray.from_arrays(pa.array(column.splits[0], pa.int32()), array) if column.splits else array
 
 
 def _cells(values: np.ndarray | Text) -> tuple[int, np.ndarray, np.ndarray]:

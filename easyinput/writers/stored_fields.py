@@ -64,7 +64,10 @@ class StoredField(Step):
         return {self.name: column.with_values(stored)}
 
 
-def stored_fields(schema: Schema, capacity: Capacity, inputs: Iterable[Reader]) -> list[StoredField]:
+def stored_fields(
+    schema: Schema, capacity: Capacity, inputs: Iterable[Reader], filters: Sequence[Formula] = ()
+) -> list[StoredField]:
+    """`filters` are those that will be applied to the written rows."""
     readers: dict[str, list[Step]] = {name: [] for name in schema.rules.fields}
     for step in schema.steps(EVAL):
         for name in dict.fromkeys(step.inputs):
@@ -76,6 +79,7 @@ def stored_fields(schema: Schema, capacity: Capacity, inputs: Iterable[Reader]) 
                 readers[name] = readers[name] or [step]
     used = [name for name, steps in readers.items() if steps]
     conditions = [downsampled_rows(schema.data, schema.formulas)] if schema.data.downsample.where else []
+    conditions += filters
     exact = _exact_fields(schema, used, conditions)
     computed_with = set(schema.rules.behind(name for name in used if name in schema.rules.derived))
     computed_with.update(name for condition in conditions for name in condition.fields)

@@ -1,0 +1,163 @@
+"""The rules for `event_log`, and the fields that it adds."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from easyinput.config import limits, unused
+from easyinput.config.event_fields import following
+from easyinput.config.fields import FieldConfig, expanded_fields, require_field
+from easyinput.config.formulas import Formula, Formulas, all_fields
+from easyinput.errors import ConfigError, ConfigPath
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.event_log_pb2 import EventLog
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+
+OPTION = "event_log"
+
+_TYPES = {"histories": DatasetConfig.STRING, "counts": DatasetConfig.INT64, "gaps": DatasetConfig.DOUBLE}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One of the histories, counts and gaps."""
+
+    options: Any
+    at: ConfigPath
+
+    @property
+    def names(self) -> list[str]:
+        """Of the fields that it adds."""
+        if isinstance(self.options, EventLog.History):
+            return [f"{self.options.name}_{name}" for name in self.options.of]
+        return [self.options.name]
+
+    def condition(self, formulas: Formulas) -> Formula | None:
+        if not self.options.where:
+            return None
+        return formulas.condition(
+            self.options.where, f'the where of "{self.options.name}"', (*self.at, "where")
+        )
+
+
+def entries(log: EventLog) -> list[Entry]:
+    return [
+        Entry(options, (OPTION, kind, index))
+        for kind in _TYPES
+        for index, options in enumerate(getattr(log, kind))
+    ]
+
+
+def refuse_unprepared(config: PipelineConfig) -> None:
+    if config.HasField("event_log"):
+        raise ConfigError(
+            "a config with an event_log needs prepare first. Run: easyinput prepare CONFIG --output_path DIR."
+            " Then use DIR/pipeline.config.",
+            (OPTION,),
+        )
+
+
+def with_event_fields(config: PipelineConfig) -> PipelineConfig:
+    """A copy that declares the fields of `event_log` in its place. That block is checked on the way."""
+    log = config.event_log
+    _check_options(log, config.data_config)
+    config = copy.deepcopy(config)
+    config.ClearField("event_log")
+    data = config.data_config
+    taken = {*expanded_fields(data), *(field.name for field in data.derived_fields)}
+    added: dict[str, FieldConfig] = {}
+    for entry in entries(log):
+        for name in entry.names:
+            if name in taken or name in added:
+                message = (
+                    f'event_log adds the field "{name}", and there is one already. Rename or remove one.'
+                )
+                raise ConfigError(message, (*entry.at, "name"))
+            kind = _TYPES[str(entry.at[1])]
+            added[name] = data.input_fields.add(input_name=name, input_type=kind, events_by=entry.options.by)
+    expanded = copy.deepcopy(data)
+    expanded.ClearField("input_fields")
+    expanded.input_fields.extend(expanded_fields(data).values())
+    fields = all_fields(expanded)
+    _check_reads(log, expanded, fields, following(expanded, added))
+    for history in log.histories:
+        for name in history.of:
+            _declare_as_list_of(added[f"{history.name}_{name}"], fields[name])
+    return config
+
+
+def _declare_as_list_of(history: FieldConfig, field: FieldConfig) -> None:
+    # A list's items are never read as dates, so it holds their seconds.
+    history.input_type = DatasetConfig.INT64 if field.iso_time else field.input_type
+    if field.HasField("cardinality"):
+        history.cardinality = field.cardinality
+
+
+def _check_options(log: EventLog, data: DatasetConfig) -> None:
+    limits.check_options(log, (OPTION,), data)
+    _require(log, ("time",), (OPTION,))
+    _check_seconds(log, "delay_seconds", (OPTION,))
+    if data.input_type == DatasetConfig.PackedTFRecordInput:
+        message = (
+            "event_log works on rows, and packed files hold blocks. Read the files that they were made from."
+        )
+        raise ConfigError(message, (OPTION,))
+    for entry in entries(log):
+        _require(entry.options, ("name", "by", "of", "last"), entry.at)
+        if isinstance(entry.options, EventLog.Count) and entry.options.HasField("window_seconds"):
+            _check_seconds(entry.options, "window_seconds", entry.at)
+            _require(entry.options, ("window_seconds",), entry.at)
+    if log.HasField("hold_out"):
+        _require(log.hold_out, ("by", "last"), (OPTION, "hold_out"))
+    if log.delay_seconds and not entries(log):
+        problem = "delay_seconds has no effect without histories, counts or gaps. Remove it."
+        unused.report([unused.Unused((OPTION, "delay_seconds"), problem)], data)
+
+
+def _require(block: Any, options: tuple[str, ...], at: ConfigPath) -> None:
+    owner = ".".join(part for part in at if isinstance(part, str))
+    for option in options:
+        if option in block.DESCRIPTOR.fields_by_name and not (value := getattr(block, option)):
+            problem = f"{option} must be above 0." if value == 0 else f"{owner} has no {option}. Set it."
+            raise ConfigError(problem, (*at, option))
+
+
+def _check_seconds(block: Any, option: str, at: ConfigPath) -> None:
+    if not 0 <= (seconds := getattr(block, option)) < math.inf:
+        raise ConfigError(f"{option} is a span of time, which {seconds:g} is not.", (*at, option))
+
+
+def _check_reads(
+    log: EventLog, data: DatasetConfig, fields: Mapping[str, FieldConfig], later: set[str]
+) -> None:
+    """`later` are the fields that rest on those which the log adds."""
+    for name, at in _reads(log, Formulas(data)):
+        option = next(part for part in reversed(at) if isinstance(part, str))
+        require_field(name, fields, f"event_log: {option}", at)
+        if name in later:
+            raise ConfigError(
+                f'event_log: {option} reads "{name}", which only prepare makes. Name a field of the log.',
+                at,
+            )
+    if fields[log.time].input_type == DatasetConfig.BOOL:
+        raise ConfigError(
+            f'event_log: the time "{log.time}" is a BOOL. Name a number or a date.', (OPTION, "time")
+        )
+
+
+def _reads(log: EventLog, formulas: Formulas) -> Iterator[tuple[str, ConfigPath]]:
+    """Each field that the block names, and where."""
+    for option in ("time", "order_by"):
+        if name := getattr(log, option):
+            yield name, (OPTION, option)
+    for entry in [*entries(log), Entry(log.hold_out, (OPTION, "hold_out"))]:
+        for option in ("by", "of"):
+            for index, name in enumerate(getattr(entry.options, option, ())):
+                yield name, (*entry.at, option, index)
+    for entry in entries(log):
+        if condition := entry.condition(formulas):
+            yield from ((name, (*entry.at, "where")) for name in condition.names)

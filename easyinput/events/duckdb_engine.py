@@ -1,0 +1,127 @@
+"""The engine for one machine: DuckDB sorts, and spills to disk what does not fit its memory."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from easyinput.errors import ConfigError, DataError
+from easyinput.events.figures import Figures
+from easyinput.events.job import Job
+from easyinput.reading.bad_rows import BadRowTracker
+from easyinput.reading.parallel import cores
+
+# DuckDB's sort fails with much less for each thread.
+_THREAD_MB = 128
+
+
+class DuckDb:
+    """Runs a job in this process. Its temporary files lie beside the output, and go with its failure."""
+
+    def __init__(self, memory_mb: int = 768) -> None:
+        try:
+            import duckdb
+        except ImportError:
+            raise ConfigError(
+                "prepare needs DuckDB. Install it with: pip install 'easyinput[prepare]'"
+            ) from None
+        self._duckdb = duckdb
+        self._memory_mb = memory_mb
+
+    def run(self, job: Job, folder: Path, progress: Callable[[int], object]) -> Figures:
+        scratch = folder.with_name("scratch")
+        scratch.mkdir()
+        figures = Figures()
+        threads = job.data.num_parallel_calls or cores()
+
+        def in_order(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            path = scratch / f"{'_'.join(keys)}.arrows"
+            _save(batches, path, progress)
+            return self._sorted(path, [*keys, *job.order], job.batch_rows, threads)
+
+        tracker = BadRowTracker(job.data)
+        rows: Iterable[pa.RecordBatch] = _events(job, tracker, figures)
+        for each in job.passes:
+            rows = in_order(rows, each.keys)
+            rows = each.run(rows, figures.end or 0, figures, job.latest_parts(folder, each), scratch)
+        job.write(_counted(in_order(rows, ()), progress), folder, "part", figures, scratch, threads)
+        return figures
+
+    def _sorted(self, path: Path, order: Sequence[str], rows: int, threads: int) -> Iterator[pa.RecordBatch]:
+        """The rows of a file that `_save` wrote. The file is removed."""
+        if not path.exists():
+            return
+        settings = {
+            "memory_limit": f"{self._memory_mb}MiB",
+            "threads": max(min(threads, self._memory_mb // _THREAD_MB), 1),
+            "temp_directory": str(path.with_suffix(".spilled")),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+        }
+        with (
+            self._explained(),
+            self._duckdb.connect(config=settings) as database,
+            pa.OSFile(str(path)) as file,
+        ):
+            # The open file stays readable.
+            path.unlink()
+            database.execute("SET enable_progress_bar = false")
+            database.register("events", _Stream(pa.ipc.open_stream(file)))
+            columns = ", ".join(f'"{name}"' for name in order)
+            yield from database.sql(f"FROM events ORDER BY {columns}").to_arrow_reader(rows)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        """During a result, DuckDB's errors come as Arrow's, and only their text tells them apart."""
+        try:
+            yield
+        except (self._duckdb.Error, OSError) as error:
+            if "max_temp_directory_size" in str(error) or os.strerror(errno.ENOSPC) in str(error):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            if "Out of Memory" in str(error):
+                raise DataError(
+                    f"DuckDB cannot sort these rows in {self._memory_mb:,} MB. Raise --memory_mb."
+                ) from None
+            raise DataError(f"DuckDB could not sort the log: {str(error).splitlines()[0]}") from None
+
+
+class _Stream:
+    """Arrow's stream alone. Given its reader, DuckDB would scan that with a read-ahead that has no bound."""
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self._reader = reader
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._reader.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self._reader.__arrow_c_stream__(requested_schema)
+
+
+def _events(job: Job, tracker: BadRowTracker, figures: Figures) -> Iterator[pa.RecordBatch]:
+    for part in job.parts(1):
+        yield from job.events(part, tracker, figures)
+    tracker.close()
+
+
+def _save(batches: Iterable[pa.RecordBatch], path: Path, progress: Callable[[int], object]) -> None:
+    """With a file between two sorts, each has all the memory, and DuckDB's threads run none of our code."""
+    with contextlib.ExitStack() as files:
+        writer = None
+        for batch in _counted(batches, progress):
+            writer = writer or files.enter_context(pa.ipc.new_stream(str(path), batch.schema))
+            writer.write_batch(batch)
+
+
+def _counted(
+    batches: Iterable[pa.RecordBatch], progress: Callable[[int], object]
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        progress(len(batch))
+        yield batch

@@ -1,0 +1,96 @@
+"""`prepare`: a folder with the log's rows, each key's latest values, and a config that trains on it."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from easyinput.config import LoadedConfig, config_text
+from easyinput.config.event_log import OPTION
+from easyinput.config.migration import FORMAT_VERSION
+from easyinput.config.rewriting import MarkedFeature
+from easyinput.config.source import ConfigSource
+from easyinput.config.train_sources import input_paths, train_paths
+from easyinput.errors import ConfigError, DataError
+from easyinput.events.figures import Figures
+from easyinput.events.job import Engine, Job
+from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.pipeline_pb2 import PipelineConfig
+from easyinput.schema import EVAL, TRAIN
+from easyinput.storage.outputs import output_path, refuse_if_in_use
+from easyinput.writers.conversion import CONFIG_NAME
+from easyinput.writers.converted_config import point_at_files
+
+_log = logging.getLogger("easyinput")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a job has written."""
+
+    job: Job
+    figures: Figures
+
+
+def prepare(
+    loaded: LoadedConfig,
+    directory: str | os.PathLike[str],
+    engine: Engine,
+    progress: Callable[[int], object] = int,
+) -> Prepared:
+    config = loaded.config
+    if not config.HasField("event_log"):
+        raise ConfigError(f"{loaded.path} has no event_log, so there is nothing to prepare. Use it as it is.")
+    if not input_paths(config):
+        raise ConfigError("there is no log to prepare. Set train_input_path.", (OPTION,))
+    refuse_if_in_use(directory, "prepare")
+    job = Job(config)
+    with output_path(directory, last=CONFIG_NAME) as folder:
+        folder.mkdir()
+        figures = engine.run(job, folder, progress)
+        prepared = copy.deepcopy(job.config)
+        point_at_files(
+            prepared, job.prepared_schema, DatasetConfig.ParquetInput, _paths(config, job, figures)
+        )
+        if not prepared.export_config.multi_placeholder:
+            prepared.data_config.separator = job.line_separator()
+        (folder / CONFIG_NAME).write_text(_text(loaded, prepared), "utf-8", newline="")
+    return Prepared(job, figures)
+
+
+def _paths(config: PipelineConfig, job: Job, figures: Figures) -> dict[str, list[str]]:
+    """The new input paths of each mode. Rows that several inputs have lie in a folder that each names."""
+
+    def path(bit: int, subject: str) -> str:
+        folders = [job.inputs.folder(inputs) for inputs in sorted(figures.rows) if inputs & bit]
+        if folders:
+            return ",".join(folders)
+        if config.event_log.HasField("hold_out") and figures.rows[job.inputs.eval_bit]:
+            raise DataError(
+                f"hold_out leaves no row in {subject}, since no key has more than its last"
+                f" {config.event_log.hold_out.last}. Check its by, or use train_filter and eval_filter."
+            )
+        raise DataError(
+            f"no row is left for {subject}. Check the bad rows, the path, and the by of a hold_out."
+        )
+
+    sources = range(len(train_paths(config)))
+    paths = {TRAIN: [path(1 << index, "the training input") for index in sources]} if sources else {}
+    if config.eval_input_path or config.event_log.HasField("hold_out"):
+        paths[EVAL] = [path(job.inputs.eval_bit, "the eval input")]
+    return paths
+
+
+def _text(loaded: LoadedConfig, prepared: PipelineConfig) -> str:
+    """The author's own text with its comments, where it can be edited."""
+    source = ConfigSource(loaded)
+    if source.can_be_edited:
+        text = source.edited(prepared, [[MarkedFeature(feature)] for feature in prepared.feature_configs])
+        has_version = source.written.HasField("format_version") or prepared.migrated_from
+        return text if has_version else f"format_version: {FORMAT_VERSION}\n{text}"
+    if loaded.unsupported:
+        _log.warning("the new config lacks these unsupported options: %s", "; ".join(loaded.unsupported))
+    return config_text(prepared)
