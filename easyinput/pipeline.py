@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from easyinput.adapters.own_dataset import OwnDataset
     from easyinput.adapters.transform import Transform
     from easyinput.serving.models import Scorer
+    from easyinput.serving.towers import SeparateTower
 
 
 class Pipeline:
@@ -207,11 +208,19 @@ class Pipeline:
 
         self._export(directory, None if model is None else scorer_for, False if padded is None else padded)
 
-    def export_flat(self, directory: str | os.PathLike[str], model: Any) -> None:
+    def export_flat(
+        self,
+        directory: str | os.PathLike[str],
+        model: Any,
+        towers: Mapping[str, SeparateTower],
+        takes_rank_features: bool,
+    ) -> None:
         """As `export`, for a model that takes ragged features under flat keys, as the reference models do."""
         from easyinput.serving import models
 
-        self._export(directory, functools.partial(models.Scorer, model, dict))
+        self._export(
+            directory, lambda features: models.Scorer(model, dict, features, towers, takes_rank_features)
+        )
 
     def check_hold_out(self) -> None:
         """Raises if eval files lie within the training path. Reading in train mode does so by itself."""

@@ -34,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
 
     with loaded.locating():
         pipe = Pipeline(loaded.config)
-        report = compare(pipe.schema, functools.partial(pipe.reader, "predict"), export, args.rows)
+        open_reader = functools.partial(pipe.reader, "predict")
+        report = compare(pipe.schema, open_reader, export, args.rows, options=pipe.config.export_config)
     report.warn_of_losses()
     print(report)
     if report.differences:

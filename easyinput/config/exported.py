@@ -30,8 +30,10 @@ class Manifest:
     """The signatures' key of each field that does not go by its name."""
     drops_leading_padding: bool = False
     """Whether a padded list may start with the padding value."""
-    split_lists: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The tensors of the "inputs" and "outputs" of serving/split_lists.py, if the config has lists."""
+    split_lists: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+    """By signature, the tensors of the "inputs" and "outputs" of serving/split_lists.py, if it has lists."""
+    tower_features: dict[str, list[str]] = field(default_factory=dict)
+    """The features behind each tower's signature."""
 
     @classmethod
     def read(cls, export: Path) -> Manifest:

@@ -10,6 +10,7 @@ from easyinput.config.feature_checks import FeatureCheck, check_precisions, hold
 from easyinput.config.fields import expanded_fields, require_field
 from easyinput.config.formulas import all_fields
 from easyinput.config.notices import warn_once
+from easyinput.config.request_fields import check_request_fields
 from easyinput.config.row_checks import check_row_options, has_weights
 from easyinput.config.sampler_checks import POINTWISE, check_sampling
 from easyinput.config.train_sources import check_train_sources
@@ -66,7 +67,7 @@ def check_pipeline(config: PipelineConfig) -> None:
             'no fields are declared. Add input_fields { input_name: "..." } to data_config for each column.',
             ("data_config",),
         )
-    data, _ = checked(config.data_config, config.feature_configs)
+    data, features = checked(config.data_config, config.feature_configs)
     check_training_sizes(config)
     check_train_sources(config)
     export = config.export_config
@@ -79,6 +80,7 @@ def check_pipeline(config: PipelineConfig) -> None:
     for index, name in enumerate(export.multi_value_fields.input_name):
         at = ("export_config", "multi_value_fields", "input_name", index)
         require_field(name, names, "multi_value_fields", at)
+    check_request_fields(export, data, features)
     unused.report(unused.in_pipeline(config), data)
 
 

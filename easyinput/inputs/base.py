@@ -105,6 +105,13 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         from easyinput.adapters import estimator_columns, tf_data
         from easyinput.serving import placeholders
 
+        if export_config and export_config.request_fields:
+            raise ConfigError(
+                'request_fields asks for the signature "rank", which an Estimator\'s own export cannot have.'
+                " Remove it, or export with Pipeline.export or `easyinput export`.",
+                ("export_config", "request_fields"),
+            )
+
         def arrange(features: Any) -> Any:
             if not encoded:
                 return features

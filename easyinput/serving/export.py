@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import os
 import shutil
@@ -24,20 +23,21 @@ from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.decoder import Decoder
 from easyinput.schema import Schema
+from easyinput.serving.entry_points import EntryPoint, EntryPoints
+from easyinput.serving.feature_subsets import fields_behind, with_features
 from easyinput.serving.inputs import renamed_inputs, served_fields
 from easyinput.serving.loaded import (
     DEFAULT_SIGNATURE,
     EXAMPLES_SIGNATURE,
     FEATURES_BEHIND,
-    SPLIT_LISTS,
+    RANK_SIGNATURE,
     LoadedExport,
+    by_split_lists,
 )
 from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import dense_parts
-from easyinput.serving.placeholders import Served, default_placeholders, example_placeholder
 from easyinput.serving.request_example import request_json, row_of_defaults
-from easyinput.serving.requests import ExampleRequests, default_requests
-from easyinput.serving.split_lists import split_list_placeholders
+from easyinput.serving.requests import ExampleRequests, Requests, default_requests
 from easyinput.serving.vocabularies import VocabularyVariables
 from easyinput.serving.warmup import write_warmup
 from easyinput.storage.outputs import output_path, refuse_if_in_use
@@ -74,10 +74,14 @@ def export(
     graph = tf.Graph()
     vocabularies = VocabularyVariables()
     with graph.as_default():
-        entry_points = _entry_points(config, schema, vocabularies)
-    scorer = scorer_for(entry_points[DEFAULT_SIGNATURE][1]) if scorer_for else None
+        entry_points = EntryPoints(config, schema, vocabularies.backend)
+    scorer = scorer_for(entry_points.by_name[DEFAULT_SIGNATURE].features) if scorer_for else None
     if scorer:
         scorer.require_finite_weights()
+        with graph.as_default():
+            entry_points.add_towers(scorer.towers)
+        for entry in entry_points.by_name.values():
+            scorer.trace(entry.features, entry.tower)
     with (
         _explaining_write_errors(directory),
         output_path(directory, last=SAVED_MODEL) as folder,
@@ -87,9 +91,13 @@ def export(
             scorer.save(scratch)
         with graph.as_default(), _v1.Session() as session:
             # The loaded object owns the variables, so it must outlive the saving.
-            score = functools.partial(scorer.in_graph, tf.saved_model.load(scratch)) if scorer else pad
-            signatures = _signatures(entry_points, score)
-            manifest = _manifest(config, schema, signatures.pop(SPLIT_LISTS, None))
+            model = tf.saved_model.load(scratch) if scorer else None
+
+            def score(entry: EntryPoint) -> Tensors:
+                return scorer.in_graph(model, entry.features, entry.tower) if scorer else pad(entry.features)
+
+            signatures = _signatures(entry_points.by_name, score)
+            manifest = _manifest(config, schema, _take_split_lists(signatures), entry_points.tower_features)
             session.run(_v1.global_variables_initializer(), vocabularies.take_initial_values())
             _write(session, folder, signatures)
         manifest.write(folder)
@@ -105,37 +113,36 @@ def export(
         _add_asset_files(folder, config)
 
 
-def _entry_points(
-    config: PipelineConfig, schema: Schema, vocabularies: VocabularyVariables
-) -> dict[str, Served]:
-    """The placeholders and features behind each scoring signature."""
-    options = config.export_config
-    separator = config.data_config.separator
-    entry_points = {
-        DEFAULT_SIGNATURE: default_placeholders(schema, options, True, separator, vocabularies.backend()),
-        EXAMPLES_SIGNATURE: example_placeholder(schema, options, vocabularies.backend()),
-    }
-    if any(feature.list_inputs() for feature in schema.features):
-        entry_points[SPLIT_LISTS] = split_list_placeholders(schema, vocabularies.backend())
-    return entry_points
-
-
-def _signatures(entry_points: Mapping[str, Served], score: Callable[[Tensors], Tensors]) -> dict[str, Any]:
+def _signatures(
+    entry_points: Mapping[str, EntryPoint], score: Callable[[EntryPoint], Tensors]
+) -> dict[str, Any]:
     signatures = {}
-    for name, (inputs, features) in entry_points.items():
-        signatures[name] = _signature(inputs, dense_parts(score(features)))
+    for name, entry in entry_points.items():
+        signatures[name] = _signature(entry.inputs, dense_parts(score(entry)))
         if name in FEATURES_BEHIND:
-            signatures[FEATURES_BEHIND[name]] = _signature(inputs, dense_parts(features))
+            signatures[FEATURES_BEHIND[name]] = _signature(entry.inputs, dense_parts(entry.features))
     return signatures
 
 
-def _manifest(config: PipelineConfig, schema: Schema, split_lists: Any) -> Manifest:
-    names = [field.name for field in served_fields(schema, config.export_config)]
+def _take_split_lists(signatures: dict[str, Any]) -> dict[str, Any]:
+    """Takes those out of the signatures, and gives their tensors as the manifest has them."""
     tensors = {}
-    if split_lists:
-        tensors["inputs"] = {key: info.name for key, info in sorted(split_lists.inputs.items())}
-        tensors["outputs"] = {key: info.name for key, info in sorted(split_lists.outputs.items())}
-    return Manifest(EXPORT_VERSION, renamed_inputs(names), drops_leading_padding=True, split_lists=tensors)
+    for name in list(signatures):
+        if split_lists := signatures.pop(by_split_lists(name), None):
+            tensors[name] = {
+                side: {key: info.name for key, info in sorted(getattr(split_lists, side).items())}
+                for side in ("inputs", "outputs")
+            }
+    return tensors
+
+
+def _manifest(
+    config: PipelineConfig, schema: Schema, split_lists: dict[str, Any], towers: dict[str, list[str]]
+) -> Manifest:
+    keys = renamed_inputs(field.name for field in served_fields(schema, config.export_config))
+    return Manifest(
+        EXPORT_VERSION, keys, drops_leading_padding=True, split_lists=split_lists, tower_features=towers
+    )
 
 
 @contextlib.contextmanager
@@ -202,16 +209,23 @@ def _add_config(folder: Path, config: PipelineConfig) -> None:
 
 
 def _add_requests(folder: Path, config: PipelineConfig, schema: Schema, loaded: LoadedExport) -> None:
-    """The example request and the warm-up, both of one row of defaults."""
+    """The example requests and the warm-up, all of one row of defaults. That row suits `rank` too."""
     options = config.export_config
     forms = {
         DEFAULT_SIGNATURE: default_requests(schema, options, loaded.manifest, config.data_config.separator),
         EXAMPLES_SIGNATURE: ExampleRequests(schema, options, loaded.manifest),
     }
+    if options.request_fields:
+        forms[RANK_SIGNATURE] = Requests(schema, options, loaded.manifest)
+    for tower, names in loaded.manifest.tower_features.items():
+        forms[tower] = Requests(schema, options, loaded.manifest, fields_behind(with_features(schema, names)))
     row = row_of_defaults(schema)
     requests = {name: form.of(Decoder(form.plan)(row).block) for name, form in forms.items()}
-    example = request_json(requests[DEFAULT_SIGNATURE], forms[DEFAULT_SIGNATURE].list_keys())
-    (folder / REQUEST_ASSET).write_text(example, encoding="utf-8")
+    for name in forms.keys() - {EXAMPLES_SIGNATURE}:
+        path = REQUEST_ASSET if name == DEFAULT_SIGNATURE else f"assets/request_{name}.json"
+        (folder / path).write_text(
+            request_json(name, requests[name], forms[name].list_keys()), encoding="utf-8"
+        )
     write_warmup(folder, loaded, requests)
 
 

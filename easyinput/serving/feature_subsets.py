@@ -6,7 +6,9 @@ import copy
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from easyinput.decode.dispatch import is_plugin
 from easyinput.layouts.history_split import split_histories
+from easyinput.planning import serving_plan
 from easyinput.schema import Schema
 
 
@@ -45,3 +47,8 @@ def with_features(schema: Schema, keys: Collection[str]) -> Schema:
 def fields_behind(schema: Schema) -> set[str]:
     """The fields that a request must hold for the schema's features."""
     return set(schema.rules.behind(name for feature in schema.features for name in feature.inputs))
+
+
+def is_separable(schema: Schema) -> bool:
+    """Whether some features can be computed without the rest. A user's own stage may read any of them."""
+    return not any(is_plugin(type(stage)) for stage in serving_plan(schema, encoded=True).stages)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +25,14 @@ EXAMPLES_SIGNATURE = "serve_examples"
 EXAMPLE_FEATURES_SIGNATURE = "example_features"
 FEATURES_BEHIND = {DEFAULT_SIGNATURE: FEATURES_SIGNATURE, EXAMPLES_SIGNATURE: EXAMPLE_FEATURES_SIGNATURE}
 """For each scoring signature, the one that gives the features of the same request."""
-SPLIT_LISTS = "split lists"
-"""Stands for a signature where the request is one of serving/split_lists.py."""
+RANK_SIGNATURE = "rank"
 
 _REQUEST_ROWS = 4096
+
+
+def by_split_lists(signature: str) -> str:
+    """Stands for a signature with the same outputs, whose request is one of serving/split_lists.py."""
+    return f"{signature} by split lists"
 
 
 class RefusedRequestError(DataError):
@@ -51,15 +55,20 @@ class LoadedExport:
                 f"{Path(directory)}: the export cannot be loaded ({_first_line(error)}). Export it again."
             ) from None
         self.signatures = dict(graph.signature_def)
-        if self.manifest.split_lists:
+        for signature, sides in self.manifest.split_lists.items():
             tensors = {
                 side: {key: TensorInfo(name=name) for key, name in names.items()}
-                for side, names in self.manifest.split_lists.items()
+                for side, names in sides.items()
             }
-            self.signatures[SPLIT_LISTS] = SignatureDef(**tensors)
+            self.signatures[by_split_lists(signature)] = SignatureDef(**tensors)
 
     def output_names(self, signature: str = DEFAULT_SIGNATURE) -> list[str]:
         return list(reassembled(self.signatures[signature].outputs))
+
+    def tower_with(self, outputs: Collection[str]) -> str:
+        """The signature of a tower that gives all those outputs, or ""."""
+        towers = self.manifest.tower_features
+        return next((name for name in towers if set(outputs).issubset(self.output_names(name))), "")
 
     def run(self, request: Mapping[str, Any], signature: str = DEFAULT_SIGNATURE) -> dict[str, Column]:
         definition = self.signatures[signature]

@@ -13,35 +13,61 @@ from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Tensors
 from easyinput.padding import Padded, Padding, pads
 from easyinput.schema import PREDICT, Schema
+from easyinput.serving.loaded import RANK_SIGNATURE
 from easyinput.serving.model_inputs import ModelInputs, is_keras
 from easyinput.serving.outputs import dense_parts
+from easyinput.serving.rank_features import RankFeatures
+from easyinput.serving.towers import SeparateTower
+
+_SCORE = "score"
 
 _log = logging.getLogger("easyinput")
+
+
+class _Traced:
+    """A call of the model as a function of plain tensors, which keeps its signature in a SavedModel."""
+
+    def __init__(self, call: Callable[[Any], dict[str, tf.Tensor]], argument: Any) -> None:
+        specs = tf.nest.map_structure(tf.type_spec_from_value, argument)
+
+        def score(components: list[tf.Tensor]) -> list[tf.Tensor]:
+            outputs = call(tf.nest.pack_sequence_as(specs, components, expand_composites=True))
+            self.output_keys = list(outputs)
+            return list(outputs.values())
+
+        self.function = tf.function(score, [[tf.TensorSpec(t.shape, t.dtype) for t in _components(argument)]])
+        self.concrete = self.function.get_concrete_function()
 
 
 class Scorer:
     """A model that is traced for one form of the features.
 
-    `arrange` makes the model's argument from the flat features, and `features` are those of a request.
+    Args:
+        arrange: makes the model's argument from the flat features.
+        features: those of a request.
+        towers: the parts of the model that get signatures of their own.
+        takes_rank_features: whether the model may be given `RankFeatures`, and not only a plain dict.
     """
 
-    def __init__(self, model: Any, arrange: Callable[[Tensors], Any], features: Tensors) -> None:
+    def __init__(
+        self,
+        model: Any,
+        arrange: Callable[[Tensors], Any],
+        features: Tensors,
+        towers: Mapping[str, SeparateTower] | None = None,
+        takes_rank_features: bool = False,
+    ) -> None:
         self._model = model
         self._arrange = arrange
         self._feature_keys = list(features)
+        self.towers = dict(towers or {})
+        self._takes_rank_features = takes_rank_features
         with _graph_of(features).as_default():
             arranged = arrange(features)
-        specs = tf.nest.map_structure(tf.type_spec_from_value, arranged)
         tensors = _components(arranged)
-
-        def score(components: list[tf.Tensor]) -> list[tf.Tensor]:
-            outputs = self._call(tf.nest.pack_sequence_as(specs, components, expand_composites=True))
-            self._output_keys = list(outputs)
-            return list(outputs.values())
-
+        self._traced = {_SCORE: _Traced(self._call, arranged)}
+        function = self._traced[_SCORE].concrete
         self._holder = tf.Module()
-        self._holder.score = tf.function(score, [[tf.TensorSpec(t.shape, t.dtype) for t in tensors]])
-        function = self._holder.score.get_concrete_function()
         # The variables that scoring reads, without an optimizer's. The model itself may also hold tables.
         self._holder.weights = list(function.variables)
         if len(function.captured_inputs) > len(function.variables):
@@ -65,13 +91,31 @@ class Scorer:
                     " them) and scale it, or lower the learning rate. Then train again."
                 )
 
+    def trace(self, features: Tensors, tower: str = "") -> None:
+        """Readies the model, or one of its towers, for `in_graph` with those features."""
+        name = self._function_name(features, tower)
+        if name not in self._traced:
+            call = self.towers[tower].embed if tower else lambda sides: self._call(RankFeatures(*sides))
+            self._traced[name] = _Traced(call, self._argument(name, features))
+
     def save(self, directory: str) -> None:
+        self._holder.functions = {name: traced.function for name, traced in self._traced.items()}
         tf.saved_model.save(self._holder, directory, signatures={})
 
-    def in_graph(self, loaded: Any, features: Tensors) -> dict[str, tf.Tensor]:
+    def in_graph(self, loaded: Any, features: Tensors, tower: str = "") -> dict[str, tf.Tensor]:
         """The outputs in the current graph, into which `loaded` has brought what `save` wrote."""
-        outputs = loaded.score(_components(self._arrange(features)))
-        return dict(zip(self._output_keys, outputs, strict=True))
+        name = self._function_name(features, tower)
+        outputs = loaded.functions[name](_components(self._argument(name, features)))
+        return dict(zip(self._traced[name].output_keys, outputs, strict=True))
+
+    def _function_name(self, features: Tensors, tower: str) -> str:
+        is_rank = self._takes_rank_features and isinstance(features, RankFeatures)
+        return tower or (RANK_SIGNATURE if is_rank else _SCORE)
+
+    def _argument(self, name: str, features: Any) -> Any:
+        if name == RANK_SIGNATURE:
+            return features.shared, features.own, features.index
+        return self._arrange(features)
 
     def _call(self, arranged: Any) -> dict[str, tf.Tensor]:
         # As `predict` calls it, whatever default the model's own `call` has.

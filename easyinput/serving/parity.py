@@ -14,11 +14,13 @@ from typing import Any, Protocol
 
 from easyinput.adapters.numpy_batches import Presenter
 from easyinput.columns import Block, Column
-from easyinput.config.exported import Manifest, exported_config, without_outside_needs
+from easyinput.config.exported import exported_config, without_outside_needs
+from easyinput.config.request_fields import request_fields
 from easyinput.decode.source import Records, RecordsInMemory
 from easyinput.decode.values import column_of
 from easyinput.errors import DataError, EasyInputError
 from easyinput.planning import serving_plan
+from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.candidates import Unnest
 from easyinput.reading.decoder import Decoded, Decoder
@@ -38,6 +40,7 @@ from easyinput.serving.parity_report import WHOLE_ROW, Outcome, ParityReport
 from easyinput.serving.request_example import row_of, row_of_defaults
 from easyinput.serving.requests import ExampleRequests, Requests, default_requests
 from easyinput.serving.score_checks import ScoreCheck
+from easyinput.serving.side_checks import SideCheck
 
 _GUARD_ROWS = 300
 
@@ -81,12 +84,14 @@ def _on_first_rows(
 
 def _guard_without_rows(schema: Schema, export: Path, loaded: LoadedExport, scorer: Scorer) -> None:
     """Raises if two made-up rows both fail. A sound model may fail on one, such as that of empty lists."""
-    requests = _forms(schema, export, loaded.manifest)[DEFAULT_SIGNATURE][0]
+    clients = _Clients(schema, export, loaded)
+    requests = clients.forms[DEFAULT_SIGNATURE][0]
     ones = row_of({name: field.cell_of(b"1") for name, field in schema.rules.stored.items()}, "a row of ones")
     for records in (row_of_defaults(schema), ones):
         report = ParityReport()
         if not isinstance(_served(loaded, FEATURES_SIGNATURE, requests, records, 1)[0], str):
             ScoreCheck(loaded, DEFAULT_SIGNATURE, requests, scorer, report).run(records, [0])
+            clients.side_check(report).run(records, [0])
         if not report.differences:
             return
     _refuse_differences(report)
@@ -104,22 +109,29 @@ def compare(
     rows: int,
     loaded: LoadedExport | None = None,
     scorer: Scorer | None = None,
+    options: ExportConfig | None = None,
 ) -> ParityReport:
     """Checks parity on the reader's first `rows` rows, and on one of empty cells, for the defaults.
 
     The scoring signatures must give finite scores for the reader's rows, equal to those of `scorer`.
+    `options` are those of the config under test, where they may differ from the export's.
     """
     loaded = loaded or LoadedExport(export)
     report = ParityReport()
     if FEATURES_SIGNATURE not in loaded.signatures:
         raise DataError(f'{export}: the export has no "{FEATURES_SIGNATURE}" signature. Export it again.')
-    forms = _forms(schema, export, loaded.manifest)
+    clients = _Clients(schema, export, loaded)
+    forms = clients.forms
+    if options:
+        once = [request_fields(each, schema.rules.fields) for each in (options, clients.options)]
+        report.compare_names("request field", *once)
     sent = forms[DEFAULT_SIGNATURE][0].plan.fields
     if unknown := [name for name in sent if name not in schema.rules.stored]:
         report.compare_names("field", [], unknown)
         return report
     training = _Training(schema, open_reader, sent)
     report.compare_names("feature", training.keys, loaded.output_names(FEATURES_SIGNATURE))
+    sides = clients.side_check(report)
 
     def compare_rows(records: Records, count: int, checks_scores: bool) -> int:
         trained = training.outcomes(records, count)
@@ -137,6 +149,8 @@ def compare(
             if checks_scores:
                 answered = [row for row in good if not isinstance(served[row], str)]
                 ScoreCheck(loaded, scoring, requests, scorer, report).run(records, answered)
+        if checks_scores:
+            sides.run(records, good)
         return len(good)
 
     for records, count in training.first_records(rows):
@@ -150,23 +164,25 @@ def compare(
     return report
 
 
-def _forms(schema: Schema, export: Path, manifest: Manifest) -> dict[str, tuple[Requests, Requests]]:
-    """For each scoring signature, its requests by the export's rules and by the config under test."""
-    config = without_outside_needs(exported_config(export).config)
-    exported = Schema.of(config.data_config, config.feature_configs)
-    options = config.export_config
-    # Clients send lines as the files have them, so a new separator must reach the export.
-    separator = (schema if schema.data.HasField("separator") else exported).data.separator
-    return {
-        DEFAULT_SIGNATURE: (
-            default_requests(exported, options, manifest, separator),
-            default_requests(schema, options, manifest, separator),
-        ),
-        EXAMPLES_SIGNATURE: (
-            ExampleRequests(exported, options, manifest),
-            ExampleRequests(schema, options, manifest),
-        ),
-    }
+class _Clients:
+    """How an export's clients make their requests."""
+
+    def __init__(self, schema: Schema, export: Path, loaded: LoadedExport) -> None:
+        config = without_outside_needs(exported_config(export).config)
+        self._loaded = loaded
+        self._exported = Schema.of(config.data_config, config.feature_configs)
+        self.options = config.export_config
+        # Clients send lines as the files have them, so a new separator must reach the export.
+        separator = (schema if schema.data.HasField("separator") else self._exported).data.separator
+        both = (self._exported, schema)
+        self.forms: dict[str, Sequence[Requests]] = {
+            DEFAULT_SIGNATURE: [default_requests(s, self.options, loaded.manifest, separator) for s in both],
+            EXAMPLES_SIGNATURE: [ExampleRequests(s, self.options, loaded.manifest) for s in both],
+        }
+        """For each scoring signature, its requests by the export's rules and by the config under test."""
+
+    def side_check(self, report: ParityReport) -> SideCheck:
+        return SideCheck(self._loaded, self._exported, self.options, self.forms[DEFAULT_SIGNATURE][0], report)
 
 
 class _Training:

@@ -48,6 +48,8 @@ class ParityReport:
     """Differences in rows that a request cannot carry whole. The export treats the rest as training would."""
     refusal: str = ""
     """The first row that neither the export nor the model itself can score."""
+    side_signatures: list[str] = field(default_factory=list)
+    """Those that were compared with the default signature: `rank` and the towers."""
 
     def compare_names(self, kind: str, configured: Collection[str], exported: Collection[str]) -> None:
         self.features = len(configured)
@@ -78,6 +80,9 @@ class ParityReport:
         """Keeps the first, since both signatures mostly show the same one."""
         self.differences.setdefault(_SCORES, Difference(text, signature))
 
+    def add_side_fault(self, signature: str, text: str) -> None:
+        self.differences.setdefault(_SCORES + signature, Difference(text, signature))
+
     def warn_of_losses(self) -> None:
         if self.refusal:
             _log.warning("%s\n  The model itself refuses this row too.", self.refusal)
@@ -89,7 +94,8 @@ class ParityReport:
     def __str__(self) -> str:
         if not self.differences:
             allowance = ", as far as requests can carry them" if self.losses else ""
-            return f"Parity holds for {self.features:,} features in {self.rows:,} rows{allowance}."
+            sides = f" It holds for {', '.join(self.side_signatures)} too." if self.side_signatures else ""
+            return f"Parity holds for {self.features:,} features in {self.rows:,} rows{allowance}.{sides}"
         texts = [str(difference) for difference in self.differences.values()]
         lines = texts[:_MOST_SHOWN]
         if len(texts) > _MOST_SHOWN:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -42,14 +43,26 @@ def field_placeholders(
     schema: Schema, export: ExportConfig, encoded: bool, ops: GraphBackend | None = None
 ) -> Served:
     ops = ops or GraphBackend()
-    fields = served_fields(schema, export)
+    inputs, raws = field_inputs(ops, served_fields(schema, export), export)
+    return inputs, features_of(schema, encoded, ops, NamedSource(raws))
+
+
+def field_inputs(
+    ops: GraphBackend, fields: Sequence[ServedField], export: ExportConfig, once: Collection[str] = ()
+) -> tuple[dict[str, tf.Tensor], dict[str, Raw]]:
+    """By name, each field's placeholder, and the values of the used ones. Those in `once` have one row."""
     inputs = {
         field.name: tf.compat.v1.placeholder(field.dtype, field.shape, _tensor_name(field, export))
         for field in fields
     }
-    even = _evenly_long({field.name: inputs[field.name] for field in fields if field.is_used})
-    raws = {field.name: _raw(ops, field, even[field.name]) for field in fields if field.is_used}
-    return inputs, features_of(schema, encoded, ops, NamedSource(raws))
+    even = _evenly_long({field.name: inputs[field.name] for field in fields if field.is_used}, once)
+    return inputs, {field.name: _raw(ops, field, even[field.name]) for field in fields if field.is_used}
+
+
+def under_keys(inputs: Mapping[str, tf.Tensor], fields: Iterable[str]) -> dict[str, tf.Tensor]:
+    """Placeholders under the keys that all signatures have for them. `fields` are all the served ones."""
+    keys = renamed_inputs(fields)
+    return {keys.get(name, name): tensor for name, tensor in inputs.items()}
 
 
 def line_placeholder(
@@ -80,8 +93,7 @@ def default_placeholders(
     if not export.multi_placeholder:
         return line_placeholder(schema, export, encoded, separator, ops)
     inputs, features = field_placeholders(schema, export, encoded, ops)
-    keys = renamed_inputs(inputs)
-    return {keys.get(name, name): tensor for name, tensor in inputs.items()}, features
+    return under_keys(inputs, inputs), features
 
 
 def features_of(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
@@ -96,20 +108,34 @@ def _tensor_name(field: ServedField, export: ExportConfig) -> str:
     return name if re.match("[A-Za-z0-9.]", name) else f"input_{field.index}{name}"
 
 
-def _evenly_long(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """The same tensors, once it is known that all have as many rows. Broadcasting would hide a short one."""
+def _evenly_long(inputs: dict[str, tf.Tensor], once: Collection[str]) -> dict[str, tf.Tensor]:
+    """The same tensors, once it is known that all have as many rows. Broadcasting would hide a short one.
+
+    Those in `once` must have one row instead.
+    """
     if len(inputs) < 2:
         return inputs
     rows = tf.stack([tf.size(t) if t.shape.rank == 1 else tf.shape(t)[0] for t in inputs.values()])
     subjects = tuple(f'field "{name}"' for name in inputs)
-    first = next(iter(inputs))
+    at, first = next((at, name) for at, name in enumerate(inputs) if name not in once)
     problem = Problem(
         "uneven request", subjects, lambda count: f'has {count} rows, unlike "{first}". Send one for each.'
     )
     checking = GraphBackend()
-    checking.reject(tf.not_equal(rows, rows[0]), problem, lambda: rows)
+    is_uneven = tf.not_equal(rows, rows[at])
+    if once:
+        is_once = tf.constant([name in once for name in inputs])
+        checking.reject(
+            is_once & tf.not_equal(rows, 1), Problem("not one row", subjects, _not_one), lambda: rows
+        )
+        is_uneven &= ~is_once
+    checking.reject(is_uneven, problem, lambda: rows)
     guarded = checking.raise_rejections({name: Column(tensor) for name, tensor in inputs.items()})
     return {name: guarded[name].values for name in inputs}
+
+
+def _not_one(count: str) -> str:
+    return f"has {count} rows, but is among the request_fields. Send one row, for all the items."
 
 
 def _raw(ops: GraphBackend, field: ServedField, values: tf.Tensor) -> Raw:

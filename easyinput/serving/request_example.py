@@ -13,7 +13,6 @@ from easyinput.decode.source import NamedSource, Raw, Records, RecordsInMemory
 from easyinput.reading.decoder import Decoder
 from easyinput.reading.plan import Plan
 from easyinput.schema import PREDICT, Schema
-from easyinput.serving.loaded import DEFAULT_SIGNATURE
 from easyinput.serving.requests import Request
 
 
@@ -40,7 +39,7 @@ def row_of_defaults(schema: Schema) -> Records:
     return row_of(cells, "a row of defaults")
 
 
-def request_json(request: Request, list_keys: set[str]) -> str:
+def request_json(signature: str, request: Request, list_keys: set[str]) -> str:
     """The request as JSON in the columnar form, since the row form cannot return the parts of a list.
 
     Only the inputs in `list_keys` show NaN, their padding. Any other missing number is shown as its 0.
@@ -49,11 +48,7 @@ def request_json(request: Request, list_keys: set[str]) -> str:
     for key, rows in request.items():
         shown = rows if key in list_keys else np.nan_to_num(rows)
         inputs.append(f"    {json.dumps(key)}: {json.dumps(_plain(shown))}")
-    return (
-        f'{{\n  "signature_name": "{DEFAULT_SIGNATURE}",\n  "inputs": {{\n'
-        + ",\n".join(inputs)
-        + "\n  }\n}\n"
-    )
+    return f'{{\n  "signature_name": "{signature}",\n  "inputs": {{\n' + ",\n".join(inputs) + "\n  }\n}\n"
 
 
 def _plain(values: Any) -> Any:

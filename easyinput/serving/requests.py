@@ -5,6 +5,7 @@ Values go as the file has them wherever a placeholder can hold that, so that the
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ import tensorflow as tf
 
 from easyinput.columns import Block, Column, Text, splits_of
 from easyinput.config.exported import Manifest
+from easyinput.config.request_fields import request_fields
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
 from easyinput.decode.fields import FieldReader
@@ -97,13 +99,21 @@ def _keeping_gaps(reader: FieldReader, served: ServedField) -> FieldReader:
 
 
 class Requests:
-    """Makes requests with one input for each field. Decode rows with `plan`, and pass the block to `of`."""
+    """Makes requests with one input for each field. Decode rows with `plan`, and pass the block to `of`.
+
+    A tower's requests hold `only` its own fields.
+    """
 
     _in_lines = False
 
-    def __init__(self, schema: Schema, export: ExportConfig, manifest: Manifest) -> None:
+    def __init__(
+        self, schema: Schema, export: ExportConfig, manifest: Manifest, only: Collection[str] | None = None
+    ) -> None:
         self._manifest = manifest
-        self._fields = served_fields(schema, export)
+        self._fields = [
+            field for field in served_fields(schema, export) if only is None or field.name in only
+        ]
+        self._once = request_fields(export, schema.rules.fields)
         used = [field for field in self._fields if field.is_used]
         self._steps = {field: self._step(field, schema) for field in used}
         self.plan = Plan(list(self._steps.values()), schema.rules, encoded=False)
@@ -115,6 +125,12 @@ class Requests:
             padding = np.full([block.rows, 1], _PADDING[field.dtype], request[self._key(field)].dtype)
             request[self._key(field)] = np.hstack([padding, request[self._key(field)]])
         return request
+
+    def for_rank(self, block: Block) -> Request:
+        """The request for rows that are alike in the `request_fields`."""
+        request = self.of(block)
+        once = [self._key(field) for field in self._fields if field.name in self._once]
+        return request | {key: request[key][:1] for key in once}
 
     def list_keys(self) -> set[str]:
         """The inputs whose rows start with the padding value."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ _HALF_PRECISION_TOLERANCE = 5e-2
 Outputs = Mapping[str, Column]
 
 
-class _Fault(NamedTuple):
+class Fault(NamedTuple):
     """The first row of a request whose scores are wrong, and how."""
 
     row: int
@@ -83,25 +84,41 @@ class ScoreCheck:
             return True
         return False
 
-    def _unlike_model(self, served: Outputs, features: Outputs, rows: int) -> _Fault | None:
+    def _unlike_model(self, served: Outputs, features: Outputs, rows: int) -> Fault | None:
         if self._scorer is None:
             return None
         tolerance = _HALF_PRECISION_TOLERANCE if self._scorer.has_half_precision else _TOLERANCE
-        own = _own_outputs(self._scorer, features)
-        for key, column in served.items():
-            heading = f'output "{key}" differs in signature "{self._signature}"'
-            if key not in own or own[key].values.shape != column.values.shape:
-                return _Fault(0, f"{heading}: the model itself gives no output of that name and shape.")
-            expected = own[key].values
-            differing = np.argwhere(_apart(expected, column.values, tolerance))
-            if not len(differing):
-                continue
-            # A model that draws random numbers does not even agree with itself.
-            if np.array_equal(expected, _own_outputs(self._scorer, features)[key].values):
-                at = tuple(differing[0])
-                row = at[0] if has_rows(column, rows) and not column.splits else 0
-                return _Fault(row, f"{heading}\n  model:  {expected[at]!s}\n  export: {column.values[at]!s}")
-        return None
+        own = functools.partial(_own_outputs, self._scorer, features)
+        return first_unlike(served, self._signature, own(), own, "model", rows, tolerance)
+
+
+def first_unlike(
+    served: Outputs,
+    signature: str,
+    expected: Outputs,
+    again: Callable[[], Outputs],
+    source: str,
+    rows: int,
+    tolerance: float = _TOLERANCE,
+) -> Fault | None:
+    """Compares a signature's outputs with those of `source`, which `again` computes anew."""
+    for key, column in served.items():
+        heading = f'output "{key}" differs in signature "{signature}"'
+        if key not in expected or not _have_one_shape(expected[key], column):
+            return Fault(0, f"{heading}: {source} gives no output of that name and shape.")
+        values = expected[key].values
+        differing = np.argwhere(_apart(values, column.values, tolerance))
+        # A model that draws random numbers does not even agree with itself.
+        if len(differing) and not _apart(values, again()[key].values, 0).any():
+            at = tuple(differing[0])
+            row = at[0] if has_rows(column, rows) and not column.splits else 0
+            label = f"{source}:"
+            return Fault(row, f"{heading}\n  {label:7} {values[at]!s}\n  export: {column.values[at]!s}")
+    return None
+
+
+def _have_one_shape(left: Column, right: Column) -> bool:
+    return left.values.shape == right.values.shape and all(map(np.array_equal, left.splits, right.splits))
 
 
 def _own_outputs(scorer: Scorer, features: Outputs) -> dict[str, Column]:
@@ -118,16 +135,16 @@ def _apart(own: np.ndarray, served: np.ndarray, tolerance: float) -> np.ndarray:
     own = own.astype(np.float64)
     served = served.astype(np.float64)
     largest = np.abs(served).max(initial=0, where=np.isfinite(served))
-    return ~np.isclose(own, served, rtol=0, atol=tolerance * max(largest, 0.01))
+    return ~np.isclose(own, served, rtol=0, atol=tolerance * max(largest, 0.01), equal_nan=True)
 
 
-def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> _Fault | None:
+def _not_finite(outputs: Outputs, features: Outputs, rows: int) -> Fault | None:
     for key, column in outputs.items():
         marked = rows_not_finite(column, rows)
         if marked.any():
             count = f" in {marked.sum():,} of {rows:,} rows" if marked.sum() > 1 else ""
             cause = _likely_cause(features, marked)
-            return _Fault(int(marked.argmax()), f'output "{key}" is not finite{count}.{cause}')
+            return Fault(int(marked.argmax()), f'output "{key}" is not finite{count}.{cause}')
     return None
 
 

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from easyinput.config.request_fields import check_request_fields
+from easyinput.decode.dispatch import is_plugin
 from easyinput.errors import DataError
 from easyinput.features.ids import _IdsFeature
 from easyinput.models import Model
@@ -55,6 +57,7 @@ class Task:
             self.blueprint = self.create_model()
         memory.check_weights(self.config, self.blueprint.named_variables())
         schema = self._pipeline.schema
+        check_request_fields(self.config.export_config, schema.data, schema.feature_configs)
         self.feature_configs = [feature for _, feature in schema.feature_configs]
         self.vocabularies = self._pack_vocabularies()
         self.record = record_of(schema.data, self.feature_configs, self.vocabularies, self.blueprint)
@@ -127,7 +130,9 @@ class Task:
         model = self.create_model()
         checkpoint.restore(model_variables(model))
         self.health.require_sound_scores(model, checkpoint)
-        self._pipeline.export_flat(directory, model.for_export())
+        # A user's own model may pass its features to code that takes only a plain dict.
+        is_built_in = not is_plugin(type(model))
+        self._pipeline.export_flat(directory, model.for_export(), model.separate_towers(), is_built_in)
 
     def _used_specs(self) -> list[OutputSpec]:
         used = self.record.features

@@ -35,11 +35,12 @@ from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.checked_requests import CheckedRequests
+from easyinput.serving.feature_subsets import fields_behind, with_features
 from easyinput.serving.inputs import served_fields
-from easyinput.serving.loaded import DEFAULT_SIGNATURE, SPLIT_LISTS, LoadedExport
+from easyinput.serving.loaded import DEFAULT_SIGNATURE, LoadedExport, by_split_lists
 from easyinput.serving.outputs import has_rows, rows_not_finite, without_rows
 from easyinput.serving.request_example import row_of_defaults
-from easyinput.serving.requests import default_requests
+from easyinput.serving.requests import Requests, default_requests
 from easyinput.serving.split_lists import SplitListRequests
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
@@ -103,6 +104,7 @@ class Predictor:
         _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
         self._export = LoadedExport(export)
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
+        self._tower = self._export.tower_with(self._outputs)
         self._signature, self._requests = self._entry_point(schema, trained)
         self._pipe = _open(config)
         self.schema = self._pipe.schema
@@ -162,7 +164,7 @@ class Predictor:
         tracker.add(_with_bad_rows(decoded, refused))
 
     def comparison(self, reader: Reader) -> TrainingComparison:
-        return TrainingComparison(self._directory, self.schema, reader.files)
+        return TrainingComparison(self._directory, self._needed(self.schema), reader.files)
 
     def copied_types(self, reader: Reader) -> dict[str, pa.DataType]:
         """Of the reserved columns that Parquet files hold. It reads every file's footer."""
@@ -191,11 +193,26 @@ class Predictor:
     def _entry_point(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
         """A signature and its requests. Lists go as a client sends them only from text to text."""
         options = trained.export_config
-        takes_text = all(field.shape == (None,) for field in served_fields(schema, options))
-        if SPLIT_LISTS in self._export.signatures and not (takes_text and self._reads_text):
-            return SPLIT_LISTS, CheckedRequests(schema, SplitListRequests(schema))
-        requests = default_requests(schema, options, self._export.manifest, trained.data_config.separator)
-        return DEFAULT_SIGNATURE, CheckedRequests(schema, requests)
+        manifest = self._export.manifest
+        signature = self._tower or DEFAULT_SIGNATURE
+        side = self._needed(schema)
+        own = fields_behind(side)
+        fields = [field for field in served_fields(schema, options) if not self._tower or field.name in own]
+        takes_text = all(field.shape == (None,) for field in fields)
+        if signature in manifest.split_lists and not (takes_text and self._reads_text):
+            return by_split_lists(signature), CheckedRequests(side, SplitListRequests(side))
+        if self._tower:
+            return signature, CheckedRequests(side, Requests(schema, options, manifest, own))
+        requests = default_requests(schema, options, manifest, trained.data_config.separator)
+        return signature, CheckedRequests(schema, requests)
+
+    def _needed(self, schema: Schema) -> Schema:
+        """With only the features behind the outputs to write."""
+        return (
+            with_features(schema, self._export.manifest.tower_features[self._tower])
+            if self._tower
+            else schema
+        )
 
     def header(self) -> list[str]:
         """Distinct names. An output keeps its own, and a copied column of that name gets a prefix."""

@@ -48,6 +48,11 @@ class CsvSplitter(TextSplitter):
         self._column_orders = [
             [name for name in declared if name not in gone or name in wanted] for gone in absent
         ]
+        inputs = [name for feature in schema.features for name in feature.inputs]
+        self._is_for_tower = predicting and not set(wanted).issuperset(schema.rules.behind(inputs))
+        if self._is_for_tower:
+            # A file for one tower, such as a list of items, has that tower's fields alone.
+            self._column_orders.append([name for name in declared if name in wanted])
         self._check = RowCheck(schema)
         self._warned: set[str] = set()
 
@@ -76,8 +81,10 @@ class CsvSplitter(TextSplitter):
         given = self._dialect(self.data.separator)
         others = [self._dialect(separator) for separator in USUAL_SEPARATORS if separator != given.separator]
         if layout := self._fitting(path, data, given):
-            return self._wider(data, layout, others) or layout
-        layouts = [self._fitting(path, data, dialect) for dialect in others]
+            wider = self._wider(data, layout, others)
+            if not wider or not self.data.HasField("separator"):
+                return wider or layout
+        layouts = [wider] if layout else [self._fitting(path, data, dialect) for dialect in others]
         fitting = [layout for layout in layouts if layout]
         spelt = [json.dumps(layout.dialect.separator).replace("\\u0001", "\\001") for layout in fitting]
         if len(fitting) == 1 and not self.data.HasField("separator"):
@@ -127,15 +134,14 @@ class CsvSplitter(TextSplitter):
         return None
 
     def _wider(self, data: np.ndarray, layout: CsvLayout, others: Sequence[Dialect]) -> CsvLayout | None:
-        """Any line fits one column, so in predict mode that may hide a label behind another separator."""
-        if layout.width > 1 or layout.has_header or self.data.HasField("separator"):
+        """Any line fits one column, so in predict mode that may hide others behind another separator."""
+        is_settled = self.data.HasField("separator") and not self._is_for_tower
+        if layout.width > 1 or layout.has_header or is_settled:
             return None
         uses = [use for feature in self._schema.features for use in feature.list_inputs().values()]
         of_lists = {separator for use in uses for separator in use.separators}
-        order = self._column_orders[0]
-        layouts = [
-            self._by_position(dialect, order) for dialect in others if dialect.separator not in of_lists
-        ]
+        dialects = [dialect for dialect in others if dialect.separator not in of_lists]
+        layouts = [self._by_position(dialect, order) for order in self._column_orders for dialect in dialects]
         return next((each for each in layouts if each.width > 1 and self._fits_all(data, each)), None)
 
     def _fits_all(self, data: np.ndarray, layout: CsvLayout) -> bool:
@@ -153,7 +159,8 @@ class CsvSplitter(TextSplitter):
     def _by_header(self, path: str, data: np.ndarray, dialect: Dialect) -> CsvLayout | None:
         is_declared = self.data.with_header
         # An undeclared header must name every field, or a row of data might pass for one.
-        needed = self._wanted if is_declared else self._column_orders[-1]
+        orders = [order for order in self._column_orders if len(order) > 1] or self._column_orders
+        needed = self._wanted if is_declared else orders[-1]
         fields = list(self._schema.rules.stored)
         for row in first_rows(data, dialect):
             columns = matching_columns(row.names, needed)
