@@ -10,9 +10,9 @@ import argparse
 import csv
 import functools
 
-from easyinput.cli import arguments, console, easyrec_flags
+from easyinput.cli import arguments, console, easyrec_flags, spark_flags
 from easyinput.errors import ConfigError
-from easyinput.storage.outputs import is_parquet
+from easyinput.storage.outputs import is_parquet, refuse_if_in_use
 from easyinput.storage.urls import shown
 
 EXAMPLE = (
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output_path",
         metavar="FILE",
         required=True,
-        help="a new file for the scores; Parquet if it ends in .parquet",
+        help="a new file for the scores; Parquet if it ends in .parquet. On Spark, a folder of Parquet",
     )
     add_list(
         "--reserved_cols", metavar="A,B", default="", help="input columns to copy unchanged, or ALL_COLUMNS"
@@ -54,17 +54,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch_size", metavar="N", type=int, help="has no effect: batches are sized by their outputs")
     arguments.add_force_argument(parser)
     arguments.add_plugin_argument(parser)
+    spark_flags.add_arguments(parser, default_engine="local")
     parser.set_defaults(overrides={})
 
 
 def run(args: argparse.Namespace) -> None:
     from easyinput.config.exported import exported_config, find_export
 
-    arguments.refuse_to_replace(args.output_path, args.force)
+    if cluster := spark_flags.cluster(args):
+        _check_folder(args.output_path)
+    else:
+        arguments.refuse_to_replace(args.output_path, args.force)
     output_separator = _unescaped(args.output_sep)
     if len(output_separator) != 1 or output_separator in '"\r\n':
         raise ConfigError("--output_sep must be one character, and no quote or line break.")
-    if is_parquet(args.output_path) and output_separator != ",":
+    if (cluster or is_parquet(args.output_path)) and output_separator != ",":
         raise ConfigError("--output_sep has no effect on a Parquet file. Remove it.")
     export = find_export(args.saved_model_dir)
     arguments.import_plugins(args)
@@ -79,14 +83,28 @@ def run(args: argparse.Namespace) -> None:
     loaded = exported_config(export, overrides)
     from easyinput.writers.predictions import Predictor
 
+    reserved = _names(args.reserved_cols)
+    outputs = _names(args.output_cols)
     with loaded.locating():
-        predictor = Predictor(
-            export, trained, loaded.config, _names(args.reserved_cols), _names(args.output_cols)
-        )
+        predictor = Predictor(export, trained, loaded.config, reserved, outputs)
         reader = predictor.reader(args.input_path)
     with console.progress() as progress:
-        counts = predictor.write(reader, args.output_path, output_separator, progress)
+        if cluster:
+            from easyinput.spark.exports import Scoring
+            from easyinput.spark.predicting import SparkPredictor
+
+            scoring = Scoring.of(overrides, reserved, outputs, reads_files=True)
+            on_spark = SparkPredictor(cluster, export, scoring, predictor)
+            counts = on_spark.write(args.input_path, reader, args.output_path, progress)
+        else:
+            counts = predictor.write(reader, args.output_path, output_separator, progress)
     print(f"{shown(args.output_path)}: {counts.rows:,} rows")
+
+
+def _check_folder(path: str) -> None:
+    if path.lower().endswith((".csv", ".tsv", ".txt")):
+        raise ConfigError(f"--engine spark writes a folder of Parquet, not {shown(path)}. Name a folder.")
+    refuse_if_in_use(path, "predict --engine spark")
 
 
 def _names(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from easyinput.cli import main
+from tests.installed import require
 from tests.stats import days
 from tests.stats.pages import write_report
 
@@ -26,8 +27,7 @@ def browser(tmp_path_factory):
         shutil.which("chromium") or shutil.which("chromium-browser"),
         shutil.which("chromedriver"),
     )
-    if not chromium or not driver:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium and chromedriver are not on PATH")
+    require(chromium and driver, "chromium and chromedriver are not on PATH")
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
