@@ -77,5 +77,6 @@ def _summary(prepared: Prepared, log: EventLog, directory: str) -> Iterator[str]
     for inputs, rows in sorted(figures.rows.items()):
         yield f"{os.path.join(directory, job.inputs.folder(inputs))}: {rows:,} rows"
     for each in keyed:
-        yield f"{os.path.join(directory, job.latest_folder(each))}: the latest {', '.join(each.names.values())}"
+        folder = os.path.join(directory, job.latest_folder(each))
+        yield f"{folder}: the latest {', '.join(each.names.values())}"
     yield f"Train with {os.path.join(directory, CONFIG_NAME)}"

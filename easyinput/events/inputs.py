@@ -47,7 +47,7 @@ class Part:
 
 
 class LogInputs:
-    """A config's inputs, listed once. A set of them is an integer, with a bit for each source and for eval."""
+    """A config's inputs, listed once. A set of them is an integer: a bit for each source, then eval."""
 
     def __init__(self, config: PipelineConfig, pipe: Pipeline) -> None:
         """`pipe` reads the log, and `config` names its inputs."""
@@ -104,7 +104,7 @@ class LogInputs:
         return inputs
 
     def folder(self, inputs: int) -> str:
-        """For the rows of just those inputs. The working directory is searched first, and may have a train."""
+        """For the rows of just those inputs. Not just `train`, since the working directory goes first."""
         names = [f"{TRAIN}_{number}" for number in range(1, self._sources + 1)]
         names = [*([TRAIN] if self._sources == 1 else names), EVAL]
         return "_".join(["prepared", *(name for index, name in enumerate(names) if inputs >> index & 1)])

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from easyinput.config import LoadedConfig, config_text
+from easyinput.config import LoadedConfig, config_text, split_paths
 from easyinput.config.event_log import OPTION
 from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.rewriting import MarkedFeature
 from easyinput.config.source import ConfigSource
+from easyinput.config.subsets import split_subset
 from easyinput.config.train_sources import input_paths, train_paths
 from easyinput.errors import ConfigError, DataError
 from easyinput.events.figures import Figures
@@ -52,9 +53,10 @@ def prepare(
         folder.mkdir()
         figures = engine.run(job, folder, progress)
         prepared = copy.deepcopy(job.config)
-        point_at_files(
-            prepared, job.prepared_schema, DatasetConfig.ParquetInput, _paths(config, job, figures)
-        )
+        paths = _paths(config, job, figures)
+        point_at_files(prepared, job.prepared_schema, DatasetConfig.ParquetInput, paths)
+        if folders := _catalogue_folders(config, paths):
+            prepared.eval_config.catalogue_path = ",".join(folders)
         if not prepared.export_config.multi_placeholder:
             prepared.data_config.separator = job.line_separator()
         (folder / CONFIG_NAME).write_text(_text(loaded, prepared), "utf-8", newline="")
@@ -82,6 +84,23 @@ def _paths(config: PipelineConfig, job: Job, figures: Figures) -> dict[str, list
     if config.eval_input_path or config.event_log.HasField("hold_out"):
         paths[EVAL] = [path(job.inputs.eval_bit, "the eval input")]
     return paths
+
+
+def _catalogue_folders(config: PipelineConfig, new_paths: Mapping[str, Sequence[str]]) -> list[str]:
+    """In place of a catalogue that is the log itself, whose format the new config no longer states."""
+
+    def files(paths: Sequence[str]) -> set[str]:
+        return {each for path in paths for each in split_paths(split_subset(path)[0])}
+
+    if not config.eval_config.catalogue_path or config.eval_config.HasField("catalogue_table"):
+        return []
+    catalogue = files([config.eval_config.catalogue_path])
+    # Without an input of its own, eval has rows of the training input.
+    old = {EVAL: train_paths(config)} | input_paths(config)
+    modes = [mode for mode in new_paths if files(old[mode]) <= catalogue]
+    if files([path for mode in modes for path in old[mode]]) != catalogue:
+        return []
+    return sorted({folder for mode in modes for path in new_paths[mode] for folder in path.split(",")})
 
 
 def _text(loaded: LoadedConfig, prepared: PipelineConfig) -> str:
