@@ -45,8 +45,8 @@ feature_configs {{ input_names: "seen_item" feature_type: SequenceFeature hash_b
 DUCKDB = """
 import sys, duckdb
 source, target = sys.argv[1:]
-settings = {"memory_limit": "2GB", "temp_directory": target + ".spilled", "autoinstall_known_extensions": False}
-with duckdb.connect(config=settings) as database:
+settings = {"memory_limit": "2GB", "temp_directory": target + ".spilled"}
+with duckdb.connect(config=settings | {"autoinstall_known_extensions": False}) as database:
     database.execute("SET enable_progress_bar = false")
     database.read_parquet(source).order("ts").write_parquet(target)
 """
@@ -102,7 +102,7 @@ def compare(folder: Path, args: argparse.Namespace, busiest: float) -> bool:
         shutil.rmtree(prepared)
     ratio = statistics.median(ours) / statistics.median(theirs)
     print(
-        f"{args.events:,} events, {busiest:.0%} of one user: prepare {statistics.median(ours):.1f} s and"
+        f"{args.events:,} events, {busiest:.0%} of one user: prepare {statistics.median(ours):.1f} s,"
         f" {max(peaks) / 10**6:,.0f} MB, DuckDB {statistics.median(theirs):.1f} s; {ratio:.2f} times its time",
         flush=True,
     )

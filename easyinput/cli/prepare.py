@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--output_path", metavar="DIR", required=True, help="a new or empty folder")
     add(
-        "--memory_mb", metavar="MB", type=int, default=768, help="what DuckDB may hold before it spills [768]"
+        "--memory_mb", metavar="MB", type=int, default=512, help="what DuckDB may hold before it spills [512]"
     )
 
 

@@ -17,14 +17,14 @@ from easyinput.events.job import Job
 from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.parallel import cores
 
-# DuckDB's sort fails with much less for each thread.
+# What a thread needs to sort, and about what one holds while it writes.
 _THREAD_MB = 128
 
 
 class DuckDb:
     """Runs a job in this process. Its temporary files lie beside the output, and go with its failure."""
 
-    def __init__(self, memory_mb: int = 768) -> None:
+    def __init__(self, memory_mb: int) -> None:
         try:
             import duckdb
         except ImportError:
@@ -38,7 +38,7 @@ class DuckDb:
         scratch = folder.with_name("scratch")
         scratch.mkdir()
         figures = Figures()
-        threads = job.data.num_parallel_calls or cores()
+        threads = max(min(job.data.num_parallel_calls or cores(), self._memory_mb // _THREAD_MB), 1)
 
         def in_order(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
             path = scratch / f"{'_'.join(keys)}.arrows"
@@ -59,7 +59,7 @@ class DuckDb:
             return
         settings = {
             "memory_limit": f"{self._memory_mb}MiB",
-            "threads": max(min(threads, self._memory_mb // _THREAD_MB), 1),
+            "threads": threads,
             "temp_directory": str(path.with_suffix(".spilled")),
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,

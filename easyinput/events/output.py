@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 from easyinput.events.keys import as_numpy
 from easyinput.events.lists import ListColumn, Spool, lists_of
 from easyinput.events.passes import INPUTS
-from easyinput.reading.parallel import Pool
 from easyinput.writers.parts import ParquetParts
 
 PART_BYTES = 256 << 20
@@ -40,12 +39,15 @@ class Output:
 
     def write(self, batches: Iterable[pa.RecordBatch], stem: str, threads: int) -> Counter[int]:
         """Returns the number of rows by their inputs."""
-        tasks = (
-            functools.partial(self._write_part, table, f"{stem}_{number:05d}")
-            for number, table in enumerate(self._parts(batches))
-        )
-        with Pool(threads) as pool:
-            return sum(pool.in_order(tasks, threads), Counter())
+        written: Counter[int] = Counter()
+        pending: deque[Future[Counter[int]]] = deque()
+        # This pool waits for its threads after an error too, so that none writes to a removed folder.
+        with ThreadPoolExecutor(threads, "easyinput") as pool:
+            for number, table in enumerate(self._parts(batches)):
+                pending.append(pool.submit(self._write_part, table, f"{stem}_{number:05d}"))
+                if len(pending) > threads:
+                    written += pending.popleft().result()
+        return sum((part.result() for part in pending), written)
 
     def _parts(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         held: list[pa.RecordBatch] = []
