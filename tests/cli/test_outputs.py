@@ -27,7 +27,7 @@ WRITE_A_FOLDER = {
     "train": "shop.config --model_dir",
     "export": "shop.config --export_dir",
     "convert": "shop.config --to tfrecord --output_path",
-    "prepare": "shop.config --event_log.time=y --output_path",
+    "prepare": "shop.config --event_log.time=item --output_path",
 }
 
 
@@ -74,7 +74,7 @@ def test_a_folder_never_takes_the_place_of_anything(trained, monkeypatch, comman
         *(f"{command} {flags}" for command, flags in WRITE_A_FILE.items()),
         "convert shop.config --to tfrecord --output_path",
         "convert shop.config --to parquet --output_path",
-        "prepare shop.config --event_log.time=y --output_path",
+        "prepare shop.config --event_log.time=item --output_path",
     ],
 )
 def test_a_failed_write_names_its_file_and_leaves_nothing(trained, tmp_path, monkeypatch, capsys, line):
