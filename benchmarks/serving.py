@@ -9,6 +9,7 @@ load. Each figure is the median of the calls.
 from __future__ import annotations
 
 import argparse
+import functools
 import statistics
 import tempfile
 import time
@@ -93,13 +94,13 @@ def hand_written(workload: str, form: str, names: list[str]) -> Callable[[Reques
     return caller(v1.Session(graph=graph), inputs, outputs)
 
 
-def median_microseconds(sides: list[Callable], request: Request, calls: int) -> list[float]:
+def median_microseconds(sides: list[Callable[[], object]], calls: int) -> list[float]:
     seconds: list[list[float]] = [[] for _ in sides]
     for _ in range(max(calls // TURN, 1)):
         for side, taken in zip(sides, seconds, strict=True):
             for _ in range(TURN):
                 started = time.perf_counter()
-                side(request)
+                side()
                 taken.append(time.perf_counter() - started)
     return [1e6 * statistics.median(taken) for taken in seconds]
 
@@ -120,7 +121,8 @@ def main() -> None:
                 ours, theirs = (side(request) for side in sides)
                 for key, values in theirs.items():
                     np.testing.assert_allclose(ours[key], values, rtol=1e-6, err_msg=key)
-                export, by_hand = median_microseconds(sides, request, args.calls)
+                calls = [functools.partial(side, request) for side in sides]
+                export, by_hand = median_microseconds(calls, args.calls)
                 figures = f"{export:,.0f} | {by_hand:,.0f} | {export / by_hand:.2f}"
                 print(f"| {workload} | {form} | {rows} | {figures} |")
 
