@@ -12,14 +12,12 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from easyinput import buffers
-from easyinput.adapters import eager_iterator
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
 
@@ -39,48 +37,15 @@ class _Stream:
         self._batches = batches
         self._position = None
         self._iterator: Iterator[tuple[list[np.ndarray], Any]] | None = None
-        self._first: Future[list[np.ndarray] | None] | None = None
-
-    def begin(self) -> None:
-        """Reads the first batch on another thread."""
-        pool = ThreadPoolExecutor(1, "easyinput")
-        self._first = pool.submit(self._read)
-        pool.shutdown(wait=False)
 
     def next(self) -> list[np.ndarray] | None:
-        first = self._first
-        self._first = None
-        return first.result() if first else self._read()
-
-    def release(self) -> None:
-        """Free the threads and buffers. Should a batch be asked for after all, reading resumes."""
-        self._iterator = None
-
-    def _read(self) -> list[np.ndarray] | None:
         iterator = self._iterator = self._iterator or self._batches(self._position)
         columns, self._position = next(iterator, (None, None))
         return columns
 
-
-class _EarlyStreams:
-    """Streams that began before an iterator asked for one. All give the same batches, so any will do."""
-
-    def __init__(self, batches: Batches) -> None:
-        self._batches = batches
-        # Weak, so that a stream ends with the iterator that it was begun for.
-        self._unclaimed: weakref.WeakSet[_Stream] = weakref.WeakSet()
-
-    def begin(self) -> _Stream:
-        stream = _Stream(self._batches)
-        stream.begin()
-        self._unclaimed.add(stream)
-        return stream
-
-    def claim(self) -> _Stream:
-        try:
-            return self._unclaimed.pop()
-        except KeyError:
-            return _Stream(self._batches)
+    def release(self) -> None:
+        """Free the threads and buffers. Should a batch be asked for after all, reading resumes."""
+        self._iterator = None
 
 
 class _Streams:
@@ -119,14 +84,17 @@ class _Streams:
         except Exception as error:
             # An exception would lose its type on the way through TensorFlow, and gain a long trace.
             self._open.pop(number, None)
-            tag = f"(easyinput error {number})"
-            self.errors.append((tag, error))
-            message = np.array(f"{error} {tag}".encode(errors="backslashreplace"), object)
-            return [np.False_, message, *blank]
+            return [np.False_, np.array(self.tagged(error).encode(), object), *blank]
         finally:
             self._last_call = time.monotonic()
             self._running.discard(threading.get_ident())
         raise StopIteration
+
+    def tagged(self, error: Exception) -> str:
+        """Its message, with a tag by which `user_errors` finds it again."""
+        tag = f"(easyinput error {next(self._numbers)})"
+        self.errors.append((tag, error))
+        return f"{error} {tag}".encode(errors="backslashreplace").decode()
 
     def close(self) -> None:
         """End every stream, and wait until the prefetching threads have stopped calling."""
@@ -166,10 +134,10 @@ def dataset_of(
     plain = tf.autograph.experimental.do_not_convert
 
     # Under eager execution TensorFlow 2.15 keeps a callback for ever, so there the dataset owns `batches`.
-    early = _EarlyStreams(weakref.proxy(batches) if tf.executing_eagerly() else batches)
+    held = weakref.proxy(batches) if tf.executing_eagerly() else batches
 
     def stream(_: tf.Tensor) -> tf.data.Dataset:
-        token = tf.numpy_function(lambda: _streams.open(early.claim()), [], tf.int64)
+        token = tf.numpy_function(lambda: _streams.open(_Stream(held)), [], tf.int64)
         token.set_shape([1])
         return tf.data.Dataset.from_tensors(token).repeat()
 
@@ -187,8 +155,7 @@ def dataset_of(
 
     tokens = tf.data.Dataset.range(1).flat_map(plain(stream))
     # Making strings repays other threads, and an OutOfRangeError of a plugin must not pass for the end.
-    has_two_maps = runs_plugin or any(column.dtype == "string" for column in types)
-    if has_two_maps:
+    if runs_plugin or any(column.dtype == "string" for column in types):
         dataset = _map_until_end(tokens, plain(lambda token: fetch(lambda *columns: columns, token)))
         dataset = dataset.map(plain(finish))
     else:
@@ -197,10 +164,7 @@ def dataset_of(
     dataset._easyinput_batches = batches
     if cut_into:
         dataset = dataset.rebatch(cut_into)
-    if prefetch:
-        dataset = dataset.prefetch(prefetch)
-    # Opening an iterator takes 20 to 200 ms, in which reading can start.
-    return eager_iterator.quickened(dataset, on_open=early.begin, is_optimal=not has_two_maps)
+    return dataset.prefetch(prefetch) if prefetch else dataset
 
 
 def _map_until_end(dataset: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:
@@ -223,6 +187,15 @@ def assertion_message(error: tf.errors.OpError) -> str | None:
     if found is None:
         return None
     return found[1].encode().decode("unicode_escape").encode("latin-1").decode(errors="backslashreplace")
+
+
+@contextlib.contextmanager
+def as_op_errors() -> Iterator[None]:
+    """Raises an error as it would come out of tf.data."""
+    try:
+        yield
+    except Exception as error:
+        raise tf.errors.InvalidArgumentError(None, None, _streams.tagged(error)) from None
 
 
 @contextlib.contextmanager

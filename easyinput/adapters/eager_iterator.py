@@ -1,18 +1,22 @@
 """A quicker `for batch in dataset` under eager execution.
 
 TensorFlow's iterator checks every tensor again in Python, which for small batches or sparse tensors takes
-longer than reading them. Both classes here are TensorFlow's own in all else, and graphs see no difference.
+longer than reading them. The classes here are TensorFlow's own in all else, and graphs see no difference.
 """
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 try:
     from tensorflow.python.data.ops.iterator_ops import OwnedIterator
+    from tensorflow.python.framework.ops import EagerTensor
     from tensorflow.python.ops.ragged.row_partition import _row_partition_factory_key
 except ImportError:
     OwnedIterator = object
@@ -20,27 +24,41 @@ except ImportError:
 _Builder = Callable[[Iterator[tf.Tensor]], Any]
 """Takes as many of an element's flat tensors as it needs."""
 
+_SET_ON_OPENING = ("_iterator_resource", "_flat_output_types", "_flat_output_shapes", "_get_next_call_count")
 
-def quickened(
-    dataset: tf.data.Dataset, on_open: Callable[[], object], is_optimal: bool = False
-) -> tf.data.Dataset:
-    """The same dataset, with the quicker iterator where that is possible.
 
-    Args:
-        on_open: called as an eager iterator opens. Its result lives as long as that iterator.
-        is_optimal: whether tf.data's rewriting of the graph would find nothing, and so only take time.
-    """
+@dataclass(frozen=True)
+class Shortcut:
+    """A way to a dataset's elements that leaves out tf.data, which would copy them."""
+
+    elements: Callable[[], Iterator[tuple[Any, Any]]]
+    """Each comes with the place after it."""
+    dataset_from: Callable[[Any], tf.data.Dataset]
+    """The elements that follow such a place."""
+
+
+def quickened(dataset: tf.data.Dataset, shortcut: Shortcut | None = None) -> tf.data.Dataset:
+    """The same dataset, with a quicker iterator where that is possible."""
     is_possible = OwnedIterator is not object and hasattr(dataset, "_variant_tensor")
-    return _Dataset(dataset, on_open, is_optimal) if is_possible and tf.executing_eagerly() else dataset
+    return _Dataset(dataset, shortcut) if is_possible and tf.executing_eagerly() else dataset
+
+
+def as_tensor(array: np.ndarray) -> tf.Tensor:
+    """It shares an aligned array's memory. `tf.constant` would copy it, and take ten times as long."""
+    return EagerTensor(array, "/device:CPU:0")
+
+
+def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:
+    partition = tf.experimental.RowPartition(splits, internal=_row_partition_factory_key)
+    return tf.RaggedTensor(items, partition, internal=True)
 
 
 class _Dataset(tf.data.Dataset):
     """The source, with an iterator of our own."""
 
-    def __init__(self, source: tf.data.Dataset, on_open: Callable[[], object], is_optimal: bool) -> None:
+    def __init__(self, source: tf.data.Dataset, shortcut: Shortcut | None) -> None:
         self._source = source
-        self._on_open = on_open
-        self._is_optimal = is_optimal
+        self._shortcut = shortcut
         super().__init__(source._variant_tensor)
 
     def _inputs(self) -> list[tf.data.Dataset]:
@@ -54,26 +72,18 @@ class _Dataset(tf.data.Dataset):
         build = _builder(self.element_spec) if tf.executing_eagerly() else None
         if build is None:
             return super().__iter__()
-        opened = self._on_open()
+        if self._shortcut:
+            return _ShortcutIterator(self, build, self._shortcut)
         with tf.device(self._variant_tensor.device):
-            return _Iterator(_without_rewriting(self) if self._is_optimal else self, build, opened)
-
-
-def _without_rewriting(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Only for an iterator of this very dataset: options would also reach whatever a user adds to it."""
-    options = tf.data.Options()
-    options.experimental_optimization.apply_default_optimizations = False
-    options.autotune.enabled = False
-    return dataset.with_options(options)
+            return _Iterator(self, build)
 
 
 class _Iterator(OwnedIterator):
     """Builds each element without the checks, which the dataset has made already."""
 
-    def __init__(self, dataset: tf.data.Dataset, build: _Builder, opened: object) -> None:
+    def __init__(self, dataset: tf.data.Dataset, build: _Builder) -> None:
         super().__init__(dataset)
         self._build = build
-        self._opened = opened
 
     def __next__(self) -> Any:
         resource = getattr(self, "_iterator_resource", None)
@@ -88,6 +98,39 @@ class _Iterator(OwnedIterator):
         except tf.errors.OutOfRangeError:
             raise StopIteration from None
         return self._build(iter(tensors))
+
+
+class _ShortcutIterator(_Iterator):
+    """Takes the shortcut until something needs TensorFlow's iterator, as a graph does. That then goes on."""
+
+    def __init__(self, dataset: tf.data.Dataset, build: _Builder, shortcut: Shortcut) -> None:
+        self._dataset = dataset
+        self._element_spec = dataset.element_spec
+        self._build = build
+        self._shortcut = shortcut
+        self._elements: Iterator[tuple[Any, Any]] | None = shortcut.elements()
+        self._place = None
+        self._lock = threading.RLock()
+
+    def __next__(self) -> Any:
+        with self._lock:
+            if self._elements and tf.executing_eagerly():
+                element, self._place = next(self._elements)
+                return element
+        return super().__next__()
+
+    def __getattr__(self, name: str) -> Any:
+        """Only what TensorFlow's constructor sets is missing, so a use of that calls it."""
+        if name in _SET_ON_OPENING:
+            self._open()
+        return super().__getattribute__(name)
+
+    def _open(self) -> None:
+        with self._lock, tf.init_scope(), tf.device(self._dataset._variant_tensor.device):
+            if self._elements:
+                self._elements = None
+                rest = self._dataset if self._place is None else self._shortcut.dataset_from(self._place)
+                super().__init__(rest, self._build)
 
 
 def _builder(spec: Any) -> _Builder | None:
@@ -124,6 +167,5 @@ def _ragged(packed: tf.Tensor, spec: tf.RaggedTensorSpec) -> tf.RaggedTensor:
         Tsplits=spec.row_splits_dtype,
     )
     for splits in reversed(levels):
-        partition = tf.experimental.RowPartition(splits, internal=_row_partition_factory_key)
-        lists = tf.RaggedTensor(lists, partition, internal=True)
+        lists = ragged_of(lists, splits)
     return lists

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from easyinput import gc_pause
-from easyinput.adapters import bridge
+from easyinput.adapters import bridge, eager_elements, eager_iterator
 from easyinput.adapters.numpy_batches import Arrange
 from easyinput.columns import Block, Column, Text
 from easyinput.decode.graph import forks, wire
@@ -23,7 +23,9 @@ from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT
 from easyinput.spec import CURSOR
 
+# How many values of dense batches cross into tf.data at once, and how many are presented at once without it.
 _VALUES_AT_ONCE = 1 << 20
+_EAGER_VALUES_AT_ONCE = 1 << 18
 _PREFETCHED_BYTES = 32 << 20
 
 
@@ -37,7 +39,27 @@ def dataset(reader: Reader, state: State | None = None, with_cursor: bool = Fals
     """
     forks.note_tensorflow_use(needs_pools=True)
     start = reader.position_of(state)
+    empty = reader.empty_batch()
+    shortcut = None if with_cursor else _shortcut(reader, start, empty)
+    return eager_iterator.quickened(_dataset_from(reader, start, empty, with_cursor), shortcut)
 
+
+def _shortcut(reader: Reader, start: Position, empty: Block) -> eager_iterator.Shortcut | None:
+    """None where tf.data is of use: it makes strings faster, and prefetches what the pool does not form."""
+    has_text = any(isinstance(column.values, Text) for column in empty.columns.values())
+    plan = reader.plan
+    if has_text or not plan.rows.encoded or plan.presents_in_tensorflow or not plan.runs_in_pool:
+        return None
+    joined = _batches_at_once(reader, empty, _EAGER_VALUES_AT_ONCE)
+    return eager_iterator.Shortcut(
+        lambda: eager_elements.elements(reader, start, joined),
+        lambda offset: _dataset_from(reader, offset.position, empty).skip(offset.batches),
+    )
+
+
+def _dataset_from(
+    reader: Reader, start: Position, empty: Block, with_cursor: bool = False
+) -> tf.data.Dataset:
     def outgoing(block: Block, position: Position) -> Slots:
         slots = {slot: _flat(column) if is_matrix(slot) else column for slot, column in block.columns.items()}
         if with_cursor:
@@ -50,8 +72,7 @@ def dataset(reader: Reader, state: State | None = None, with_cursor: bool = Fals
     def batches(position: Position | None) -> Iterator[tuple[list[np.ndarray], Position]]:
         return reader.finished_batches(finish, position or start, joined)
 
-    empty = reader.empty_batch()
-    joined = 1 if with_cursor else _batches_at_once(reader, empty)
+    joined = 1 if with_cursor else _batches_at_once(reader, empty, _VALUES_AT_ONCE)
     return bridge.dataset_of(
         batches,
         like=outgoing(empty, start),
@@ -71,12 +92,12 @@ def _batches_ahead(reader: Reader) -> int:
     return min(data.prefetch_size, max(_PREFETCHED_BYTES // max(batch_bytes, 1), 2))
 
 
-def _batches_at_once(reader: Reader, empty: Block) -> int:
-    """Each call into Python holds up the consumer, so dense batches cross several at a time."""
+def _batches_at_once(reader: Reader, empty: Block, values: int) -> int:
+    """Each block has a fixed cost, so dense batches are formed several at a time."""
     if not reader.plan.batches_can_be_joined or any(column.splits for column in empty.columns.values()):
         return 1
     values_per_row = sum(math.prod(column.values.shape[1:]) for column in empty.columns.values())
-    return max(_VALUES_AT_ONCE // max(values_per_row * reader.plan.batcher.batch_size, 1), 1)
+    return max(values // max(values_per_row * reader.plan.batcher.batch_size, 1), 1)
 
 
 def arranged(

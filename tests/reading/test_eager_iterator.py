@@ -8,7 +8,10 @@ import pytest
 import tensorflow as tf
 
 from easyinput.adapters import eager_iterator
-from tests.reading.numbered import flat, numbered
+from easyinput.adapters.bridge import user_errors
+from easyinput.errors import DataError
+from tests.reading.numbered import flat, numbered, numbers
+from tests.support import pipeline
 
 LISTS = tf.ragged.constant([[[1], []], [[2, 3]], []])
 ELEMENTS = {
@@ -32,7 +35,7 @@ def _described(element):
 @pytest.mark.parametrize("name", ELEMENTS)
 def test_elements_are_those_of_tensorflows_iterator(name):
     plain = tf.data.Dataset.from_tensors(ELEMENTS[name]).repeat(2)
-    quick = eager_iterator.quickened(plain, lambda: None)
+    quick = eager_iterator.quickened(plain)
     assert quick.element_spec == plain.element_spec
     assert [*map(_described, quick)] == [*map(_described, plain)]
 
@@ -81,3 +84,40 @@ def test_an_iterator_that_is_never_read_leaves_no_threads(tmp_path):
         time.sleep(0.05)
     # One rests in the pool that decodes, and one in the pool that forms batches.
     assert len(readers() - before) <= 2
+
+
+def _dense(folder, options="", bad=()):
+    """Without text, so that eager iteration leaves out tf.data."""
+    rows = "".join(f"{'x' if n in bad else n % 2},{n},{n % 7}|{n}\n" for n in range(300))
+    features = ["Id(n)", "Tag(tags) num_buckets: 300"] if "lists" in options else ["Id(n)", "Raw(y)"]
+    options = f"batch_size: 16 num_epochs: 1 {options.replace('lists', '')}"
+    return pipeline(folder, "y:INT64 n:INT64 tags:STRING", features, rows, options)
+
+
+@pytest.mark.parametrize("options", ["", "lists", "drop_remainder: true"])
+@pytest.mark.parametrize("mode", ["train", "eval", "predict"])
+def test_the_shortcut_gives_the_elements_of_tf_data(tmp_path, mode, options):
+    dataset = _dense(tmp_path, options).dataset(mode)
+    assert isinstance(iter(dataset), eager_iterator._ShortcutIterator)
+    assert [*map(_described, dataset)] == [*map(_described, dataset.skip(0))]
+
+
+@pytest.mark.parametrize("options", ["", "lists"])
+@pytest.mark.parametrize("taken", [0, 1, 5, 18, 19])
+def test_a_graph_goes_on_where_the_shortcut_stopped(tmp_path, options, taken):
+    pipe = _dense(tmp_path, options)
+    iterator = iter(pipe.dataset())
+    first = [next(iterator)[0]["n"].numpy().tolist() for _ in range(taken)]
+    step = tf.function(lambda: next(iterator)[0]["n"])
+    in_graph = [step().numpy().tolist()] if taken < 19 else []
+    assert first + in_graph + [features["n"].numpy().tolist() for features, _ in iterator] == numbers(
+        pipe.batches()
+    )
+
+
+def test_a_bad_row_on_the_shortcut_raises_what_tf_data_does(tmp_path):
+    dataset = _dense(tmp_path, bad=[40]).dataset("eval")
+    with pytest.raises(tf.errors.InvalidArgumentError, match=":41: "):
+        list(dataset)
+    with pytest.raises(DataError, match=":41: "), user_errors():
+        list(dataset)

@@ -1,0 +1,67 @@
+"""A reader's batches as eager tensors that share their memory with the NumPy arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from easyinput.adapters import bridge
+from easyinput.adapters.eager_iterator import as_tensor, ragged_of
+from easyinput.adapters.numpy_batches import Presenter
+from easyinput.decode.values import RaggedTensorValue, SparseTensorValue
+from easyinput.features.base import Tensors
+from easyinput.reading.batching import Batch
+from easyinput.reading.cursor import Position
+from easyinput.reading.reader import Reader
+from easyinput.schema import PREDICT
+
+
+class Offset(NamedTuple):
+    """Some batches after a position. Batches that were joined have a position only at their end."""
+
+    position: Position
+    batches: int = 0
+
+
+def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any, Offset]]:
+    """Each element of the reader's dataset, and where the next one starts.
+
+    Args:
+        joined: how many dense batches are presented at once, and then cut apart.
+    """
+    presenter = Presenter(reader.plan)
+    size = reader.plan.batcher.batch_size
+    is_predicting = reader.mode == PREDICT
+
+    def finish(batch: Batch) -> tuple[Iterator[Any], int, Position]:
+        features, labels = presenter(batch.block, batch.is_view)
+        count = math.ceil(batch.block.rows / size) if joined > 1 else 1
+        parts: Iterator[Any] = _cut(features, size, count)
+        if not is_predicting:
+            parts = zip(parts, _cut(labels, size, count), strict=True)
+        return parts, count, batch.position
+
+    with bridge.as_op_errors():
+        for parts, count, end in reader.finished_batches(finish, start, joined):
+            for taken, element in enumerate(parts, 1):
+                yield element, Offset(start, taken) if taken < count else Offset(end)
+            start = end
+
+
+def _cut(arrays: Tensors, size: int, count: int) -> Iterator[Tensors]:
+    """Joined batches become tensors as they are taken: thousands that wait would start the cycle collector."""
+    if count == 1:
+        return iter([{key: _tensor(value) for key, value in arrays.items()}])
+    parts = (slice(first, first + size) for first in range(0, count * size, size))
+    return ({key: as_tensor(array[rows]) for key, array in arrays.items()} for rows in parts)
+
+
+def _tensor(value: Any) -> Any:
+    if isinstance(value, RaggedTensorValue):
+        return ragged_of(_tensor(value.values), as_tensor(value.row_splits))
+    if isinstance(value, SparseTensorValue):
+        return tf.SparseTensor(*map(as_tensor, value))
+    return as_tensor(value)
