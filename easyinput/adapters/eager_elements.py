@@ -52,7 +52,7 @@ def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any
 
 
 def _cut(arrays: Tensors, size: int, count: int) -> Iterator[Tensors]:
-    """Joined batches become tensors as they are taken: thousands that wait would start the cycle collector."""
+    """Joined batches become tensors as they are taken: thousands that wait would start the collector."""
     if count == 1:
         return iter([{key: _tensor(value) for key, value in arrays.items()}])
     parts = (slice(first, first + size) for first in range(0, count * size, size))

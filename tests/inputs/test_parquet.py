@@ -217,6 +217,7 @@ def test_arrow_takes_over_at_a_page_that_is_unusual(tmp_path, monkeypatch):
         return take(chunk, rows)
 
     monkeypatch.setattr(FlatReader, "take", take_until_unusual)
+    monkeypatch.setattr("easyinput.formats.parquet.row_group._SMALL_GROUP_VALUES", 0)
     assert read(numbered(tmp_path, "parquet", (50,)))["note"] == [note(n) for n in range(50)]
     assert next(calls) == 4
 

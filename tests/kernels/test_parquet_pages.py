@@ -7,15 +7,21 @@ import pytest
 
 from easyinput.formats.parquet.chunks import ColumnChunk, Leaf
 from easyinput.formats.parquet.pages import UnusualPageError
+from easyinput.formats.parquet.whole_chunks import decode_whole
 from easyinput.kernels import thrift
 from easyinput.reading.input_files import InputFiles
 
 
-def _chunk(path):
+def _chunk(path, index=0):
     file = pq.ParquetFile(path)
-    column = file.metadata.row_group(0).column(0)
-    leaf = Leaf.of(file.schema_arrow.types[0], file.schema.column(0))
+    column = file.metadata.row_group(0).column(index)
+    leaf = Leaf.of(file.schema_arrow.types[index], file.schema.column(index))
     return ColumnChunk(InputFiles.find(str(path)).files[0], leaf, column)
+
+
+def _whole(path):
+    rows = pq.read_metadata(path).num_rows
+    return decode_whole(np.fromfile(path, np.uint8), 0, [_chunk(path)], rows)[0]
 
 
 @pytest.mark.parametrize("bits", range(19))
@@ -28,9 +34,9 @@ def test_codes_of_every_width_come_out_as_written(tmp_path, bits, version, nulls
     table = pa.table({"c": pa.array(values, mask=missing)})
     options = {"data_page_version": version, "dictionary_pagesize_limit": 1 << 24}
     pq.write_table(table, tmp_path / "data", **options)
-    got = _chunk(tmp_path / "data").reader().take(len(values))
-    np.testing.assert_array_equal(got.decoded(), np.where(missing, 0, values))
-    np.testing.assert_array_equal(got.is_null(), missing)
+    for got in (_chunk(tmp_path / "data").reader().take(len(values)), _whole(tmp_path / "data")):
+        np.testing.assert_array_equal(got.decoded(), np.where(missing, 0, values))
+        np.testing.assert_array_equal(got.is_null(), missing)
 
 
 def _values(kind, rng):
@@ -76,10 +82,29 @@ def test_rows_come_out_as_written_from_any_row_on(tmp_path, kind, dictionary_byt
         assert [row for part in got for row in part] == expected[start:]
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
+@pytest.mark.parametrize("is_coded", [True, False])
+def test_whole_chunks_come_out_as_written_or_are_left(tmp_path, version, compression, is_coded):
+    rng = np.random.default_rng(0)
+    kinds = [pa.int32(), pa.binary(), pa.float32(), pa.float64(), pa.list_(pa.int64()), pa.list_(pa.binary())]
+    columns = [_values(kind, rng) for kind in kinds]
+    columns[0][7] = columns[2][499] = None
+    table = pa.table({str(kind): pa.array(each, kind) for kind, each in zip(kinds, columns, strict=True)})
+    pages = {"data_page_size": 1000, "write_batch_size": 200} if is_coded else {}
+    options = {"data_page_version": version, "compression": compression, "use_dictionary": is_coded}
+    pq.write_table(table, tmp_path / "data", write_page_checksum=True, **options, **pages)
+    chunks = [_chunk(tmp_path / "data", index) for index in range(len(kinds))]
+    got = decode_whole(np.fromfile(tmp_path / "data", np.uint8), 0, chunks, 500)
+    lists = [[row or [] for row in column] if is_coded else None for column in columns[4:]]
+    assert [each and each.tolist() for each in got] == columns[:4] + lists
+
+
 def test_a_list_with_a_null_item_is_left_to_arrow(tmp_path):
     pq.write_table(pa.table({"c": [[1, 2], [None]]}), tmp_path / "data")
     with pytest.raises(UnusualPageError):
         _chunk(tmp_path / "data").reader().take(2)
+    assert _whole(tmp_path / "data") is None
 
 
 # Field 1 is -3, field 2 the bytes "ab", field 5 a struct of false and a struct of 7, and field 6 is 300.

@@ -19,18 +19,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from easyinput import buffers
-from easyinput.formats.parquet import pages
 from easyinput.formats.parquet.codecs import CODECS
-from easyinput.formats.parquet.pages import Page, Pages, require
+from easyinput.formats.parquet.pages import Page, Pages, extent_of, require
 from easyinput.formats.parquet.values import Lists, Numbers, Texts, ValueType
 from easyinput.kernels import parquet as kernels
 from easyinput.kernels.levels import to_single_bits
+from easyinput.kernels.page_headers import PLAIN
 from easyinput.reading.files import DataFile
 
 _ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
-_CODED = (pages.PLAIN_DICTIONARY, pages.RLE_DICTIONARY)
 _ROWS_AT_ONCE = 1 << 16
-_MOST_VALUES_IN_A_PAGE = 1 << 26
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _VALUE_TYPES: dict[tuple[str, str], ValueType] = {
     **{("BYTE_ARRAY", name): Texts() for name in ("string", "binary", "large_string", "large_binary")},
@@ -83,18 +81,21 @@ class ColumnChunk:
         self.leaf = leaf
         self.value_count: int = metadata.num_values
         self._file = file
-        self._metadata = metadata
+        self.start, self.stop = extent_of(metadata)
+        self.compression: str = metadata.compression
         self._lock = threading.Lock()
         self._page_starts: list[_PageStart] = []
         self._dictionary: Callable[[], Any] = lambda: None
         self.entries = 0
 
-    def reader(self) -> ChunkReader:
-        source = Pages(self._file, self._metadata, self.leaf.value_level > 0, self.leaf.is_list)
-        return (ListReader if self.leaf.is_list else FlatReader)(self, source)
+    def reader(self, stored: np.ndarray | None = None) -> ChunkReader:
+        """`stored` is the chunk's bytes, if they have been read already."""
+        leaf = self.leaf
+        extent = self.start, self.stop
+        source = Pages(self._file, extent, self.compression, leaf.value_level > 0, leaf.is_list, stored)
+        return (ListReader if leaf.is_list else FlatReader)(self, source)
 
     def read_dictionary(self, page: Page) -> Any:
-        require(page.encoding in (pages.PLAIN, pages.PLAIN_DICTIONARY))
         dictionary = self.leaf.value_type.table(page.content, page.size)
         self.entries = page.size
         self._dictionary = weakref.ref(dictionary)
@@ -125,7 +126,6 @@ class ColumnChunk:
         else:
             values = source.skip() or 0
             rows = values
-        require(values >= 0)
         return _PageStart(start.rows + rows, start.values + values, source.offset)
 
 
@@ -133,7 +133,7 @@ class ChunkReader:
     """Gives the rows of a column chunk in order."""
 
     def __init__(self, chunk: ColumnChunk, source: Pages) -> None:
-        self.pages = source
+        self._pages = source
         self._chunk = chunk
         self._type = chunk.leaf.value_type
         self._unread = chunk.value_count
@@ -143,8 +143,8 @@ class ChunkReader:
 
     def seek(self, row: int) -> None:
         """Before the first `take`, passes over that many rows."""
-        start, self._dictionary = self._chunk.page_of(row, self.pages)
-        self.pages.offset = start.offset
+        start, self._dictionary = self._chunk.page_of(row, self._pages)
+        self._pages.offset = start.offset
         self._unread -= start.values
         if row > start.rows:
             self.take(row - start.rows)
@@ -153,13 +153,13 @@ class ChunkReader:
         raise NotImplementedError
 
     def _next_page(self) -> Page:
-        page = self.pages.next()
+        page = self._pages.next()
         if page.is_dictionary:
             require(self._dictionary is None)
             self._dictionary = self._chunk.read_dictionary(page)
-            page = self.pages.next()
-        require(not page.is_dictionary and 0 <= page.size <= min(self._unread, _MOST_VALUES_IN_A_PAGE))
-        require(page.encoding == pages.PLAIN or (page.encoding in _CODED and self._dictionary is not None))
+            page = self._pages.next()
+        require(not page.is_dictionary and page.size <= self._unread)
+        require(page.encoding == PLAIN or self._dictionary is not None)
         self._unread -= page.size
         return page
 
@@ -186,7 +186,7 @@ class FlatReader(ChunkReader):
         while self._ready_rows < rows or (coded and self._unread and self._ready_rows < _ROWS_AT_ONCE):
             page = self._next_page()
             self._ready_rows += page.size
-            if page.encoding == pages.PLAIN:
+            if page.encoding == PLAIN:
                 self._add_coded(coded)
                 coded = []
                 self._add_plain(page)
@@ -262,7 +262,7 @@ class ListReader(ChunkReader):
         count = kernels.list_starts(page.levels, leaf.value_level, null_level, levels, starts)
         require(count >= 0)
         self._splits = np.concatenate([self._splits[:-1], starts + self._splits[-1]])
-        if page.encoding == pages.PLAIN:
+        if page.encoding == PLAIN:
             self._ready.append(self._type.plain(page.content, count))
         else:
             codes = levels[:count]
@@ -272,7 +272,6 @@ class ListReader(ChunkReader):
 
 def _row_starts(page: Page) -> np.ndarray:
     """The values that start a row in a page of lists, and one slot more."""
-    require(0 <= page.size <= _MOST_VALUES_IN_A_PAGE)
     starts = np.empty(page.size + 1, np.int64)
     rows = kernels.row_starts(page.repeats, page.size, starts)
     require(rows >= 0)

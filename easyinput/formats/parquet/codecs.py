@@ -18,15 +18,22 @@ Codec = Callable[[np.ndarray, int], np.ndarray]
 _MEMORY = pa.system_memory_pool()
 
 
-def _snappy(stored: np.ndarray, size: int) -> np.ndarray:
-    """Most warehouses write Snappy, and Arrow takes twice as long for pages of ids."""
-    content = buffers.empty(size, np.uint8)
+def decompress_into(compression: str, stored: memoryview, content: memoryview) -> None:
+    if compression != "SNAPPY":
+        content[:] = CODECS[compression](np.asarray(stored), len(content)).data
+        return
+    # Most warehouses write Snappy, and Arrow takes twice as long for pages of ids.
     try:
-        written = cramjam.snappy.decompress_raw_into(stored.data, content.data)
+        written = cramjam.snappy.decompress_raw_into(stored, content)
     except cramjam.DecompressionError as error:
         raise ValueError(error) from None
-    if written != size:
+    if written != len(content):
         raise ValueError("the page is shorter than its header says")
+
+
+def _snappy(stored: np.ndarray, size: int) -> np.ndarray:
+    content = buffers.empty(size, np.uint8)
+    decompress_into("SNAPPY", stored.data, content.data)
     return content
 
 

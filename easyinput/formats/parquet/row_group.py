@@ -11,12 +11,17 @@ from typing import Any
 import pyarrow as pa
 
 from easyinput.formats.nesting import Member, take_member
-from easyinput.formats.parquet.chunks import ColumnChunk, Leaf
+from easyinput.formats.parquet.chunks import ChunkReader, ColumnChunk, Leaf
 from easyinput.formats.parquet.footer import Footer
-from easyinput.formats.parquet.pages import UnusualPageError, read_together
+from easyinput.formats.parquet.pages import READ_BYTES, UnusualPageError
+from easyinput.formats.parquet.whole_chunks import WholeChunk, decode_whole
 from easyinput.reading.files import DataFile
 
 _PAGE_FAULTS = (UnusualPageError, LookupError, TypeError, ValueError, OSError)
+_SMALL_GROUP_BYTES = 16 << 20
+_SMALL_GROUP_VALUES = 8 << 20
+_SHARED_READ_BYTES = 2 << 20
+_LONGEST_GAP = 32 << 10
 
 Arrays = Mapping[Member, Any]
 """Each as an Arrow array, a Text, CodedNumbers or Lists."""
@@ -59,20 +64,43 @@ class RowGroup:
 
     def read(self, edges: Sequence[int]) -> Iterator[Arrays]:
         """The rows between each two edges. A file that ends early gives fewer."""
-        readers = {member: chunk.reader() for member, chunk in self._chunks().items()}
-        others = self._by_arrow(edges, [each for each in self._selection.members if each not in readers])
+        chunks = self._chunks()
+        others = self._by_arrow(edges, [each for each in self._selection.members if each not in chunks])
         for done, (start, stop) in enumerate(pairwise(edges)):
             try:
-                if not done and start:
-                    for reader in readers.values():
-                        reader.seek(start)
-                elif not done and edges[-1] == self.rows:
-                    read_together(self._selection.file, [reader.pages for reader in readers.values()])
+                if not done:
+                    readers = self._readers(chunks, start, is_whole=not start and edges[-1] == self.rows)
                 arrays = {member: reader.take(stop - start) for member, reader in readers.items()}
             except _PAGE_FAULTS:
                 yield from self._by_arrow(edges[done:], self._selection.members)
                 return
             yield {**next(others, {}), **arrays}
+
+    def _readers(
+        self, chunks: Mapping[Member, ColumnChunk], start: int, is_whole: bool
+    ) -> dict[Member, ChunkReader | WholeChunk]:
+        if is_whole:
+            ready = self._read_together(list(chunks.values()))
+            return {member: ready.get(chunk) or chunk.reader() for member, chunk in chunks.items()}
+        readers = {member: chunk.reader() for member, chunk in chunks.items()}
+        for reader in readers.values() if start else ():
+            reader.seek(start)
+        return dict(readers)
+
+    def _read_together(self, chunks: Sequence[ColumnChunk]) -> dict[ColumnChunk, ChunkReader | WholeChunk]:
+        """The readers of the small chunks, or of all in a small row group. Neighbours share one read."""
+        is_small = self.size() <= _SMALL_GROUP_VALUES
+        readers: dict[ColumnChunk, ChunkReader | WholeChunk] = {}
+        for near in _neighbours(chunks, is_remote=bool(self._selection.file.stored)):
+            first = near[0].start
+            stored = self._selection.file.read(first, near[-1].stop)
+            decoded = decode_whole(stored, first, near, self.rows) if is_small else [None] * len(near)
+            for chunk, values in zip(near, decoded, strict=True):
+                if values is None:
+                    readers[chunk] = chunk.reader(stored[chunk.start - first : chunk.stop - first])
+                else:
+                    readers[chunk] = WholeChunk(values)
+        return readers
 
     def _chunks(self) -> dict[Member, ColumnChunk]:
         selection = self._selection
@@ -107,6 +135,24 @@ class RowGroup:
                 table = table.slice(table.num_rows - (read - start))
                 held = table.slice(stop - start).to_batches()
                 yield _arrays(table.slice(0, stop - start), members)
+
+
+def _neighbours(chunks: Sequence[ColumnChunk], is_remote: bool) -> list[list[ColumnChunk]]:
+    """Chunks of one compression that lie close together. Large ones are left out, unless all are small."""
+    is_small_group = sum(each.stop - each.start for each in chunks) <= _SMALL_GROUP_BYTES
+    # A store is slow to answer, and a short read of a local file is still in the cache when it is decoded.
+    most = _SMALL_GROUP_BYTES if is_small_group and is_remote else _SHARED_READ_BYTES
+    groups: list[list[ColumnChunk]] = []
+    for chunk in sorted(chunks, key=lambda each: each.start):
+        size = chunk.stop - chunk.start
+        if chunk.start < 0 or size <= 0 or not (is_small_group or size <= READ_BYTES):
+            continue
+        last = groups[-1][-1] if groups else chunk
+        is_near = 0 <= chunk.start - last.stop <= _LONGEST_GAP and chunk.compression == last.compression
+        if not is_near or chunk.stop - groups[-1][0].start > most:
+            groups.append([])
+        groups[-1].append(chunk)
+    return groups
 
 
 def _arrays(table: pa.Table, members: Sequence[Member]) -> Arrays:

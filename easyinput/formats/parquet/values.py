@@ -87,8 +87,15 @@ def side_by_side(columns: Sequence[CodedNumbers]) -> Raw:
 class ValueType(Protocol):
     """How the pages of one type of column become values."""
 
+    @property
+    def width(self) -> int:
+        """The bytes of a stored number. 0 for text."""
+
     def table(self, content: np.ndarray, count: int) -> Any:
         """`count` plainly stored values, and one more for null."""
+
+    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> Any:
+        """The same, where the numbers in `content`, or the `spans` of its texts, have the one for null."""
 
     def coded(self, table: Any, codes: np.ndarray) -> Any: ...
 
@@ -101,12 +108,17 @@ class ValueType(Protocol):
 class Texts:
     """Strings or bytes."""
 
+    width = 0
+
     def table(self, content: np.ndarray, count: int) -> Dictionary:
         require(0 <= 4 * count <= len(content))
         spans = np.empty(count + 1, np.int64)
         spans[-1] = 0
         require(kernels.plain_spans(content, spans[:-1]))
-        return Dictionary(Text(content, spans))
+        return self.table_over(content, spans, count)
+
+    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> Dictionary:
+        return Dictionary(Text(content, spans[: count + 1]))
 
     def coded(self, table: Dictionary, codes: np.ndarray) -> Text:
         return CodedText([table], [codes])
@@ -130,6 +142,10 @@ class Numbers:
     stored: np.dtype
 
     @property
+    def width(self) -> int:
+        return self.stored.itemsize
+
+    @cached_property
     def _dtype(self) -> np.dtype:
         return np.dtype(np.int64) if self.stored.kind == "i" else self.stored
 
@@ -138,6 +154,9 @@ class Numbers:
         numbers[:-1] = self._view(content, count)
         numbers[-1] = 0
         return NumberTable(numbers)
+
+    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> NumberTable:
+        return NumberTable(np.frombuffer(content, self.stored, count + 1).astype(self._dtype, copy=False))
 
     def coded(self, table: NumberTable, codes: np.ndarray) -> CodedNumbers:
         return CodedNumbers(table, codes)
