@@ -64,20 +64,15 @@ def share_of_liked_genre(export):
     import tensorflow as tf
 
     model = tf.saved_model.load(str(export))
-    serve = model.signatures["serving_default"]
     users = np.arange(USERS)
     items = np.arange(ITEMS)
 
     def texts(prefix, numbers):
         return tf.constant([f"{prefix}{number}" for number in numbers])
 
-    # A tower reads only its own fields, so the other's may stay empty.
-    no_item = tf.fill([USERS], "")
-    no_user = tf.fill([ITEMS], "")
-    user_vectors = serve(user=texts("u", users), item=no_item, genre=no_item)["user_emb"].numpy()
-    item_vectors = serve(user=no_user, item=texts("i", items), genre=texts("g", items % GENRES))[
-        "item_emb"
-    ].numpy()
+    user_vectors = model.signatures["user_tower"](user=texts("u", users))["user_emb"].numpy()
+    item_fields = {"item": texts("i", items), "genre": texts("g", items % GENRES)}
+    item_vectors = model.signatures["item_tower"](**item_fields)["item_emb"].numpy()
     best = np.argsort(-user_vectors @ item_vectors.T, axis=1)[:, :10]
     return float(np.mean(best % GENRES == users[:, None] % GENRES))
 
