@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from easyinput.cli import arguments, console
+from easyinput.cli import arguments, console, spark_flags
 from easyinput.errors import ConfigError
 from easyinput.storage.urls import shown
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = "easyinput prepare ratings.config --output_path data/prepared"
 
+_MEMORY_MB = 512
 _LEAST_MEMORY_MB = 64
 _MOST_MEMORY_MB = 10**9
 
@@ -29,21 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_config_arguments(parser)
     add = parser.add_argument
     add("--output_path", metavar="DIR", required=True, help="a new or empty folder")
-    add(
-        "--memory_mb", metavar="MB", type=int, default=512, help="what DuckDB may hold before it spills [512]"
-    )
+    add("--memory_mb", metavar="MB", type=int, help=f"what DuckDB may hold before it spills [{_MEMORY_MB}]")
+    spark_flags.add_arguments(parser, default_engine="duckdb")
 
 
 def run(args: argparse.Namespace) -> None:
-    if not _LEAST_MEMORY_MB <= args.memory_mb <= _MOST_MEMORY_MB:
+    cluster = spark_flags.cluster(args)
+    if cluster and args.memory_mb is not None:
+        raise ConfigError("--memory_mb is for DuckDB. Give Spark --conf spark.executor.memory=SIZE.")
+    if args.memory_mb is not None and not _LEAST_MEMORY_MB <= args.memory_mb <= _MOST_MEMORY_MB:
         raise ConfigError(
             f"--memory_mb takes {_LEAST_MEMORY_MB} to {_MOST_MEMORY_MB:,}, not {args.memory_mb}."
         )
     loaded = arguments.load_config(args, takes_event_log=True)
     from easyinput.events.duckdb_engine import DuckDb
     from easyinput.events.preparing import prepare
+    from easyinput.spark.preparing import Spark
 
-    engine = DuckDb(args.memory_mb)
+    engine = Spark(cluster) if cluster else DuckDb(args.memory_mb or _MEMORY_MB)
     with loaded.locating(), console.progress() as progress:
         prepared = prepare(loaded, args.output_path, engine, progress)
     for line in _summary(prepared, loaded.config.event_log, shown(args.output_path)):

@@ -16,6 +16,8 @@ from easyinput.events.figures import Figures
 from easyinput.events.job import Job
 from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.parallel import cores
+from easyinput.storage.outputs import output_path
+from easyinput.writers.conversion import CONFIG_NAME
 
 # What a thread needs to sort, and about what one holds while it writes.
 _THREAD_MB = 128
@@ -34,8 +36,15 @@ class DuckDb:
         self._duckdb = duckdb
         self._memory_mb = memory_mb
 
-    def run(self, job: Job, folder: Path, progress: Callable[[int], object]) -> Figures:
-        scratch = folder.with_name("scratch")
+    @contextlib.contextmanager
+    def output(self, directory: str) -> Iterator[str]:
+        with output_path(directory, last=CONFIG_NAME) as folder:
+            folder.mkdir()
+            yield str(folder)
+
+    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> Figures:
+        local = Path(folder)
+        scratch = local.with_name("scratch")
         scratch.mkdir()
         figures = Figures()
         threads = max(min(job.data.num_parallel_calls or cores(), self._memory_mb // _THREAD_MB), 1)
@@ -49,8 +58,8 @@ class DuckDb:
         rows: Iterable[pa.RecordBatch] = _events(job, tracker, figures)
         for each in job.passes:
             rows = in_order(rows, each.keys)
-            rows = each.run(rows, figures.end or 0, figures, job.latest_parts(folder, each), scratch)
-        job.write(_counted(in_order(rows, ()), progress), folder, "part", figures, scratch, threads)
+            rows = each.run(rows, figures.end or 0, figures, job.latest_parts(local, each), scratch)
+        job.write(_counted(in_order(rows, ()), progress), local, "part", figures, scratch, threads)
         return figures
 
     def _sorted(self, path: Path, order: Sequence[str], rows: int, threads: int) -> Iterator[pa.RecordBatch]:

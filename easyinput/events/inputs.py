@@ -12,7 +12,7 @@ import numpy as np
 from easyinput.config.subsets import Subset, split_subset
 from easyinput.config.train_sources import input_paths
 from easyinput.errors import ConfigError, DataError
-from easyinput.formats.text.file import is_seekable
+from easyinput.formats.ordered_shards import ordered_shards
 from easyinput.pipeline import Pipeline
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.decoder import Decoded
@@ -78,18 +78,16 @@ class LogInputs:
         if config.event_log.HasField("hold_out"):
             self._leave_out_eval_of_trained_rows()
 
+    @property
+    def size(self) -> int:
+        """The bytes of the log."""
+        return sum(file.size for _, files in self._wholes for file in files)
+
     def parts(self, count: int) -> list[Part]:
-        """The log in about `count` parts. Compressed files stay whole, since their parts interleave."""
-        step = max(-(-sum(file.size for _, files in self._wholes for file in files) // count), 1)
+        """The log in about `count` parts."""
         parts: list[Part] = []
         for whole, files in self._wholes:
-            groups: dict[int, list[Segment]] = {}
-            for file, segment in zip(files, whole.segments, strict=True):
-                is_cut = file.size > step and is_seekable(file, self._data)
-                starts = range(segment.start, segment.stop, step) if is_cut else [segment.start]
-                for start, stop in pairwise([*starts, segment.stop]):
-                    groups.setdefault(start // step if count > 1 else 0, []).append(Segment(start, stop))
-            for segments in groups.values():
+            for segments in ordered_shards(files, whole.segments, -(-self.size // count), self._data):
                 parts.append(replace(whole, number=len(parts), segments=segments))
         return parts
 

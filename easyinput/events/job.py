@@ -43,7 +43,10 @@ _MOST_BATCH_ROWS = 1 << 17
 class Engine(Protocol):
     """Partitions and sorts the rows between a job's steps."""
 
-    def run(self, job: Job, folder: Path, progress: Callable[[int], object]) -> Figures:
+    def output(self, directory: str) -> contextlib.AbstractContextManager[str]:
+        """The path or URL of an empty folder, which becomes `directory` if the block succeeds."""
+
+    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> Figures:
         """Reads the `events` of all `parts`, runs each of the `passes`, and has the job `write` the rows.
 
         A pass takes whole keys, sorted by its `keys` and then by the job's `order`. Writing takes the rows
@@ -100,7 +103,10 @@ class Job:
     def parts(self, count: int) -> list[Part]:
         return self.inputs.parts(count)
 
-    def events(self, part: Part, tracker: BadRowTracker, figures: Figures) -> Iterator[pa.RecordBatch]:
+    def events(
+        self, part: Part, tracker: BadRowTracker, figures: Figures, ahead: int = 0
+    ) -> Iterator[pa.RecordBatch]:
+        """`ahead` is as for `Reader.scan`."""
         steps = self._layout.steps
 
         def as_arrays(decoded: Decoded) -> list[Any]:
@@ -108,7 +114,7 @@ class Job:
 
         reader = part.reader(self._pipe, row_plan(self._pipe.schema, steps, encoded=False))
         position = part.number << _ROW_BITS
-        with contextlib.closing(reader.scan(observe=as_arrays)) as scan:
+        with contextlib.closing(reader.scan(observe=as_arrays, ahead=ahead)) as scan:
             for decoded in scan:
                 tracker.add(decoded)
                 if rows := decoded.block.rows:

@@ -22,6 +22,7 @@ from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.schema import EVAL, TRAIN
 from easyinput.storage.outputs import output_path, refuse_if_in_use
+from easyinput.storage.urls import joined
 from easyinput.writers.conversion import CONFIG_NAME
 from easyinput.writers.converted_config import point_at_files
 
@@ -49,8 +50,7 @@ def prepare(
         raise ConfigError("there is no log to prepare. Set train_input_path.", (OPTION,))
     refuse_if_in_use(directory, "prepare")
     job = Job(config)
-    with output_path(directory, last=CONFIG_NAME) as folder:
-        folder.mkdir()
+    with engine.output(os.fspath(directory)) as folder:
         figures = engine.run(job, folder, progress)
         prepared = copy.deepcopy(job.config)
         paths = _paths(config, job, figures)
@@ -59,7 +59,8 @@ def prepare(
             prepared.eval_config.catalogue_path = ",".join(folders)
         if not prepared.export_config.multi_placeholder:
             prepared.data_config.separator = job.line_separator()
-        (folder / CONFIG_NAME).write_text(_text(loaded, prepared), "utf-8", newline="")
+        with output_path(joined(folder, CONFIG_NAME)) as path:
+            path.write_text(_text(loaded, prepared), "utf-8", newline="")
     return Prepared(job, figures)
 
 

@@ -58,9 +58,9 @@ def require_shared(folder: str) -> None:
         )
 
 
-def part_name(partition: int, count: int) -> str:
-    """The names sort as the partitions do. A task that is tried again replaces its own file."""
-    return f"part-{partition:0{max(len(str(count)), 5)}}.parquet"
+def part_stem(partition: int, count: int) -> str:
+    """The names sort as the partitions do. A task that is tried again replaces its own files."""
+    return f"part_{partition:0{max(len(str(count)), 5)}}"
 
 
 def _write(url: str, text: str) -> None:

@@ -15,10 +15,10 @@ from easyinput.reading.bad_rows import Counts, ShardReport, ShardTracker
 from easyinput.reading.input_files import InputFiles, Segment
 from easyinput.reading.reader import Reader
 from easyinput.spark import exports
-from easyinput.spark.folders import part_name, require_shared, shared_folder
+from easyinput.spark.folders import part_stem, require_shared, shared_folder
 from easyinput.spark.session import Cluster
-from easyinput.spark.shards import judged, segments_of
-from easyinput.spark.tasks import Job, Step
+from easyinput.spark.shards import judged, shards_of
+from easyinput.spark.tasks import Step, Tasks
 from easyinput.storage.outputs import output_path
 from easyinput.storage.urls import joined
 from easyinput.writers.predictions import Predictor
@@ -32,7 +32,7 @@ class _Shards:
     export: str
     input_path: Sequence[str]
     files: InputFiles
-    segments: Sequence[Segment]
+    segments: Sequence[Sequence[Segment]]
     copied_types: Mapping[str, pa.DataType]
     output_types: Mapping[str, pa.DataType]
     folder: str
@@ -46,12 +46,12 @@ class _Shards:
 
     def _write(self, export: Path, shard: int) -> tuple[ShardReport, Figures]:
         predictor = exports.executor_predictor(self.scoring, export)
-        reader = predictor.reader(self.input_path, self.files, [self.segments[shard]])
+        reader = predictor.reader(self.input_path, self.files, self.segments[shard])
         tracker = ShardTracker(predictor.schema.data)
         comparison = predictor.comparison(reader)
         form = predictor.parquet_scores(self.copied_types)
         names = predictor.header()
-        path = joined(self.folder, part_name(shard, len(self.segments)))
+        path = joined(self.folder, f"{part_stem(shard, len(self.segments))}.parquet")
         with contextlib.closing(predictor.scan(reader, form, tracker, comparison)) as batches:
             # A shard without rows gets no file.
             if first := next(batches, None):
@@ -88,15 +88,15 @@ class SparkPredictor:
         # The session ends first, so that no task outlives the folder.
         with shared_folder(target) as folder, self.cluster.session("predict") as spark:
             context = spark.sparkContext
-            segments = segments_of(reader.files, data, context.defaultParallelism)
+            segments = shards_of(reader.files, data, context.defaultParallelism)
             name = exports.ship(context, self.export)
             shards = context.broadcast(
                 _Shards(self.scoring, name, input_path, reader.files, segments, copied, outputs, folder)
             )
-            job = Job(spark, self.cluster.setup)
-            step = job.step(take)
+            tasks = Tasks(spark, self.cluster.setup)
+            step = tasks.step(take)
             numbers = context.parallelize(range(len(segments)), len(segments))
-            job.run(lambda: numbers.foreach(lambda shard: shards.value.score(step, shard)), progress)
+            tasks.run(lambda: numbers.foreach(lambda shard: shards.value.score(step, shard)), progress)
             tracker = judged(data, reports, len(segments))
             if not tracker.counts.rows:
                 raise reader.files.no_rows_error()

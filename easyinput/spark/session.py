@@ -59,8 +59,11 @@ class Cluster:
             )
 
     @contextlib.contextmanager
-    def session(self, command: str) -> Iterator[SparkSession]:
-        """A new session, or the one that this process has already. Spark's errors become one line."""
+    def session(self, command: str, defaults: Mapping[str, str] | None = None) -> Iterator[SparkSession]:
+        """A new session, or the one that this process has already. Spark's errors become one line.
+
+        `defaults` are options of Spark's that suit the command.
+        """
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
@@ -77,7 +80,7 @@ class Cluster:
             spark = SparkSession.getActiveSession()
             try:
                 if spark is None:
-                    spark = self._start(command, descriptor)
+                    spark = self._start(command, defaults or {}, descriptor)
                     cleanup.callback(_stop, spark)
                 yield spark
             except (Py4JError, PySparkException, ConnectionError) as error:
@@ -92,11 +95,11 @@ class Cluster:
                 failure = "the Spark job failed" if spark else "Spark did not start"
                 raise EasyInputError(f"{failure}: {reason}. {_fix_for(reason)}Its log is {log}.") from None
 
-    def _start(self, command: str, log: int) -> SparkSession:
+    def _start(self, command: str, defaults: Mapping[str, str], log: int) -> SparkSession:
         from pyspark.sql import SparkSession
 
         master = self.master or self.settings.get("spark.master") or _EMBEDDED
-        settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+        settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", **defaults}
         if master.startswith("local"):
             os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
             settings |= {"spark.driver.host": _LOOPBACK, "spark.local.dir": tempfile.gettempdir()}

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from itertools import accumulate, pairwise
 
 from easyinput.errors import DataError
-from easyinput.formats.text.file import is_seekable
+from easyinput.formats.ordered_shards import ordered_shards
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading.bad_rows import BadRowTracker, ShardReport
 from easyinput.reading.input_files import InputFiles, Segment
-from easyinput.reading.splits import SPLIT_BYTES, for_each
+from easyinput.reading.splits import SPLIT_BYTES
 
 _LEAST_BYTES = SPLIT_BYTES
 _MOST_BYTES = 128 << 20
@@ -19,25 +19,16 @@ _MOST_BYTES = 128 << 20
 _LEAST_SHARDS = 16
 
 
-def segments_of(files: InputFiles, data: DatasetConfig, parallelism: int) -> list[Segment]:
-    """One for each shard. Their rows, end to end, are in file order.
+def shard_count(size: int, cores: int) -> int:
+    """For an input of `size` bytes."""
+    shard_bytes = min(max(size // max(2 * cores, _LEAST_SHARDS), _LEAST_BYTES), _MOST_BYTES)
+    return max(size // shard_bytes, 1)
 
-    So a compressed file stays whole: shards that share one each take a part of every split.
-    """
-    size = min(max(files.size // max(2 * parallelism, _LEAST_SHARDS), _LEAST_BYTES), _MOST_BYTES)
-    large = [each for each in files.ranges() if each.file.size > size]
-    answers = for_each(large, lambda each: is_seekable(each.file, data))
-    divisible = {each.file for each, answer in zip(large, answers, strict=True) if answer}
-    edges = [0]
-    for file, end in zip(files.files, accumulate(file.size for file in files.files), strict=True):
-        if file in divisible:
-            count = -(-file.size // size)
-            edges += [end - file.size * left // count for left in reversed(range(count))]
-        elif end - edges[-1] >= size:
-            edges.append(end)
-    if len(edges) == 1 or edges[-1] < files.size:
-        edges.append(files.size)
-    return [Segment(start, stop) for start, stop in pairwise(edges)]
+
+def shards_of(files: InputFiles, data: DatasetConfig, cores: int) -> list[list[Segment]]:
+    edges = accumulate((file.size for file in files.files), initial=0)
+    segments = [Segment(start, stop) for start, stop in pairwise(edges)]
+    return ordered_shards(files.files, segments, files.size // shard_count(files.size, cores), data)
 
 
 def judged(data: DatasetConfig, reports: Mapping[int, ShardReport], shards: int) -> BadRowTracker:

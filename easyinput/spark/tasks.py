@@ -78,7 +78,7 @@ class Step:
         self.reports.add([report])
 
 
-class Job:
+class Tasks:
     """The driver's side of some steps. A task that ran twice, as after a lost executor, counts once."""
 
     def __init__(self, spark: SparkSession, setup: Callable[[], object]) -> None:

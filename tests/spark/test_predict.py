@@ -37,7 +37,7 @@ def test_the_parts_hold_the_rows_of_one_process_in_order(spark, predict, tmp_pat
     assert table["score"].to_pylist() == [*range(300), 11_019]
     assert table == predict("--reserved_cols=user,n", output="one.parquet", engine="local")
     names = sorted(path.name for path in (tmp_path / "out/scores").iterdir())
-    assert names[:2] == ["_SUCCESS", "part-00000.parquet"] and len(names) > 10
+    assert names[:2] == ["_SUCCESS", "part_00000.parquet"] and len(names) > 10
     assert capsys.readouterr().out.startswith("out/scores: 301 rows\n")
     assert spark.read.parquet(str(tmp_path / "out/scores")).count() == 301
 
@@ -48,7 +48,7 @@ def test_a_copied_column_has_one_type_in_all_parts(spark, predict, tmp_path):
         write_file(tmp_path / "rows" / f"{name}.parquet", {"parquet": columns})
     table = predict("--data_config.input_type=ParquetInput", "--reserved_cols=n", "--output_cols=score")
     assert table.to_pydict() == {"n": [1, 1], "score": [3, 3]}
-    schemas = [pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part-*")]
+    schemas = [pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part_*")]
     assert schemas == [pa.schema({"n": pa.int64(), "score": pa.float32()})] * 2
 
 
@@ -71,7 +71,7 @@ def test_the_limit_on_bad_rows_is_that_of_the_whole_job(spark, predict, tmp_path
     table = predict(SKIP, quarantine, "--data_config.bad_rows.max_fraction=0.2")
     assert table["score"].to_pylist() == [None] * 200 + [*range(1000)]
     assert table["skipped"].null_count == 1000
-    assert len({pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part-*")}) == 1
+    assert len({pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part_*")}) == 1
     warnings = capsys.readouterr().err
     assert warnings.count("Skipping rows:") == 5 and "Skipped 200 of 1,200 rows" in warnings
     places = [json.loads(line)["place"] for line in (tmp_path / "skipped.jsonl").read_text().splitlines()]
