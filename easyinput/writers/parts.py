@@ -147,9 +147,11 @@ class ParquetParts(Parts):
         self._writer.write_table(table, row_group_size=len(table))
 
     def _as_strings(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if column.type in _AS_STRINGS and name not in self._binary:
+        # Lists whose items have different names are equal, but do not hash alike.
+        strings = next((new for old, new in _AS_STRINGS.items() if old == column.type), None)
+        if strings is not None and name not in self._binary:
             with contextlib.suppress(pa.ArrowInvalid):
-                return column.cast(_AS_STRINGS[column.type])
+                return column.cast(strings)
             self._binary.add(name)
         return column
 
