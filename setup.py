@@ -63,6 +63,8 @@ setup(
         "remote": ["fsspec"],
         "s3": S3,
         "delta": DELTA,
+        # It needs Java too. mapInArrow needs the pandas that "sql" brings.
+        "spark": ["pyspark[sql]>=4"],
         "prepare": PREPARE,
         "test": TEST,
         # grpcio-tools is absent because it holds protobuf back: `tools/env protos` keeps it apart.

@@ -4,6 +4,7 @@ import itertools
 import pickle
 import random
 import tracemalloc
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -14,6 +15,7 @@ from easyinput.events.figures import Figures
 from easyinput.events.job import Job
 from easyinput.events.preparing import prepare
 from easyinput.reading.bad_rows import BadRowTracker
+from easyinput.spark.folders import shared_folder
 from tests.events.logs import csv_text, in_time_order, prepared, rows_at, rows_of, seen_by, write_log_config
 from tests.support import write_file
 
@@ -123,7 +125,11 @@ class Partitioned:
     def __init__(self, rng):
         self._random = rng
 
+    def output(self, directory):
+        return shared_folder(directory)
+
     def run(self, job, folder, progress):
+        folder = Path(folder)
         job = pickle.loads(pickle.dumps(job))
         figures = Figures()
         batches = []

@@ -108,7 +108,9 @@ def test_a_terminated_job_leaves_nothing(start, export):
     ],
 )
 def test_sparks_own_failure_is_one_line(start, tmp_path, flags, variables, message):
-    process = start("prepare", str(write_log(tmp_path, events=30)), *flags, SPARK_LOCAL_IP="127.0.0.1", **variables)
+    process = start(
+        "prepare", str(write_log(tmp_path, events=30)), *flags, SPARK_LOCAL_IP="127.0.0.1", **variables
+    )
     [line] = process.communicate()[0].splitlines()
     assert process.returncode == 1 and message in line
     assert "Exception" in Path(line.rpartition("Its log is ")[2].removesuffix(".")).read_text()

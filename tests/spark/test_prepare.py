@@ -36,6 +36,7 @@ def test_spark_writes_the_rows_of_duckdb(prepare, tmp_path):
     rows = written(tmp_path / "spark")
     assert rows == written(tmp_path / "duckdb")
     assert rows.keys() == {"config", "prepared_train", "prepared_eval", "user", "item"}
+    assert {tag for tags in rows["prepared_train"]["tags"].to_pylist() for tag in tags} == {"a", "b"}
     assert len(list(tmp_path.glob("spark/prepared_train/*"))) > 1
 
 
