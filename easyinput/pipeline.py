@@ -19,12 +19,11 @@ from easyinput.adapters.numpy_batches import Arrange, Batches
 from easyinput.config import read_config
 from easyinput.config.loading import tidied
 from easyinput.config.train_sources import input_paths, train_paths
-from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
 from easyinput.inputs import Input
+from easyinput.inputs.base import input_class
 from easyinput.layouts import channels
 from easyinput.planning import batch_plan, serving_plan
-from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.batching import BatchPlan
 from easyinput.reading.cardinality import measured_cardinalities
@@ -116,6 +115,7 @@ class Pipeline:
             state: the state that it will resume from, so that Delta tables are listed as they were then.
         """
         mode = mode_named(mode)
+        self._forget_changed_tables()
         with self._locating():
             source = self._input(mode, shard, path, state)
             plan = plan or batch_plan(source.checked_schema(), mode, encoded=True)
@@ -146,6 +146,7 @@ class Pipeline:
         from easyinput.adapters import tf_data
 
         mode = mode_named(mode)
+        self._forget_changed_tables()
         with self._locating():
             source = self._input(mode, shard)
             schema = source.checked_schema()
@@ -170,6 +171,7 @@ class Pipeline:
         With a list of all old shards' states, the number of shards may change.
         """
         mode = mode_named(mode)
+        self._forget_changed_tables()
         with self._locating():
             source = self._input(mode, shard, state=state)
             schema = source.checked_schema()
@@ -264,6 +266,7 @@ class Pipeline:
         from easyinput.drift.training_figures import take_training_figures
         from easyinput.serving import export, parity
 
+        self._forget_changed_tables()
         with self._locating():
             schema = self.schema
             config = copy.deepcopy(self.config)
@@ -277,6 +280,12 @@ class Pipeline:
             pad = padding.Padding(schema, PREDICT, True, padded) if padding.pads(padded) else dict
             figures = take_training_figures(schema, self.reader) if train_paths(config) else None
             export.export(directory, config, schema, scorer_for, pad, verify, figures)
+
+    def _forget_changed_tables(self) -> None:
+        """New readers and exports get a table as it is now. Those that are under way keep theirs."""
+        if any(join.is_outdated() for schema in list(self._schemas.values()) for join in schema.joins):
+            self._schemas.clear()
+            self._transforms.clear()
 
     def _training_forms(self) -> list[padding.Padded]:
         """The forms read in train mode, or failing that in the others."""
@@ -302,7 +311,7 @@ class Pipeline:
         sources = config.train_sources if path is None and mode == TRAIN else []
         if path is None:
             path = config.train_input_path if mode == TRAIN else config.eval_input_path
-        kind = _input_class(config.data_config)
+        kind = input_class(config.data_config)
         features = SharedFeatureConfigs(config, self._schemas)
         more: dict[str, Any] = {"pipeline_config": config} if _takes_pipeline_config(kind) else {}
         source = kind(config.data_config, features, path, task_index=shard[0], task_num=shard[1], **more)
@@ -311,14 +320,6 @@ class Pipeline:
             source.read_at(self.versions or TableVersions(state))
         source.hold_out(config.eval_input_path)
         return source
-
-
-def _input_class(data: DatasetConfig) -> type[Input]:
-    try:
-        return Input.create_class(data.input_class or DatasetConfig.InputType.Name(data.input_type))
-    except ConfigError as error:
-        option = "input_class" if data.input_class else "input_type"
-        raise ConfigError(str(error), ("data_config", option)) from None
 
 
 def _takes_pipeline_config(kind: type[Input]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from easyinput.decode.dispatch import is_plugin
 from easyinput.errors import ConfigError
@@ -12,8 +13,10 @@ from easyinput.layouts.channels import Channels
 from easyinput.layouts.dense_packing import DensePackingBatcher, is_packed, packs
 from easyinput.layouts.history_split import HistorySplitStage
 from easyinput.layouts.parallel_histories import history_checks
+from easyinput.protos.dataset_pb2 import Join
 from easyinput.reading.batching import Batcher, BatchPlan
 from easyinput.reading.downsampling import Downsampler
+from easyinput.reading.join_matches import RequireEntry
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import Stage, name_of
 from easyinput.samplers.pointwise import PointwiseNegatives
@@ -44,7 +47,7 @@ def batch_plan(schema: Schema, mode: str, encoded: bool, keep_fields: Sequence[s
         batcher = CandidateLists(schema)
         steps += batcher.steps
     steps += _downsampling(schema, mode)
-    return BatchPlan(row_plan(schema, steps, encoded), batcher, stages)
+    return BatchPlan(_with_required_entries(row_plan(schema, steps, encoded), mode), batcher, stages)
 
 
 def row_plan(schema: Schema, steps: Sequence[Step], encoded: bool) -> Plan:
@@ -56,6 +59,14 @@ def serving_plan(schema: Schema, encoded: bool) -> BatchPlan:
     """What a request goes through. It has rows and not blocks, even under `dense_packing`."""
     rows = row_plan(schema, schema.steps(PREDICT), encoded)
     return BatchPlan(rows, Batcher(schema.batch_size(PREDICT)), _stages(schema, PREDICT, encoded))
+
+
+def _with_required_entries(plan: Plan, mode: str) -> Plan:
+    """Predict mode may lack the key of a join that no feature needs."""
+    strict = [join for join in plan.rules.joins if join.spec.options.on_missing == Join.BAD_ROW]
+    if mode == PREDICT or not strict:
+        return plan
+    return replace(plan, field_steps=[*plan.field_steps, *map(RequireEntry, strict)])
 
 
 def _downsampling(schema: Schema, mode: str) -> list[Step]:
@@ -85,4 +96,4 @@ def _packing_plan(schema: Schema, mode: str, encoded: bool, stages: Sequence[Sta
     if expanding and mode != PREDICT:
         # Blocks hold no labels, but a plugin may choose its rows by them.
         steps += schema.labels
-    return BatchPlan(Plan(steps, schema.rules, encoded), batcher, stages)
+    return BatchPlan(_with_required_entries(Plan(steps, schema.rules, encoded), mode), batcher, stages)

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from easyinput.columns import Block
 from easyinput.config import checked, default_value, unused
 from easyinput.config.feature_checks import class_name
-from easyinput.config.formulas import Formula, Formulas, as_if_stored, stored_behind
+from easyinput.config.formulas import Formula, Formulas
+from easyinput.config.join_specs import JoinSpec, join_specs
+from easyinput.config.joined_fields import declared_fields
 from easyinput.config.parallel_histories import ParallelHistories, attended_histories
 from easyinput.config.row_checks import downsampled_rows
 from easyinput.config.sampler_checks import sampled_fields
 from easyinput.config.text_options import trims_spaces
-from easyinput.decode.fields import Field, FieldRules, Origin
+from easyinput.decode.fields import Field, FieldRules, Origin, TextOptions
+from easyinput.decode.join import Join
+from easyinput.decode.tables import Table
 from easyinput.errors import ConfigError, suggestion
 from easyinput.features import Feature, Step
 from easyinput.features.base import FeatureError
 from easyinput.features.targets import ClassLabel, KeptField, Label, SampleWeight
 from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.dataset_pb2 import Join as JoinConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.spec import OutputSpec
@@ -52,6 +59,20 @@ def filter_options(mode: str) -> tuple[str, ...]:
     return () if mode == PREDICT else ("filter", f"{mode}_filter")
 
 
+class Tables:
+    """Reads the tables that a config names. That takes the formats, so an `Input` brings a subclass."""
+
+    def reader(self, path: str, table: DatasetConfig, features: Sequence[FeatureConfig] = ()) -> Any:
+        """A `Reader` to scan files under a checked `table` block. `features` show how they are read."""
+        raise NotImplementedError("only the schema of a Pipeline or an Input reads tables")
+
+    def load(self, spec: JoinSpec) -> Table:
+        raise NotImplementedError("only the schema of a Pipeline or an Input reads tables")
+
+
+_NO_TABLES = Tables()
+
+
 @dataclass(frozen=True)
 class Schema:
     """The fields, features and labels of a config, with its names expanded and its options checked."""
@@ -65,58 +86,35 @@ class Schema:
     formulas: Formulas
     attended_histories: Sequence[ParallelHistories] = ()
     """The histories whose steps the config's model pairs."""
+    joins: Sequence[Join] = ()
+    """All of them. `rules` lacks those that are for the export alone."""
+    tables: Tables = _NO_TABLES
 
     @classmethod
-    def of(cls, data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
+    def of(
+        cls, data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig], tables: Tables = _NO_TABLES
+    ) -> Schema:
         """Checks a config. The schema holds copies, so the caller's protos stay as they are."""
         data, configs = checked(data_config, feature_configs)
-        # Histories count their ids from 1, since 0 pads them.
-        padding = data.HasField("history_split")
-        sampled = sampled_fields(data)
-        pair_separators = _pair_separators(configs)
-        fields = {
-            field.input_name: Field(
-                field.input_name,
-                DTYPES[field.input_type],
-                default_value(field),
-                field.input_dim,
-                field.cardinality and field.cardinality + padding,
-                field.iso_time,
-                Origin.CANDIDATE if field.input_name in sampled else Origin.ROW,
-                null_values=tuple(field.null_values),
-                bracketed=_is_bracketed(field, data),
-                has_cardinality=field.HasField("cardinality"),
-                allow_absent=field.allow_absent,
-                pair_separator=pair_separators.get(field.input_name, ""),
-                keeps_lone_gap=bool(field.events_by),
-            )
-            for field in data.input_fields
-        }
         formulas = Formulas(data, [name for _, config in configs for name in config.input_names])
-        for_drawn = as_if_stored(sampled, formulas.derived)
-        for name, formula in formulas.derived.items():
-            is_of_item = all(each in sampled for each in stored_behind([name], for_drawn))
-            fields[name] = Field(name, formula.dtype, origin=Origin.CANDIDATE if is_of_item else Origin.ROW)
-        rules = FieldRules(
-            fields,
-            trims_spaces(data),
-            data.decimal_comma,
-            tuple(data.null_values),
-            allow_rounded_ids=data.allow_rounded_ids,
-            allow_bad_weights=data.allow_bad_weights,
-            derived=formulas.derived,
-        )
-        functions = {field.input_name: field.user_define_fn for field in data.input_fields}
-        classes = {field.input_name: _classes(field, rules) for field in data.input_fields}
+        joins = [
+            Join(spec, functools.partial(tables.load, spec), spec.options.time)
+            for spec in join_specs(data, [config for _, config in configs])
+        ]
+        rules = _rules(data, configs, formulas, joins)
+        fields = rules.fields
+        declared = declared_fields(data)
+        functions = {name: field.user_define_fn for name, field in declared.items()}
+        classes = {name: _classes(field, rules) for name, field in declared.items()}
         labels = [
             ClassLabel(fields[name], classes[name], functions[name])
             if classes.get(name)
             else Label(fields[name], width, separator, functions.get(name, ""))
             for name, width, separator in zip(data.label_fields, data.label_dim, data.label_sep, strict=True)
         ]
-        features = _fused(configs, rules, data.unnest.fields)
+        features = _fused(configs, rules, data.unnest.fields, joins)
         _check_brackets(data, configs, features)
-        return cls(data, rules, configs, features, labels, formulas)
+        return cls(data, rules, configs, features, labels, formulas, joins=joins, tables=tables)
 
     def prepare(self) -> None:
         """Read the vocabularies and find the functions, so that a mistake shows before any row is read."""
@@ -143,7 +141,11 @@ class Schema:
 
     def filters(self, mode: str) -> list[Formula]:
         """The conditions that the rows of that mode must meet."""
-        return [self.formulas.filters[each] for each in filter_options(mode) if each in self.formulas.filters]
+        stated = [
+            self.formulas.filters[each] for each in filter_options(mode) if each in self.formulas.filters
+        ]
+        dropping = [join for join in self.rules.joins if join.spec.options.on_missing == JoinConfig.DROP]
+        return stated if mode == PREDICT else [*(join.filter for join in dropping), *stated]
 
     def batch_size(self, mode: str) -> int:
         return self.data.batch_size if mode == TRAIN else self.data.eval_batch_size or self.data.batch_size
@@ -156,10 +158,40 @@ class Schema:
         return is_above.any(axis=1) if is_above.ndim > 1 else is_above
 
     @cached_property
+    def as_exported(self) -> Schema:
+        """With the joins as an export has them: by the latest entries, and with those of `export_only`."""
+        held = [join for join in self.joins if join.spec.options.in_export]
+        if not held:
+            return self
+        fields = dict(self.rules.fields)
+        for join in (join for join in held if join.spec.options.export_only):
+            of_table = _joined_fields(join, self.data, {})
+            fields |= {name: _as_looked_up(fields.get(name, each), each) for name, each in of_table.items()}
+        joined = {**self.rules.joined, **{name: join.latest for join in held for name in join.outputs}}
+        return replace(self, rules=replace(self.rules, fields=fields, joined=joined))
+
+    @cached_property
+    def served(self) -> Schema:
+        """As an export reads a request. The stored fields of its rules are those that a client may send."""
+        sent = [join for join in self.joins if not join.spec.options.in_export]
+        if not sent:
+            return self.as_exported
+        rules = self.as_exported.rules.supplying({name for join in sent for name in join.outputs})
+        flags = {join.has_entry for join in sent}
+        fields = {name: field for name, field in rules.fields.items() if name not in flags}
+        return replace(self, rules=replace(rules, fields=fields))
+
+    @cached_property
+    def features_of_requests(self) -> list[Feature]:
+        """Those that follow from what a client sends, without a table that the export holds."""
+        return [feature for feature in self.features if not self.served.rules.joins_behind(feature.inputs)]
+
+    @cached_property
     def used_fields(self) -> frozenset[str]:
         """The stored fields behind the features, the labels, the weight and the options that choose rows."""
         names = [name for step in self.steps(EVAL) for name in step.inputs]
         names += [name for condition in self.formulas.filters.values() for name in condition.fields]
+        names += [name for join in self.rules.joins for name in join.inputs]
         if self.data.downsample.where:
             names += downsampled_rows(self.data, self.formulas).fields
         return frozenset(self.rules.behind([*names, *self.data.unnest.fields]))
@@ -198,14 +230,16 @@ class SharedFeatureConfigs(list[FeatureConfig]):
         self.attended_histories = attended_histories(config.model_config)
 
 
-def prepared_schema(data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig]) -> Schema:
+def prepared_schema(
+    data_config: DatasetConfig, feature_configs: Iterable[FeatureConfig], tables: Tables = _NO_TABLES
+) -> Schema:
     """A schema whose vocabularies have been read and whose functions have been found."""
     schemas = feature_configs.schemas if isinstance(feature_configs, SharedFeatureConfigs) else {}
     configs = list(feature_configs)
     # By content, since a subclass may change the options before it passes them on.
     key = tuple(message.SerializeToString() for message in (data_config, *configs))
     if (schema := schemas.get(key)) is None:
-        schema = Schema.of(data_config, configs)
+        schema = Schema.of(data_config, configs, tables)
         schema.prepare()
         # One is kept, since a program may change its config before every epoch.
         schemas.clear()
@@ -214,6 +248,77 @@ def prepared_schema(data_config: DatasetConfig, feature_configs: Iterable[Featur
         schema = replace(schema, attended_histories=feature_configs.attended_histories)
     # With options of its own, which a subclass of `Input` may change.
     return replace(schema, data=copy.deepcopy(schema.data))
+
+
+def _rules(
+    data: DatasetConfig,
+    configs: Sequence[tuple[int, FeatureConfig]],
+    formulas: Formulas,
+    joins: Sequence[Join],
+) -> FieldRules:
+    pair_separators = _pair_separators(configs)
+    fields = {
+        each.input_name: _field(each.input_name, each, data, pair_separators) for each in data.input_fields
+    }
+    joins = [join for join in joins if not join.spec.options.export_only]
+    for join in joins:
+        fields |= _joined_fields(join, data, pair_separators)
+    fields |= {name: Field(name, formula.dtype) for name, formula in formulas.derived.items()}
+    rules = FieldRules(
+        fields,
+        trims_spaces(data),
+        data.decimal_comma,
+        tuple(data.null_values),
+        allow_rounded_ids=data.allow_rounded_ids,
+        allow_bad_weights=data.allow_bad_weights,
+        derived=formulas.derived,
+        joined={name: join for join in joins for name in join.outputs},
+    )
+    if not (sampled := set(sampled_fields(data))):
+        return rules
+    for_drawn = rules.supplying(sampled)
+    of_item = [name for name in fields if sampled.issuperset(for_drawn.behind([name]))]
+    return replace(
+        rules, fields=fields | {name: replace(fields[name], origin=Origin.CANDIDATE) for name in of_item}
+    )
+
+
+def _field(
+    name: str, field: DatasetConfig.Field, data: DatasetConfig, pair_separators: dict[str, str]
+) -> Field:
+    # Histories count their ids from 1, since 0 pads them.
+    padding = data.HasField("history_split")
+    return Field(
+        name,
+        DTYPES[field.input_type],
+        default_value(field),
+        field.input_dim,
+        field.cardinality and field.cardinality + padding,
+        field.iso_time,
+        null_values=tuple(field.null_values),
+        bracketed=_is_bracketed(field, data),
+        has_cardinality=field.HasField("cardinality"),
+        allow_absent=field.allow_absent,
+        pair_separator=pair_separators.get(name, ""),
+        keeps_lone_gap=bool(field.events_by),
+    )
+
+
+def _joined_fields(join: Join, data: DatasetConfig, pair_separators: dict[str, str]) -> dict[str, Field]:
+    table = join.spec.options.table
+    options = TextOptions(trims_spaces(table), table.decimal_comma)
+    fields = {join.has_entry: Field(join.has_entry, "int64", of_table=options)}
+    for name, declared in join.spec.fields.items():
+        field = _field(name, declared, data, pair_separators)
+        fields[name] = replace(field, null_values=(*table.null_values, *field.null_values), of_table=options)
+    return fields
+
+
+def _as_looked_up(of_rows: Field, of_table: Field) -> Field:
+    """A field of `export_only` has the type and the default that training had, and the table's spellings."""
+    return replace(
+        of_rows, null_values=of_table.null_values, bracketed=of_table.bracketed, of_table=of_table.of_table
+    )
 
 
 def _is_bracketed(field: DatasetConfig.Field, data: DatasetConfig) -> bool | None:
@@ -269,15 +374,19 @@ def _sized(spec: OutputSpec, size: int | None) -> OutputSpec:
 
 
 def _fused(
-    configs: Sequence[tuple[int, FeatureConfig]], rules: FieldRules, unnested: Sequence[str]
+    configs: Sequence[tuple[int, FeatureConfig]],
+    rules: FieldRules,
+    unnested: Sequence[str],
+    joins: Sequence[Join],
 ) -> list[Feature]:
     """The features, fused where they can be.
 
     A sampler changes whole matrices, so origins are kept apart. So are unnested fields, since the others are
-    computed once a record. A derived field is fused with none: it would keep a file from giving its own
-    fields as one matrix.
+    computed once a record, and each table's, which are computed once an entry. A derived field is fused with
+    none: it would keep a file from giving its own fields as one matrix.
     """
-    groups: dict[tuple[type[Feature], Hashable, Origin, bool], list[FeatureConfig]] = {}
+    join_of = {name: join for join in joins for name in join.outputs}
+    groups: dict[tuple[type[Feature], Hashable, Origin, bool, Join | None], list[FeatureConfig]] = {}
     for index, config in configs:
         try:
             kind = Feature.create_class(class_name(config))
@@ -285,6 +394,12 @@ def _fused(
             raise ConfigError(str(error), ("feature_configs", index, "feature_class")) from None
         name = config.input_names[0]
         fusion = None if name in rules.derived else kind.fusion(config, rules)
-        key = (kind, fusion or config.feature_name, rules.fields[name].origin, name in unnested)
+        key = (
+            kind,
+            fusion or config.feature_name,
+            rules.fields[name].origin,
+            name in unnested,
+            join_of.get(name),
+        )
         groups.setdefault(key, []).append(config)
     return [kind(members, rules) for (kind, *_), members in groups.items()]

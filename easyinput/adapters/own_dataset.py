@@ -20,7 +20,7 @@ from easyinput.decode.values import as_values
 from easyinput.errors import ConfigError, DataError, suggestion
 from easyinput.features.base import Tensors
 from easyinput.planning import batch_plan
-from easyinput.protos.dataset_pb2 import DatasetConfig
+from easyinput.protos.dataset_pb2 import DatasetConfig, Join
 from easyinput.reading.batching import BatchPlan
 from easyinput.schema import EVAL, PREDICT, Schema, filter_options
 
@@ -78,6 +78,8 @@ class OwnDataset:
 
     def __init__(self, hooks: BuildHooks, plan: BatchPlan, mode: str, params: Any = None) -> None:
         filters = [option for option in filter_options(mode) if getattr(hooks._data_config, option)]
+        if mode != PREDICT and any(join.on_missing == Join.DROP for join in hooks._data_config.joins):
+            raise refusal(hooks, "on_missing: DROP")
         if plan.downsampler:
             filters.append(DOWNSAMPLE)
         if mode != PREDICT and hooks._data_config.HasField("unnest"):

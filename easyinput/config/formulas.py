@@ -21,6 +21,7 @@ from easyinput.config.expression import (
 )
 from easyinput.config.expression_types import CONDITIONS, EQUALITIES, FLOAT, INTEGER, TEXT, type_of
 from easyinput.config.fields import FieldConfig
+from easyinput.config.joined_fields import declared_fields
 from easyinput.errors import ConfigError, ConfigPath
 from easyinput.protos.dataset_pb2 import DatasetConfig
 
@@ -41,7 +42,7 @@ class Formula:
     tree: Node
     dtype: str
     fields: tuple[str, ...]
-    """The stored fields behind it. One that reads none has one all the same, to count the rows by."""
+    """The stored or joined fields behind it. One that reads none still has one, to count the rows by."""
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -118,7 +119,7 @@ class Formulas:
 
     def __init__(self, data: DatasetConfig, feature_inputs: Iterable[str] = ()) -> None:
         self._max_depth = data.max_expression_depth
-        self._types = {field.input_name: expression_type(field) for field in data.input_fields}
+        self._types = {name: expression_type(field) for name, field in declared_fields(data).items()}
         self._any_field = next((name for name in (*feature_inputs, *self._types) if name in self._types), "")
         self.derived: dict[str, Formula] = {}
         """By name, each after those that it reads."""
@@ -192,8 +193,8 @@ class Formulas:
 
 
 def all_fields(data: DatasetConfig) -> dict[str, FieldConfig]:
-    """The expanded `input_fields` by name, and each derived field as that option would declare it."""
-    fields = {field.input_name: field for field in data.input_fields}
+    """The expanded `input_fields` by name, and each joined or derived field as they would declare it."""
+    fields = declared_fields(data)
     for name, formula in Formulas(data).derived.items():
         fields[name] = FieldConfig(input_name=name, input_type=_FIELD_TYPES[formula.dtype])
     return fields

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.joined_fields import declared_fields
 from easyinput.config.scalars import is_repeated
 from easyinput.errors import ConfigError, ConfigPath
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -107,7 +108,8 @@ BOUNDARIES = Total("the boundaries of all features", "`boundaries`, and `num_buc
 COPIED_BYTES = Total(
     "the bytes that shared_names copies", "a feature's options, times its shared names", 2**28
 )
-TOTALS = (ROW_VALUES, BATCH_VALUES, BOUNDARIES, COPIED_BYTES)
+TABLE_BYTES = Total("the bytes of a join's table", "its files, and again its fields in memory", 2**32)
+TOTALS = (ROW_VALUES, BATCH_VALUES, BOUNDARIES, COPIED_BYTES, TABLE_BYTES)
 
 _BY_OPTION = {option: limit for limit in OPTIONS for option in limit.options}
 _DATA = ("data_config",)
@@ -210,7 +212,7 @@ def _widths(data: DatasetConfig, features: Sequence[tuple[int, FeatureConfig]]) 
         if data.HasField("history_split") and channel.name.endswith("_history")
         for name in channel.feature_names
     }
-    dims = {field.input_name: field.input_dim for field in data.input_fields}
+    dims = {name: field.input_dim for name, field in declared_fields(data).items()}
     for index, feature in features:
         at = ("feature_configs", index)
         step = _option(feature, at, "raw_input_dim")

@@ -41,6 +41,8 @@ def change_paths(config: PipelineConfig, change: Callable[[str], str]) -> None:
     _change_lists(config, ("train_input_path", "eval_input_path"), change)
     for source in config.train_sources:
         _change_lists(source, ["path"], change)
+    for join in config.data_config.joins:
+        _change_lists(join, ["path"], change)
     if name := config.data_config.WhichOneof("sampler"):
         sampler = getattr(config.data_config, name)
         tables = [field.name for field in sampler.DESCRIPTOR.fields if field.name.endswith("input_path")]

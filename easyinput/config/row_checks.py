@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from easyinput.config.fields import require_field
 from easyinput.config.formulas import Formula, Formulas
+from easyinput.config.joined_fields import declared_fields
 from easyinput.errors import ConfigError
 from easyinput.protos.dataset_pb2 import DatasetConfig
 
@@ -51,6 +52,8 @@ def _check_unnest(data: DatasetConfig) -> None:
             raise ConfigError(
                 f'"{name}" is derived, which comes after unnest. Name the fields behind it.', place
             )
+        if name in declared_fields(data).keys() - stored:
+            raise ConfigError(f'"{name}" is joined, which comes after unnest. Unnest its key instead.', place)
         require_field(name, stored, "unnest.fields", place)
         if name in options.fields[:index]:
             raise ConfigError(f'unnest lists "{name}" twice. Remove one.', place)

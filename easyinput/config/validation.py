@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator
 
-from easyinput.config import data_checks, limits, unused
+from easyinput.config import data_checks, join_checks, limits, unused
 from easyinput.config.expansion import Expander
 from easyinput.config.feature_checks import FeatureCheck, check_precisions, holds_numbers
 from easyinput.config.fields import expanded_fields, require_field
 from easyinput.config.formulas import all_fields
+from easyinput.config.join_specs import join_specs
+from easyinput.config.joined_fields import declared_fields
 from easyinput.config.notices import warn_once
 from easyinput.config.request_fields import check_request_fields
 from easyinput.config.row_checks import check_row_options, has_weights
@@ -40,7 +43,11 @@ def checked(
     fields = expanded_fields(data)
     del data.input_fields[:]
     data.input_fields.extend(fields.values())
+    for index, join in enumerate(data.joins):
+        join.table.CopyFrom(checked_table(join.table, data, join_checks.join_at(index, "table")))
+    join_checks.check_tables(data)
     fields = all_fields(data)
+    join_checks.check_keys(data)
     check_row_options(data)
     # Packed files have fixed keys, so their config may declare no fields.
     if fields:
@@ -54,10 +61,21 @@ def checked(
     check_precisions(features, fields, data)
     _check_keys(features, data)
     _check_channels(data, {feature.feature_name for _, feature in features})
+    join_specs(data, [feature for _, feature in features])
     check_sampling(data, features)
     limits.check_totals(data, features)
     unused.report(unused.in_data_config(data), data)
     return data, features
+
+
+def checked_table(table: DatasetConfig, data: DatasetConfig, at: ConfigPath) -> DatasetConfig:
+    """An expanded and checked copy of a `table` block, which lies at `at` in the config of `data`."""
+    table = copy.deepcopy(table)
+    with join_checks.in_table(at):
+        if not table.input_fields:
+            raise ConfigError('the table has no fields. Add input_fields { input_name: "..." } to its table.')
+        join_checks.clear_row_options(table, data)
+        return checked(table, [])[0]
 
 
 def check_pipeline(config: PipelineConfig) -> None:
@@ -76,7 +94,7 @@ def check_pipeline(config: PipelineConfig) -> None:
             f'no exporter_type "{export.exporter_type}". {suggestion(export.exporter_type, _EXPORTERS)}',
             ("export_config", "exporter_type"),
         )
-    names = {field.input_name for field in data.input_fields}
+    names = declared_fields(data)
     for index, name in enumerate(export.multi_value_fields.input_name):
         at = ("export_config", "multi_value_fields", "input_name", index)
         require_field(name, names, "multi_value_fields", at)

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from easyinput.columns import Array, Column
+from easyinput.decode.entries import Entries
+from easyinput.decode.integer_index import IntegerIndex
 from easyinput.decode.problems import Problem
 from easyinput.decode.vocabulary import Vocabulary
 
@@ -178,6 +180,18 @@ class Backend(ABC):
     def look_up_columns(self, text: Array, vocabularies: Sequence[Vocabulary]) -> Array:
         """As `look_up`, for a matrix with a vocabulary for each column."""
         return self.stack([self.look_up(text[:, at], each) for at, each in enumerate(vocabularies)])
+
+    @abstractmethod
+    def find(self, integers: Array, index: IntegerIndex) -> Array:
+        """For a vector of int64, each one's position among the index's keys, or their number."""
+
+    @abstractmethod
+    def held(self, numbers: np.ndarray) -> Array:
+        """An array that may be large and never changes. A graph holds it once."""
+
+    @abstractmethod
+    def take_entries(self, entries: Entries, index: Array) -> dict[Hashable, Column]:
+        """Those rows of each of a table's columns."""
 
     @abstractmethod
     def unstack(self, matrix: Array, count: int) -> list[Array]:

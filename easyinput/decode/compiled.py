@@ -17,17 +17,21 @@ from easyinput.decode import values as batch_values
 from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
 from easyinput.decode.brackets import PLAINLY_A_LIST
 from easyinput.decode.elementwise import FUNCTIONS, rounded_log1p
+from easyinput.decode.entries import Entries
+from easyinput.decode.integer_index import IntegerIndex
 from easyinput.decode.problems import Finding, Problem
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import DataError
 from easyinput.kernels import brackets as bracket_kernels
-from easyinput.kernels import farmhash, numbers, numeric, times
+from easyinput.kernels import farmhash, joins, numbers, numeric, times
 from easyinput.kernels import text as text_kernels
 from easyinput.kernels.hash_buckets import hash_buckets, integer_buckets
 from easyinput.kernels.matrices import transposed
 from easyinput.kernels.tiles import new_tile
 
 _ONE_TEXT_IN = 17
+# The index of a larger vocabulary outgrows the cache of a core.
+_MOST_CACHED_WORDS = 1 << 14
 _COMBINERS: dict[str, tuple[np.ufunc, float]] = {
     "sum": (np.add, 0.0),
     "mean": (np.add, 0.0),
@@ -275,6 +279,19 @@ class CompiledBackend(Backend):
         by_column = zip(transposed(text.spans), vocabularies, strict=True)
         return self.stack([_looked_up(Text(text.data, spans), each, dtype) for spans, each in by_column])
 
+    def find(self, integers: Array, index: IntegerIndex) -> Array:
+        return index.find(integers)
+
+    def held(self, numbers: np.ndarray) -> Array:
+        return numbers
+
+    def take_entries(self, entries: Entries, index: Array) -> dict[Hashable, Column]:
+        taken = entries.taken(index)
+        for key, column in taken.items():
+            if not self._narrow_ids and self.dtype(column.values) == np.dtype(NARROW_ID).name:
+                taken[key] = column.with_values(column.values.astype(np.int64))
+        return taken
+
     def unstack(self, matrix: Array, count: int) -> list[Array]:
         return list(batch_values.as_array(matrix).T)
 
@@ -324,7 +341,11 @@ def _hashed(text: Text, sizes: tuple[int, ...], dtype: type[np.integer]) -> np.n
 def _looked_up(text: Text, vocabulary: Vocabulary, dtype: type[np.integer]) -> np.ndarray:
     ids = buffers.empty(text.shape, dtype)
     words = vocabulary.words
-    farmhash.look_up(text.data, text.flat, words.data, words.spans, vocabulary.slots, ids.ravel())
+    arrays = text.data, text.flat, words.data, words.spans, vocabulary.slots
+    if len(vocabulary) > _MOST_CACHED_WORDS:
+        joins.find_texts(*arrays, np.empty(joins.TILE, np.int64), ids.ravel())
+    else:
+        farmhash.look_up(*arrays, ids.ravel())
     if vocabulary.has_unknown_word:
         np.putmask(ids, ids == len(vocabulary), vocabulary.unknown_id)
     return ids

@@ -12,6 +12,7 @@ from easyinput.columns import Column, Text
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
+from easyinput.decode.joined_source import with_joins
 from easyinput.decode.problems import missing_behind
 from easyinput.decode.source import ExtendedSource, Raw, Source
 
@@ -30,10 +31,11 @@ class FieldStep(ABC):
 def with_derived(
     reader: FieldReader, names: Iterable[str], targets: Mapping[str, str] | None = None
 ) -> FieldReader:
-    """A reader that also has the derived fields among `names`.
+    """A reader that also has the joined fields, and the derived fields among `names`.
 
     `targets` gives the role, "label" or "weight", of those that must not rest on a missing number.
     """
+    reader = with_joins(reader)
     derived = reader.rules.derived
     wanted = [name for name in dict.fromkeys(names) if name in derived]
     if not wanted:

@@ -18,6 +18,7 @@ from easyinput.decode import problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.convert import Site, reject_rounded, to_numbers, to_seconds, to_text
+from easyinput.decode.join import Join
 from easyinput.decode.source import Raw, Source
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.kernels.numbers import DECIMAL_COMMA, NULL_WORDS, REFUSE_GROUPING
@@ -29,6 +30,14 @@ class Origin(enum.Enum):
     ROW = enum.auto()
     CANDIDATE = enum.auto()
     """The item, which a sampler may replace with one that it draws."""
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How a joined table writes its cells, which may differ from how the rows do."""
+
+    trim_spaces: bool
+    decimal_comma: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class Field:
     """If a feature takes it as a map, what stands between a key and its value in a text."""
     keeps_lone_gap: bool = False
     """Whether a native list of one missing item is one step, which a parallel history has too."""
+    of_table: TextOptions | None = None
+    """Set for a joined field. The rows' options for text, `null_values` too, do not apply to it."""
 
     def cell_of(self, item: bytes) -> bytes:
         """A cell that holds one bare item."""
@@ -87,35 +98,61 @@ class FieldRules:
     allow_bad_weights: bool = False
     derived: Mapping[str, Formula] = dataclasses.field(default_factory=dict)
     """How the derived ones among `fields` are computed. Each comes after those that it reads."""
+    joined: Mapping[str, Join] = dataclasses.field(default_factory=dict)
+    """The join behind each of the joined ones."""
 
     @functools.cached_property
     def stored(self) -> Mapping[str, Field]:
         """The fields that files and requests hold."""
-        return {name: field for name, field in self.fields.items() if name not in self.derived}
+        made = self.derived.keys() | self.joined.keys()
+        return {name: field for name, field in self.fields.items() if name not in made}
 
-    def behind(self, names: Iterable[str]) -> tuple[str, ...]:
-        """The stored fields that it takes to have those fields."""
+    @property
+    def joins(self) -> list[Join]:
+        return list(dict.fromkeys(self.joined.values()))
+
+    def read_for(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The stored or joined fields whose values make those fields."""
         return stored_behind(names, self.derived)
 
+    def behind(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The stored fields that it takes to have those fields. Behind a joined one is its key."""
+        read = self.read_for(names)
+        if not self.joined:
+            return read
+        found = (self.behind(self.joined[name].inputs) if name in self.joined else (name,) for name in read)
+        return tuple(dict.fromkeys(name for each in found for name in each))
+
+    def joins_behind(self, names: Iterable[str]) -> list[Join]:
+        """The joins that it takes to have those fields, each after those that give its key."""
+        read = self.read_for(names) if self.joined else ()
+        last = dict.fromkeys(self.joined[name] for name in read if name in self.joined)
+        return list(dict.fromkeys(each for join in last for each in (*self.joins_behind(join.inputs), join)))
+
     def supplying(self, names: Collection[str]) -> FieldRules:
-        """The rules for rows that hold those fields ready made, even the derived ones."""
-        return dataclasses.replace(self, derived=as_if_stored(names, self.derived))
+        """The rules for rows that hold those fields ready made, even derived or joined ones."""
+        joined = {name: join for name, join in self.joined.items() if name not in names}
+        return dataclasses.replace(self, derived=as_if_stored(names, self.derived), joined=joined)
 
     def with_field(self, field: Field) -> FieldRules:
         """The rules for reading just that field, in another way than it is declared."""
         return dataclasses.replace(self, fields={**self.fields, field.name: field})
 
     def derived_from(self, stored: Collection[str]) -> list[str]:
-        """The derived fields that one of those is behind."""
+        """The derived and joined fields that one of those is behind."""
         return [
-            name for name, formula in self.derived.items() if any(each in stored for each in formula.fields)
+            name
+            for name in (*self.derived, *self.joined)
+            if any(each in stored for each in self.behind([name]))
         ]
 
     def nulls_of(self, name: str) -> tuple[str, ...]:
         if name in self.derived:
             return ()
-        nulls = self.null_values + self.fields[name].null_values
-        return tuple(text.strip(string.whitespace) for text in nulls) if self.trim_spaces else nulls
+        field = self.fields[name]
+        nulls = field.null_values if field.of_table else self.null_values + field.null_values
+        trims = (field.of_table or self).trim_spaces
+        return tuple(text.strip(string.whitespace) for text in nulls) if trims else nulls
 
     def as_cells(self, words: Sequence[bytes]) -> list[bytes]:
         """Words that cells are compared with, trimmed as those are. Two words never become the same."""
@@ -141,9 +178,10 @@ class FieldRules:
     def null_numbers(self, name: str, dtype: str) -> list[float]:
         """The field's `null_values` that a typed column or placeholder can hold."""
         found: list[Decimal] = []
+        has_comma = (self.fields[name].of_table or self).decimal_comma
         for text in self.nulls_of(name):
             with contextlib.suppress(InvalidOperation):
-                found.append(Decimal(text.replace(",", ".") if self.decimal_comma else text))
+                found.append(Decimal(text.replace(",", ".") if has_comma else text))
         found = [number for number in found if not number.is_nan()]
         if dtype in FLOAT_LIMITS:
             return [float(n) for n in found if n.is_infinite() or abs(float(n)) < FLOAT_LIMITS[dtype]]
@@ -164,11 +202,20 @@ class FieldReader:
         self.source = source
         self.rules = rules
         self._is_exact = False
+        self._text: FieldRules | TextOptions = rules
 
     def for_ids(self) -> FieldReader:
         """The same reader, but one that rejects the numbers which a float may have rounded."""
         reader = copy.copy(self)
         reader._is_exact = not self.rules.allow_rounded_ids
+        return reader
+
+    def for_field(self, name: str) -> FieldReader:
+        """The same reader, but one that trims as that field's own file asks."""
+        if not (options := self.rules.fields[name].of_table):
+            return self
+        reader = copy.copy(self)
+        reader._text = options
         return reader
 
     def scalar(
@@ -216,7 +263,7 @@ class FieldReader:
                 return values, None
             if is_time:
                 return to_seconds(ops, values, dtype, site), ops.is_empty(values)
-            return to_numbers(ops, values, dtype, site, self._flags(declared))
+            return to_numbers(ops, values, dtype, site, self._flags(names[0]))
         numbers, missing = self._cell_numbers(values, raw.missing, site, declared, dtype)
         if is_label and fields[0].default is None:
             ops.reject(missing, problems.missing_label(names), lambda: numbers)
@@ -253,7 +300,7 @@ class FieldReader:
 
     def item_numbers(self, lists: Column, name: str, dtype: str) -> tuple[Array, Array]:
         """The items as `dtype`, and which were missing. A spreadsheet groups no digits inside a list."""
-        flags = self._flags(self.rules.fields[name].dtype) & ~REFUSE_GROUPING
+        flags = self._flags(name) & ~REFUSE_GROUPING
         return to_numbers(self.ops, lists.values, dtype, Site((name,), lists.splits, self._is_exact), flags)
 
     def reject_rounded(self, lists: Column, name: str) -> None:
@@ -262,7 +309,7 @@ class FieldReader:
 
     def clean(self, cells: Array, name: str) -> Array:
         """Trimmed under `trim_spaces`, and empty where they spell a null."""
-        cells = self.trimmed(cells)
+        cells = self.for_field(name).trimmed(cells)
         if not self.rules.nulls_of(name):
             return cells
         nulls = null_texts(self.rules.nulls_of(name))
@@ -280,7 +327,7 @@ class FieldReader:
 
     def trimmed(self, text: Array) -> Array:
         """The result is `text` itself where it is known that nothing changes."""
-        if not self.rules.trim_spaces or self.source.has_no_spaces(text):
+        if not self._text.trim_spaces or self.source.has_no_spaces(text):
             return text
         return self.ops.strip(text)
 
@@ -314,9 +361,10 @@ class FieldReader:
         masks = [ops.zeros(raw.column.values, "bool") if raw.missing is None else raw.missing for raw in raws]
         return Raw(Column(values), ops.stack(masks))
 
-    def _flags(self, declared: str) -> int:
-        comma = DECIMAL_COMMA | REFUSE_GROUPING if self.rules.decimal_comma else 0
-        return comma | (0 if declared == "string" else NULL_WORDS)
+    def _flags(self, name: str) -> int:
+        field = self.rules.fields[name]
+        comma = DECIMAL_COMMA | REFUSE_GROUPING if (field.of_table or self.rules).decimal_comma else 0
+        return comma | (0 if field.dtype == "string" else NULL_WORDS)
 
     def _with_default_text(self, cells: Array, fields: Sequence[Field]) -> Array:
         if not any(field.default for field in fields):
@@ -335,7 +383,7 @@ class FieldReader:
         if ops.dtype(values) != "string":
             # In the file's own type too, since the field's may round a null or have no room for it.
             values, absent = self.without_nulls(values, absent, site.names[0])
-        numbers, missing = to_numbers(ops, values, target, site, self._flags(declared))
+        numbers, missing = to_numbers(ops, values, target, site, self._flags(site.names[0]))
         return self.without_nulls(numbers, missing if absent is None else missing | absent, site.names[0])
 
     def _default_numbers(self, fields: Sequence[Field], missing: Array, site: Site, dtype: str) -> Array:

@@ -202,6 +202,8 @@ class Evaluator:
         self._found.clear()
         reader = self._collecting.for_ids() if is_id else self._collecting
         matrix, gaps = reader.scalars_and_gaps([name], "int64" if field.is_time else None)
+        if (is_faulty := reader.source.faulty_rows(name)) is not None:
+            reader.ops.reject(is_faulty, _UNKNOWN, lambda: is_faulty)
         if self._if_missing and gaps is not None:
             reader.ops.reject(gaps, self._if_missing(name), lambda: gaps)
         values = ops.reshape(matrix, [-1])

@@ -5,21 +5,27 @@ Items keep the file's type here; `FieldReader.items` converts them.
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from easyinput.columns import Array, Column
 from easyinput.decode import brackets, maps, problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.convert import Site, to_text
+from easyinput.decode.faults import with_reject
 from easyinput.decode.fields import FieldReader, null_texts
-from easyinput.decode.source import Raw
+from easyinput.decode.source import NamedSource, Raw
 from easyinput.kernels.brackets import NULLS
 from easyinput.kernels.numbers import NULL_WORDS
 
 
 def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool) -> Column:
     ops = reader.ops
+    reader = reader.for_field(name)
     raw = reader.source.field(name)
+    if raw.has_cells:
+        return _items_of_cells(reader, name, raw, separator, keep_empty)
     if maps.is_map(reader, name, raw):
         raw = Raw(maps.joined_pairs(reader, name, raw.column, reader.rules.fields[name].pair_separator))
     while len(raw.column.splits) > 1:
@@ -51,7 +57,14 @@ def read_nested(
 ) -> Column:
     """Lists of lists. Where nothing marks the inner ones, each takes `width` items of a flat list."""
     ops = reader.ops
+    reader = reader.for_field(name)
     raw = reader.source.field(name)
+    if raw.has_cells:
+        steps = read_lists(
+            _cell_reader(reader, name, raw), name, separators[1] or separators[0], keep_empty[1]
+        )
+        steps = steps.grouped(raw.column.splits[0])
+        return steps if keep_empty[0] else ragged.without_empty_lists(ops, steps)
     has_inner_text = bool(separators[1]) and ops.dtype(raw.column.values) == "string"
 
     def nested(flat: Column, is_joined: bool) -> Column:
@@ -116,6 +129,35 @@ def reject_count(
         return ops.take(shown, ops.row_ids(splits[0])) if splits else shown
 
     ops.reject(mask, problems.wrong_count(name, complaint), cells, splits)
+
+
+def _cell_reader(reader: FieldReader, name: str, raw: Raw) -> FieldReader:
+    """For a field of lists of cells: a reader with a row for each cell. A bad one spoils its whole list."""
+
+    def reject(
+        mask: Array, problem: problems.Problem, shown: Callable[[], Array], splits: Sequence[Array] = ()
+    ) -> None:
+        reader.ops.reject(mask, problem, shown, (raw.column.splits[0], *splits))
+
+    cells = copy.copy(reader)
+    cells.ops = with_reject(reader.ops, reject)
+    cells.source = NamedSource({name: Raw(raw.column.inner, raw.missing, raw.joined)})
+    return cells
+
+
+def _items_of_cells(reader: FieldReader, name: str, raw: Raw, separator: str, are_steps: bool) -> Column:
+    """A step for each cell, so that the list stays beside its keys. Or else all the items of all cells."""
+    ops = reader.ops
+    cells = _cell_reader(reader, name, raw)
+    rows = raw.column.splits[0]
+    if not are_steps:
+        items = read_lists(cells, name, separator, keep_empty=False)
+        return Column(items.values, (ops.take(items.splits[0], rows),))
+    values, gaps = cells.scalars_and_gaps([name])
+    if gaps is not None and ops.dtype(values) not in FLOAT_LIMITS:
+        # Only as text does an item of a list tell a missing integer from 0.
+        values = ops.zeroed(ops.format(values), gaps)
+    return Column(ops.reshape(values, [-1]), (rows,))
 
 
 def _split(reader: FieldReader, text: Array, separator: str, keep_empty: bool) -> Column:

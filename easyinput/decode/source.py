@@ -21,6 +21,8 @@ class Raw:
     """Marks absent numbers, which hold 0. Absent text is "", and an absent list is empty."""
     joined: bool = False
     """Whether a list of one text may be a whole list joined by its separator."""
+    has_cells: bool = False
+    """Whether each item of a row's list is a cell of its own, as a list of keys gives them from a table."""
 
 
 class Source(ABC):
@@ -51,6 +53,10 @@ class Source(ABC):
     def has_no_spaces(self, text: Array) -> bool:
         """Whether `text` is known to be parts of this source's cells, and those to hold no white space."""
         return False
+
+    def faulty_rows(self, name: str) -> Array | None:
+        """Marks the rows that were rejected on the way to a field, whose value then says nothing."""
+        return None
 
 
 class NamedSource(Source):

@@ -12,6 +12,7 @@ from easyinput.config.feature_checks import holds_numbers
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import with_derived
 from easyinput.decode.fields import FieldReader
+from easyinput.decode.joined_source import with_joins
 from easyinput.decode.missing import MissingCells, for_each_value
 from easyinput.decode.source import Source
 from easyinput.decode.taken_source import TakenSource
@@ -80,7 +81,7 @@ class FigureTaker:
         self._features = features
         self._labels = labels
         configs = {config.feature_name: config for feature in features for config in feature.configs}
-        self._stored = {key: self._rules.behind(config.input_names) for key, config in configs.items()}
+        self._stored = {key: self._rules.read_for(config.input_names) for key, config in configs.items()}
         self._are_numeric = {key: is_numeric(schema.specs[key], config) for key, config in configs.items()}
         self._lines = {key: line for line, key in enumerate(configs)}
         self._kinds = {key: NUMBERS if self._are_numeric[key] else IDS for key in configs}
@@ -108,7 +109,7 @@ class FigureTaker:
 
     def _count_features(self, sample: Sample, source: Source) -> None:
         # What this reader finds wrong lies past the cut of a list, since the rows are good.
-        reader = FieldReader(CompiledBackend(), source, self._rules)
+        reader = with_joins(FieldReader(CompiledBackend(), source, self._rules))
         stored = list(self._stored.values())
         missing = MissingCells(reader, (name for names in stored for name in names)).of(stored)
         sample.figures.counts[:, bins.PRESENCE] = np.column_stack([(~missing).sum(1), missing.sum(1)])

@@ -39,7 +39,9 @@ class TrainingComparison:
 
     def __init__(self, export: Path, schema: Schema, files: InputFiles) -> None:
         self._trained = _read_training_figures(export)
-        self._taker = FigureTaker(schema, schema.features if self._trained else [], files=files.files)
+        self._taker = FigureTaker(
+            schema, schema.features_of_requests if self._trained else [], files=files.files
+        )
         self.figures = self._taker.empty()
 
     def observe(self, decoded: Decoded) -> Figures:

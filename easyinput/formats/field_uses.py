@@ -12,6 +12,7 @@ from easyinput.decode.fields import Field, FieldRules
 from easyinput.decode.lists import read_lists
 from easyinput.errors import DataError
 from easyinput.features.base import ListInput
+from easyinput.features.join_keys import list_keys
 from easyinput.schema import Schema
 
 # Of a sparse vector that no option gives a size, since its zeros are all written out.
@@ -55,7 +56,8 @@ class FieldUse:
 
 def field_uses(schema: Schema, names: Sequence[str], unnests: bool = False) -> dict[str, FieldUse]:
     """`unnests` says that the fields of `unnest` come as lists, as they do outside predict mode."""
-    lists = {name: use for feature in schema.features for name, use in feature.list_inputs().items()}
+    lists = list_keys(schema.rules.joins, schema.rules)
+    lists |= {name: use for feature in schema.features for name, use in feature.list_inputs().items()}
     data = schema.data
     for name, width, separator in zip(data.label_fields, data.label_dim, data.label_sep, strict=True):
         if width > 1:

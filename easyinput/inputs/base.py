@@ -15,8 +15,10 @@ import numpy as np
 import six
 
 from easyinput.config import default_value, split_paths
+from easyinput.config.join_specs import JoinSpec
 from easyinput.config.subsets import split_subset
 from easyinput.config.train_sources import check_sources
+from easyinput.decode.tables import Table
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
 from easyinput.layouts import channels
@@ -29,6 +31,7 @@ from easyinput.reading.batching import BatchPlan
 from easyinput.reading.checking import require_readable
 from easyinput.reading.files import DataFile, find_files
 from easyinput.reading.input_files import InputFiles, Segment
+from easyinput.reading.join_tables import load_table
 from easyinput.reading.leaks import filters_part, reachable_files, refuse_eval_in_train
 from easyinput.reading.mixed_reader import MixedReader
 from easyinput.reading.plan import Plan
@@ -36,7 +39,7 @@ from easyinput.reading.pruning import pruned
 from easyinput.reading.reader import Reader
 from easyinput.reading.splits import Splitter
 from easyinput.registry import RegistryMeta
-from easyinput.schema import DTYPES, TRAIN, Schema, mode_named, prepared_schema
+from easyinput.schema import DTYPES, EVAL, TRAIN, Schema, Tables, mode_named, prepared_schema
 from easyinput.storage.delta import TableVersions
 
 if TYPE_CHECKING:
@@ -67,7 +70,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         check_mode: bool = False,
         pipeline_config: PipelineConfig | None = None,
     ) -> None:
-        self._schema = prepared_schema(data_config, feature_configs)
+        self._schema = prepared_schema(data_config, feature_configs, _Tables())
         self._sources: Sequence[TrainSource] = []
         self._is_mixed = False
         if sources := _sources_in(input_path):
@@ -336,6 +339,25 @@ class Input(six.with_metaclass(RegistryMeta, object)):
             from easyinput.adapters import own_dataset
 
             raise own_dataset.refusal(self, what)
+
+
+class _Tables(Tables):
+    """Reads each table as the `Input` that its `table` block names."""
+
+    def reader(self, path: str, table: DatasetConfig, features: Sequence[FeatureConfig] = ()) -> Reader:
+        source = input_class(table)(table, features, path)
+        return source.create_reader(Plan([], source.checked_schema().rules, encoded=False), EVAL)
+
+    def load(self, spec: JoinSpec) -> Table:
+        return load_table(spec, self)
+
+
+def input_class(data: DatasetConfig) -> type[Input]:
+    try:
+        return Input.create_class(data.input_class or DatasetConfig.InputType.Name(data.input_type))
+    except ConfigError as error:
+        option = "input_class" if data.input_class else "input_type"
+        raise ConfigError(str(error), ("data_config", option)) from None
 
 
 def _sources_in(input_path: Any) -> list[TrainSource]:

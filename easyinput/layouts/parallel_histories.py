@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from easyinput.columns import Array
 from easyinput.decode.field_steps import FieldStep
 from easyinput.decode.fields import FieldReader
+from easyinput.decode.joined_source import key_lists
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.problems import Problem
 from easyinput.decode.source import Raw
@@ -110,11 +111,15 @@ def _of_varying_length(schema: Schema, names: Sequence[str]) -> list[FeatureConf
 def _steps(reader: FieldReader, config: FeatureConfig) -> _Steps:
     ops = reader.ops
     name = config.input_names[0]
-    if config.seq_multi_sep or config.raw_input_dim > 1:
+    is_sequence = config.feature_type == FeatureConfig.SequenceFeature
+    join = reader.rules.joined.get(name)
+    if join and is_sequence and join.table.is_by_list:
+        # It has a step for each key, so nothing need be looked up.
+        total = key_lists(reader, join).lengths
+    elif config.seq_multi_sep or config.raw_input_dim > 1:
         separators = (config.separator, config.seq_multi_sep)
         total = read_nested(reader, name, separators, (True, True), config.raw_input_dim).lengths
     else:
-        is_sequence = config.feature_type == FeatureConfig.SequenceFeature
         total = read_lists(reader, name, config.separator, keep_empty=is_sequence).lengths
     zeros = ops.zeros(total, "int64")
     limit = min(filter(None, (config.max_seq_len, config.sequence_length)), default=0)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import tensorflow as tf
 
 from easyinput.config import checked
+from easyinput.config.joined_fields import declared_fields
 from easyinput.config.notices import warn_once
 from easyinput.decode.graph.backend import GraphBackend
 from easyinput.errors import ConfigError
@@ -35,10 +36,10 @@ def find_inverses(config: PipelineConfig, heads: Sequence[Head]) -> dict[str, In
     """For each regression label that has one, the function that undoes its `user_define_fn`."""
     options = config.model_config
     functions = {}
-    has_function = any(field.user_define_fn for field in config.data_config.input_fields)
+    has_function = any(field.user_define_fn for field in declared_fields(config.data_config).values())
     numbers = {head.label for head in heads if isinstance(head, RegressionHead)}
     if numbers and has_function:
-        fields = checked(config.data_config, config.feature_configs)[0].input_fields
+        fields = declared_fields(checked(config.data_config, config.feature_configs)[0]).values()
         functions = {
             field.input_name: field.user_define_fn
             for field in fields

@@ -258,7 +258,7 @@ class DatasetConfig(_message.Message):
     def __init__(self, input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., input_class: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., auto_expand_input_fields: bool = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., sample_weight: _Optional[str] = ..., derived_fields: _Optional[_Iterable[_Union[DatasetConfig.DerivedField, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[Join, _Mapping]]] = ..., filter: _Optional[str] = ..., train_filter: _Optional[str] = ..., eval_filter: _Optional[str] = ..., unnest: _Optional[_Union[Unnest, _Mapping]] = ..., downsample: _Optional[_Union[Downsample, _Mapping]] = ..., batch_size: _Optional[int] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: bool = ..., num_epochs: _Optional[int] = ..., shuffle: bool = ..., shuffle_buffer_size: _Optional[int] = ..., seed: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., num_parallel_calls: _Optional[int] = ..., cache: bool = ..., separator: _Optional[str] = ..., with_header: bool = ..., multiline: bool = ..., skip_above_header: bool = ..., quoting: _Optional[_Union[DatasetConfig.Quoting, str]] = ..., encoding: _Optional[str] = ..., trim_spaces: bool = ..., decimal_comma: bool = ..., null_values: _Optional[_Iterable[str]] = ..., allow_rounded_ids: bool = ..., allow_bad_weights: bool = ..., ids_as_stored: bool = ..., data_compression_type: _Optional[str] = ..., ignore_error: bool = ..., bad_rows: _Optional[_Union[BadRows, _Mapping]] = ..., decoder: _Optional[_Union[DatasetConfig.Decoder, str]] = ..., max_row_bytes: _Optional[int] = ..., max_expanded_fields: _Optional[int] = ..., max_expression_depth: _Optional[int] = ..., ignore_unused_options: bool = ..., ignore_size_limits: bool = ..., plain_listing: bool = ..., allow_eval_in_train: bool = ..., ignore_partitions: bool = ..., file_shard: bool = ..., shard: bool = ..., chief_redundant: bool = ..., selected_cols: _Optional[str] = ..., rtp_separator: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., pointwise_sampler: _Optional[_Union[PointwiseSampler, _Mapping]] = ..., candidate_lists: _Optional[_Union[_layout_pb2.CandidateLists, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[_layout_pb2.Channel, _Mapping]]] = ..., history_split: _Optional[_Union[_layout_pb2.HistorySplit, _Mapping]] = ..., dense_packing: _Optional[_Union[_layout_pb2.DensePacking, _Mapping]] = ...) -> None: ...
 
 class Join(_message.Message):
-    __slots__ = ("path", "key", "table_key", "table", "on_missing", "time", "table_time", "in_export", "separator", "prefix", "allow_no_match")
+    __slots__ = ("path", "key", "table_key", "table", "on_missing", "time", "table_time", "in_export", "separator", "prefix", "allow_no_match", "export_only")
     class OnMissing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         DEFAULTS: _ClassVar[Join.OnMissing]
@@ -278,6 +278,7 @@ class Join(_message.Message):
     SEPARATOR_FIELD_NUMBER: _ClassVar[int]
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     ALLOW_NO_MATCH_FIELD_NUMBER: _ClassVar[int]
+    EXPORT_ONLY_FIELD_NUMBER: _ClassVar[int]
     path: str
     key: _containers.RepeatedScalarFieldContainer[str]
     table_key: _containers.RepeatedScalarFieldContainer[str]
@@ -289,7 +290,8 @@ class Join(_message.Message):
     separator: str
     prefix: str
     allow_no_match: bool
-    def __init__(self, path: _Optional[str] = ..., key: _Optional[_Iterable[str]] = ..., table_key: _Optional[_Iterable[str]] = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., on_missing: _Optional[_Union[Join.OnMissing, str]] = ..., time: _Optional[str] = ..., table_time: _Optional[str] = ..., in_export: bool = ..., separator: _Optional[str] = ..., prefix: _Optional[str] = ..., allow_no_match: bool = ...) -> None: ...
+    export_only: bool
+    def __init__(self, path: _Optional[str] = ..., key: _Optional[_Iterable[str]] = ..., table_key: _Optional[_Iterable[str]] = ..., table: _Optional[_Union[DatasetConfig, _Mapping]] = ..., on_missing: _Optional[_Union[Join.OnMissing, str]] = ..., time: _Optional[str] = ..., table_time: _Optional[str] = ..., in_export: bool = ..., separator: _Optional[str] = ..., prefix: _Optional[str] = ..., allow_no_match: bool = ..., export_only: bool = ...) -> None: ...
 
 class Unnest(_message.Message):
     __slots__ = ("fields", "separator", "max_rows")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from easyinput.decode.source import BadRow, Records
@@ -13,6 +13,7 @@ from easyinput.protos.dataset_pb2 import BadRows
 from easyinput.reading.bad_rows import MISSING_LABEL, Policy, describe
 from easyinput.reading.decoder import Decoded
 from easyinput.reading.input_files import NoRowsError
+from easyinput.reading.join_matches import Misses
 from easyinput.reading.reader import Reader
 
 _SHOWN_PLACES = 3
@@ -53,6 +54,8 @@ class Report:
     """The share of those that it keeps, where it applies."""
     absent: Mapping[str, int] = field(default_factory=dict)
     """By field, the number of files without its column."""
+    misses: Sequence[Misses] = ()
+    """For each join."""
 
     @property
     def bad_row_count(self) -> int:
@@ -95,6 +98,7 @@ class Report:
         if self.bad_rows_are_expected:
             lines[0] += ", skipped as bad_rows allows"
         lines += [f"  dropped by {option}: {counted(count, 'row')}" for option, count in self.dropped.items()]
+        lines += [f"  {misses}" for misses in self.misses if misses.keys]
         if self.keep is not None:
             lines.append(
                 f"  downsample: it matches {counted(self.downsampled, 'row')}, of which each epoch"
@@ -121,9 +125,14 @@ def check_input(
     """Decodes every row, whatever the bad-row policy. A broken file is read as far as its first fault."""
     downsampler = reader.plan.downsampler
     report = Report(len(reader.files.files), keep=downsampler.keep if downsampler else None)
+    report.misses = [Misses(join, reader.schema.rules) for join in reader.joins]
+    for join in reader.schema.joins:
+        _ = join.table
     try:
         for decoded in reader.scan(all_shards=True, observe=observe, on_broken_file=report.add_fault):
             report.add(decoded)
+            for misses in report.misses:
+                misses.add(decoded)
             if downsampler:
                 report.downsampled += int(downsampler.matches(decoded.block).sum())
             reader.vocabulary_matches.observe(decoded)

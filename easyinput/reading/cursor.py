@@ -20,6 +20,7 @@ from easyinput.config.migration import version_1_forms
 from easyinput.config.subsets import Subset
 from easyinput.decode.dispatch import is_plugin
 from easyinput.decode.fields import FieldRules
+from easyinput.decode.join import Join
 from easyinput.errors import ConfigError
 from easyinput.features import Feature
 from easyinput.features.id import IdFeature
@@ -49,6 +50,7 @@ _FREE_OPTIONS = (
     "allow_unmatched", "copy_item_fields", "max_rows", "sequence_combiner",
     "ignore_size_limits", "plain_listing", "allow_eval_in_train", "eval_filter",
 )  # fmt: skip
+_FREE_IN_A_JOIN = ("path", "in_export", "allow_no_match")
 _CHECKED_BYTES = 64 << 20
 _SAMPLES_PER_FILE = 8
 _LEAST_SAMPLE_BYTES = 1024
@@ -119,6 +121,7 @@ class Cursor:
     """The names of the user's stages that change rows, in their order."""
     versions: Mapping[str, int] = field(default_factory=dict)
     """Of the input's Delta tables, by their ids. A resumed run lists its files at these."""
+    joins: Sequence[Join] = ()
 
     def state_of(self, position: Position) -> State:
         return {
@@ -157,7 +160,7 @@ class Cursor:
             "mode": f"it was saved in {state['mode']} mode",
             "shard": f"it was saved for shard {tuple(state['shard'])}, and is not in a list of all shards",
             "config": "the input config (data_config, a feature or a vocabulary) has changed",
-            "files": FILES_CHANGED,
+            "files": FILES_CHANGED + "".join(f", or the table {join.spec.path}" for join in self.joins),
             "plugins": f"its rows were shaped by the plugins {state['plugins']}, not {self.plugins}",
         }
         for table, saved in state.get(TABLES, {}).items():
@@ -214,6 +217,7 @@ class Cursor:
     def _files_digest(self, names: Sequence[str]) -> str:
         files = zip(names, self.ranges, self._checksums, strict=True)
         entries = [[name, each.file.size, each.start, checksum] for name, each, checksum in files]
+        entries += [[join.table.checksum] for join in self.joins]
         return digest_of(entries) + str(self.subset or "")
 
     @cached_property
@@ -281,11 +285,15 @@ def _options_digest(data: DatasetConfig, features: Sequence[FeatureConfig], chec
 
 def _binding(options: Mapping[str, Any]) -> dict[str, Any]:
     """Paths are left out, since the same file has another path from another working directory."""
-    return {
+    binding = {
         name: _binding(value) if isinstance(value, Mapping) else value
         for name, value in options.items()
         if name not in _FREE_OPTIONS and not name.endswith(("_path", "_file"))
     }
+    if "joins" in binding:
+        in_training = [join for join in options["joins"] if not join.get("export_only")]
+        binding["joins"] = [_binding(join | dict.fromkeys(_FREE_IN_A_JOIN)) for join in in_training]
+    return binding
 
 
 def _checksum(file_range: FileRange, sample_bytes: int) -> int:

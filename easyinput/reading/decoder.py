@@ -76,6 +76,7 @@ class Decoder:
 
     def __init__(self, plan: Plan, use_graph: bool = False, is_shuffled: bool = False) -> None:
         self.plan = plan
+        plan.load_tables()
         # A plugin may compute with ids, and so needs all their 64 bits.
         self._narrow_ids = is_shuffled and not any(map(is_plugin, map(type, plan.steps)))
         self._is_shuffled = is_shuffled

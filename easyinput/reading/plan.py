@@ -1,4 +1,4 @@
-"""What to make of each row: filters first, then field steps and derived fields, then features and targets."""
+"""What to make of each row: filters first, then joins and derived fields, then features and targets."""
 
 from __future__ import annotations
 
@@ -17,9 +17,12 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import FieldStep, with_derived
 from easyinput.decode.fields import FieldReader, FieldRules, Origin
 from easyinput.decode.formulas import Evaluator
+from easyinput.decode.join import Join
+from easyinput.decode.joined_source import joined_source, with_joins
 from easyinput.decode.source import ExtendedSource, Source
 from easyinput.features.base import Columns, Key, Step, Tensors
 from easyinput.features.targets import Label, SampleWeight
+from easyinput.reading.entry_features import EntryFeatures, entry_features
 
 
 class Slot(NamedTuple):
@@ -50,10 +53,12 @@ class Plan:
     def fields(self) -> tuple[str, ...]:
         """What the records must hold."""
         made = {name for step in self.field_steps for name in step.outputs}
-        wanted = [name for step in self.steps for name in step.inputs]
-        wanted += [name for step in self.field_steps for name in step.inputs]
-        wanted += [name for condition in self.filters for name in condition.fields]
-        return tuple(name for name in self.rules.behind([*wanted, *self.raw_fields]) if name not in made)
+        return tuple(name for name in self.rules.behind(self._wanted) if name not in made)
+
+    @cached_property
+    def joins(self) -> list[Join]:
+        """Those whose fields it needs."""
+        return self.rules.joins_behind(self._wanted)
 
     @cached_property
     def gap_fields(self) -> set[str]:
@@ -96,26 +101,38 @@ class Plan:
 
     def passing(self, ops: Backend, source: Source) -> list[Array]:
         """For each filter, the rows that it keeps. One for which it has no answer is kept, and rejected."""
-        evaluator = Evaluator(FieldReader(ops, source, self.rules))
+        evaluator = Evaluator(with_joins(FieldReader(ops, source, self.rules)))
         return [evaluator.may_hold(condition) for condition in self.filters]
 
+    def load_tables(self) -> None:
+        """Reads the joins' tables now, so that their errors are not taken for those of the rows."""
+        for join in self.joins:
+            _ = join.table
+        _ = self._of_entries
+
     def read(self, ops: Backend, source: Source) -> Slots:
-        """The field steps and the derived fields, and then each step's work on text."""
+        """The field steps, the joins and the derived fields, and then each step's work on text."""
+        reader = with_joins(FieldReader(ops, source, self.rules))
         for field_step in self.field_steps:
-            reader = with_derived(FieldReader(ops, source, self.rules), field_step.inputs)
-            source = ExtendedSource(source, field_step.apply(reader))
-        reader = with_derived(FieldReader(ops, source, self.rules), self._derived_inputs, self._targets)
+            if added := field_step.apply(with_derived(reader, field_step.inputs)):
+                reader = with_joins(FieldReader(ops, ExtendedSource(reader.source, added), self.rules))
+        gathered: dict[Step, Columns] = {}
+        for features in self._of_entries:
+            gathered |= by_step(features.of(ops, joined_source(reader).lookup(features.join).entries))
+        names = [name for step in self.steps if step not in gathered for name in step.inputs]
+        reader = with_derived(reader, names, self._targets)
         slots: Slots = {}
         for step in self.steps:
-            slots.update(slots_of(step, step.read(reader, self.encoded)))
+            slots.update(slots_of(step, gathered.get(step) or step.read(reader, self.encoded)))
         return slots
 
     def compute(self, ops: Backend, slots: Slots) -> Slots:
         """The work on numbers, of the steps that have columns in `slots`."""
+        finished = {step for features in self._of_entries for step in features.steps}
         computed: Slots = {}
         for step, columns in by_step(slots).items():
-            results = step.compute(columns, ops, self.encoded) if step.computes else columns
-            computed.update(slots_of(step, results))
+            is_due = step.computes and step not in finished
+            computed.update(slots_of(step, step.compute(columns, ops, self.encoded) if is_due else columns))
         return computed
 
     def present(self, slots: Slots) -> tuple[Tensors, Tensors]:
@@ -135,6 +152,17 @@ class Plan:
                 needed.update(self.rules.behind(field_step.inputs))
                 field_steps.insert(0, field_step)
         return replace(self, steps=steps, field_steps=field_steps)
+
+    @cached_property
+    def _wanted(self) -> list[str]:
+        wanted = [name for step in self.steps for name in step.inputs]
+        wanted += [name for step in self.field_steps for name in step.inputs]
+        wanted += [name for condition in self.filters for name in condition.fields]
+        return [*wanted, *self.raw_fields]
+
+    @cached_property
+    def _of_entries(self) -> list[EntryFeatures]:
+        return entry_features(self.steps, self.rules, self.encoded)
 
     @cached_property
     def _derived_inputs(self) -> list[str]:

@@ -27,7 +27,7 @@ def pruned(
     files: InputFiles, filters: Sequence[Formula], rules: FieldRules, file_format: Format
 ) -> InputFiles:
     """Without the files in which no row can pass. Raises if none is left."""
-    names = dict.fromkeys(name for condition in filters for name in condition.fields)
+    names = dict.fromkeys(name for condition in filters for name in rules.behind(condition.fields))
     if not (keys := partition_keys(names, files.files)):
         return files
     splitter = file_format(list(keys), False)

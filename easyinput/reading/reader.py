@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from easyinput.columns import Block
 from easyinput.config.row_checks import UNNEST
 from easyinput.decode.dispatch import is_plugin
+from easyinput.decode.join import Join
 from easyinput.errors import ConfigError, DataError
 from easyinput.kernels.shuffle import seed_of
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -25,6 +26,7 @@ from easyinput.reading.cursor import Cursor, Position, Start, State
 from easyinput.reading.decoder import Decoded, Decoder
 from easyinput.reading.epochs import Epochs
 from easyinput.reading.input_files import InputFiles, Segment
+from easyinput.reading.join_matches import unmatched_tables
 from easyinput.reading.leftover_windows import LeftoverWindows
 from easyinput.reading.leftovers import DealtPosition
 from easyinput.reading.matching import VocabularyMatches, unmatched_keys
@@ -190,6 +192,11 @@ class Reader:
                 yield decoded
 
     @cached_property
+    def joins(self) -> list[Join]:
+        """Those that its own plan and its filters need."""
+        return replace(self.plan.rows, filters=self.filters).joins
+
+    @cached_property
     def vocabulary_matches(self) -> VocabularyMatches:
         """Of the blocks that `batches` has decoded. A caller of `scan` may show it others."""
         if self._mixed_into:
@@ -277,7 +284,10 @@ class Reader:
         self._start_stages()
         ranges = [*ranges, *(each for table in self._tables for each in table.ranges())]
         plugins = [type(stage).__name__ for stage in self.plan.stages if is_row_plugin(stage)]
-        return Cursor(self.schema, self.mode, shard, ranges, self.files.subset, plugins, self.files.versions)
+        files = self.files
+        return Cursor(
+            self.schema, self.mode, shard, ranges, files.subset, plugins, files.versions, self.joins
+        )
 
     def _epochs_of(self, shard: tuple[int, int]) -> Epochs:
         return self._epochs.of_shard(self._ranges_of(shard), self._seed_index(shard))
@@ -311,6 +321,8 @@ class Reader:
     def _check_keys(self, first: Decoded, plan: Plan, on_fault: Callable[[DataError], object]) -> None:
         try:
             faults = [*map(DataError, unmatched_keys(first, plan, self._search))]
+            if self.mode != PREDICT and not faults:
+                faults += map(DataError, unmatched_tables(plan, (self._mixed_into or self)._search))
         except DataError as error:
             faults = [error]
         for fault in faults:

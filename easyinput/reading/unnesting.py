@@ -37,7 +37,7 @@ class UnnestingDecoder(Decoder):
         self._own = Decoder(own, use_graph and bool(own.steps), is_shuffled)
         self._shared = Decoder(shared, use_graph and bool(shared.steps), is_shuffled)
         self._request_filters = replace(
-            plan, filters=[f for f in plan.filters if unnested.isdisjoint(f.fields)]
+            plan, filters=[f for f in plan.filters if unnested.isdisjoint(plan.rules.behind(f.fields))]
         )
         self._long_fields = [name for name in _fields_of_any_length(plan) if name not in unnested]
 

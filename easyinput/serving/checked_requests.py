@@ -31,8 +31,9 @@ class CheckedRequests(Step):
     """
 
     def __init__(self, schema: Schema, requests: Requests | SplitListRequests) -> None:
-        self.inputs = requests.plan.fields
-        self._features = schema.features
+        sent = (name for step in requests.plan.steps for name in step.inputs)
+        self.inputs = tuple(dict.fromkeys([*requests.plan.fields, *sent]))
+        self._features = schema.features_of_requests
         self._requests = requests
         self._with_own_ids = {name for feature in schema.features for name in feature.own_ids()}
 

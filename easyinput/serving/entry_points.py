@@ -13,6 +13,7 @@ from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.schema import Schema
 from easyinput.serving.feature_subsets import is_separable, with_features
+from easyinput.serving.inputs import integer_keys
 from easyinput.serving.loaded import DEFAULT_SIGNATURE, EXAMPLES_SIGNATURE, RANK_SIGNATURE, by_split_lists
 from easyinput.serving.placeholders import Served, default_placeholders, example_placeholder
 from easyinput.serving.rank import rank_placeholders
@@ -69,5 +70,5 @@ class EntryPoints:
         self.by_name[name] = EntryPoint(*served, tower)
 
     def _add_split_lists(self, signature: str, schema: Schema, tower: str = "") -> None:
-        if any(feature.list_inputs() for feature in schema.features):
+        if any(feature.list_inputs() for feature in schema.features) or integer_keys(schema):
             self._add(by_split_lists(signature), split_list_placeholders(schema, self._new_backend()), tower)

@@ -46,7 +46,7 @@ def with_features(schema: Schema, keys: Collection[str]) -> Schema:
 
 def fields_behind(schema: Schema) -> set[str]:
     """The fields that a request must hold for the schema's features."""
-    return set(schema.rules.behind(name for feature in schema.features for name in feature.inputs))
+    return set(schema.served.rules.behind(name for feature in schema.features for name in feature.inputs))
 
 
 def is_separable(schema: Schema) -> bool:

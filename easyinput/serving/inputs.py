@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from easyinput.decode.backend import INTEGER_RANGES
 from easyinput.errors import ConfigError
 from easyinput.features.base import Feature, ListInput, widely_known
+from easyinput.features.join_keys import lists_behind
 from easyinput.features.passthrough import PassThroughFeature
 from easyinput.features.raw import RawFeature
 from easyinput.protos.export_pb2 import ExportConfig
@@ -46,25 +47,29 @@ class ServedField:
         return "int64" if self.is_integer_as_text else widely_known(self.dtype)
 
 
-def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
-    """The fields that a request holds, in declared order."""
+def served_fields(schema: Schema, export: ExportConfig, keys_as_text: bool = False) -> list[ServedField]:
+    """The fields that a request holds, in declared order. `keys_as_text` lets `integer_keys` be missing."""
+    schema = schema.served
     rules = schema.rules
     uses: dict[str, list[ListInput | None]] = {}
     widths: dict[str, list[int]] = {}
     own_ids: dict[str, int] = {}
     for feature in schema.features:
         own_ids |= feature.own_ids()
-        lists = feature.list_inputs()
+        lists = lists_behind(feature, rules)
         for name in rules.behind(feature.inputs):
             uses.setdefault(name, []).append(lists.get(name))
-            widths.setdefault(name, []).append(_width(feature, lists.get(name)))
+            widths.setdefault(name, []).append(
+                _width(feature, lists.get(name)) if name in feature.inputs else int(name not in lists)
+            )
     derived_inputs = [name for feature in schema.features for name in feature.inputs if name in rules.derived]
     # An expression would take the id that stands for a gap for a value.
     with_gaps = Plan(schema.features, rules, False).gap_fields | own_ids.keys() & rules.behind(derived_inputs)
+    with_gaps |= integer_keys(schema) if keys_as_text else set()
     served = []
     shape: tuple[None, ...] | None
-    for index, (name, field) in enumerate(rules.stored.items()):
-        if name in schema.targets or (export.filter_inputs and name not in uses):
+    for index, (name, field) in enumerate(rules.fields.items()):
+        if name not in rules.stored or name in schema.targets or (export.filter_inputs and name not in uses):
             continue
         as_lists = [use for use in uses.get(name, []) if use]
         is_listed = name in export.multi_value_fields.input_name
@@ -91,6 +96,14 @@ def served_fields(schema: Schema, export: ExportConfig) -> list[ServedField]:
             )
         )
     return served
+
+
+def integer_keys(schema: Schema) -> set[str]:
+    """The integers by which an export looks up. A client has no number for one that is missing."""
+    rules = schema.served.rules
+    joins = rules.joins_behind(name for feature in schema.features for name in feature.inputs)
+    keys = (name for join in joins for name in join.keys if name in rules.stored)
+    return {name for name in keys if rules.fields[name].dtype in INTEGER_RANGES}
 
 
 def renamed_inputs(names: Iterable[str]) -> dict[str, str]:

@@ -26,7 +26,7 @@ from easyinput.reading.candidates import Unnest
 from easyinput.reading.decoder import Decoded, Decoder
 from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
-from easyinput.schema import PREDICT, Schema
+from easyinput.schema import EVAL, PREDICT, TRAIN, Schema
 from easyinput.serving.comparing import listed, same
 from easyinput.serving.loaded import (
     DEFAULT_SIGNATURE,
@@ -170,7 +170,10 @@ class _Clients:
     def __init__(self, schema: Schema, export: Path, loaded: LoadedExport) -> None:
         config = without_outside_needs(exported_config(export).config)
         self._loaded = loaded
-        self._exported = Schema.of(config.data_config, config.feature_configs)
+        # The fields of a table that is not in the export come from where the config under test has it.
+        for theirs, ours in zip(config.data_config.joins, schema.data.joins, strict=False):
+            theirs.path = ours.path
+        self._exported = Schema.of(config.data_config, config.feature_configs, schema.tables)
         self.options = config.export_config
         # Clients send lines as the files have them, so a new separator must reach the export.
         separator = (schema if schema.data.HasField("separator") else self._exported).data.separator
@@ -186,13 +189,17 @@ class _Clients:
 
 
 class _Training:
-    """What the training pipeline makes of each record. `#random=` drops none of them."""
+    """What the training pipeline makes of each record. `#random=` drops none of them.
+
+    Its joins take the latest entries, as an export's do.
+    """
 
     def __init__(self, schema: Schema, open_reader: OpenReader, more_fields: Sequence[str]) -> None:
-        plan = serving_plan(schema, encoded=True)
+        plan = serving_plan(schema.as_exported, encoded=True)
         self.fields = tuple(dict.fromkeys([*plan.rows.fields, *more_fields]))
         self.reader = open_reader(plan=Plan([], schema.rules, encoded=True, raw_fields=self.fields))
         self._decoder = Decoder(plan.rows)
+        self._decoder_once_sent = Decoder(serving_plan(schema.served, encoded=True).rows)
         self._presenter = Presenter(plan)
         self.keys = list(self._features(self._decoder.empty_block()))
 
@@ -200,7 +207,7 @@ class _Training:
         """The first splits' records, unnested as in a request, each with how many of them to compare."""
         tracker = BadRowTracker(self.reader.schema.data)
         # A bad row may be one that a filter keeps from training.
-        is_unfiltered = not self.reader.schema.formulas.filters
+        is_unfiltered = not (self.reader.schema.filters(TRAIN) or self.reader.schema.filters(EVAL))
         unnest = Unnest(self.reader.schema, PREDICT, self.fields)
         with contextlib.closing(self.reader.scan(ahead=1)) as splits:
             for records in (part for split in splits for part in unnest.in_parts(split.records, rows)):
@@ -214,17 +221,19 @@ class _Training:
                     return
 
     def outcomes(self, records: Records, count: int) -> list[Outcome]:
-        return _by_record(self._decoder(records), count, lambda block: _rows(self._features(block)))
+        return self._outcomes(self._decoder(records), count)
 
     def outcomes_once_sent(self, requests: Requests, records: Records, count: int) -> list[Outcome]:
         """What training makes of as much of each row as a request can carry."""
 
         def outcomes(block: Block) -> list[Outcome]:
-            return self.outcomes(
-                RecordsInMemory(requests.carried(block), block.rows, "a request"), block.rows
-            )
+            sent = RecordsInMemory(requests.carried(block), block.rows, "a request")
+            return self._outcomes(self._decoder_once_sent(sent), block.rows)
 
         return _by_record(Decoder(requests.plan)(records), count, outcomes)
+
+    def _outcomes(self, decoded: Decoded, count: int) -> list[Outcome]:
+        return _by_record(decoded, count, lambda block: _rows(self._features(block)))
 
     def _features(self, block: Block) -> dict[str, Column]:
         features, _ = self._presenter(block)

@@ -97,7 +97,7 @@ def default_placeholders(
 
 
 def features_of(schema: Schema, encoded: bool, ops: GraphBackend, source: Source) -> Tensors:
-    return serving_plan(schema, encoded).apply(ops, source)[0]
+    return serving_plan(schema.served, encoded).apply(ops, source)[0]
 
 
 def _tensor_name(field: ServedField, export: ExportConfig) -> str:

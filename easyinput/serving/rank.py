@@ -45,7 +45,7 @@ def _shared_features(schema: Schema, once: Collection[str]) -> set[str]:
     names = {
         config.feature_name
         for _, config in schema.feature_configs
-        if all(name in once for name in schema.rules.behind(config.input_names))
+        if all(name in once for name in schema.served.rules.behind(config.input_names))
     }
     groups = [cut_histories(schema), *(group.names for group in schema.attended_histories)]
     paired = [feature_names(schema, group) for group in groups]

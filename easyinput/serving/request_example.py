@@ -10,6 +10,7 @@ import numpy as np
 
 from easyinput.columns import Column, Text
 from easyinput.decode.source import NamedSource, Raw, Records, RecordsInMemory
+from easyinput.protos.dataset_pb2 import Join
 from easyinput.reading.decoder import Decoder
 from easyinput.reading.plan import Plan
 from easyinput.schema import PREDICT, Schema
@@ -27,6 +28,11 @@ def row_of_defaults(schema: Schema) -> Records:
     fields = schema.rules.stored
     # The default of a bracketed field need not be in brackets. An empty cell stands for it.
     cells = {name: b"" if field.bracketed else field.default_text for name, field in fields.items()}
+    schema = schema.as_exported
+    for join in schema.rules.joins_behind(name for feature in schema.features for name in feature.inputs):
+        if join.spec.options.on_missing == Join.BAD_ROW:
+            known = zip(join.keys, join.table.example, strict=True)
+            cells |= {name: fields[name].cell_of(cell) for name, cell in known if name in fields}
 
     def is_refused(plan: Plan) -> bool:
         return bool(Decoder(plan)(row_of(cells, "a row of defaults")).bad_rows)

@@ -117,7 +117,7 @@ class Requests:
         used = [field for field in self._fields if field.is_used]
         self._steps = {field: self._step(field, schema) for field in used}
         self.plan = Plan(list(self._steps.values()), schema.rules, encoded=False)
-        self.rules_once_sent = schema.rules
+        self.rules_once_sent = schema.served.rules
 
     def of(self, block: Block) -> Request:
         request = {self._key(field): self._array(field, block) for field in self._fields}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,4 +103,5 @@ class SideCheck:
             return self._requests.of(block)
         # A line can hold more of a list than its padded form does.
         carried = RecordsInMemory(self._requests.carried(block), block.rows, "a request")
-        return self._default.of(Decoder(self._default.plan)(carried).block)
+        plan = replace(self._default.plan, rules=self._default.rules_once_sent)
+        return self._default.of(Decoder(plan)(carried).block)

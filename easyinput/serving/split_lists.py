@@ -19,6 +19,7 @@ from easyinput.decode.source import NamedSource, Raw, Source
 from easyinput.decode.spelling import spelt
 from easyinput.decode.values import as_array
 from easyinput.features.base import Columns, Feature, ListInput, Step
+from easyinput.features.join_keys import lists_behind
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.reading.plan import Plan
 from easyinput.schema import Schema
@@ -73,23 +74,29 @@ class _Texts(Step):
 
 
 def _inputs(schema: Schema) -> list[_FieldInput]:
+    schema = schema.served
     readers: dict[str, list[Feature]] = {}
     for feature in schema.features:
         for name in schema.rules.behind(feature.inputs):
             readers.setdefault(name, []).append(feature)
-    return [_input(field, readers[field.name]) for field in served_fields(schema, ExportConfig())]
+    fields = served_fields(schema, ExportConfig(), keys_as_text=True)
+    return [_input(field, readers[field.name], schema.rules) for field in fields]
 
 
-def _input(field: ServedField, readers: Sequence[Feature]) -> _FieldInput:
+def _input(field: ServedField, readers: Sequence[Feature], rules: FieldRules) -> _FieldInput:
     name = field.name
     if field.lists is None:
         return _FieldInput(name, field.dtype, 0, FieldValues(field, as_text=False))
-    uses = [feature.list_inputs().get(name) for feature in readers]
-    depths = {max(spec.shape.count(None), 1) for feature in readers for spec in feature.specs()}
-    if len(uses) == 1 and depths == {1}:
+    uses = [lists_behind(feature, rules).get(name) for feature in readers]
+    own = [feature for feature in readers if name in feature.inputs]
+    depths = {max(spec.shape.count(None), 1) for feature in own for spec in feature.specs()}
+    if len(own) < len(readers):
+        depths.add(1)
+    if len(uses) == len(own) == 1 and depths == {1}:
         dtype = "float64" if field.lists.dtype == "float32" else field.lists.dtype
         return _FieldInput(name, dtype, 1, _Items(name, field.lists, dtype))
-    if len(depths) == 1 and _are_split_alike(uses):
+    may_be_single = any(join.spec.may_be_single for join in rules.joins if name in join.keys)
+    if len(depths) == 1 and _are_split_alike(uses) and not may_be_single:
         [levels] = depths
         return _FieldInput(name, "string", levels, _Texts(name, field.lists, levels))
     # Only the joined text serves features that read the field in different ways.
@@ -120,7 +127,7 @@ def split_list_placeholders(schema: Schema, ops: GraphBackend) -> Served:
         placeholders[each.key()] = values
         placeholders |= {each.key(level): tensor for level, tensor in enumerate(splits)}
         raws[each.name] = Raw(Column(values, tuple(splits)))
-    schema = replace(schema, rules=_rules_once_sent(schema.rules, inputs))
+    schema = replace(schema, rules=_rules_once_sent(schema.served.rules, inputs))
     return placeholders, features_of(schema, True, ops, NamedSource(raws))
 
 
@@ -130,7 +137,7 @@ class SplitListRequests:
     def __init__(self, schema: Schema) -> None:
         self._inputs = _inputs(schema)
         self.plan = Plan([each.step for each in self._inputs], schema.rules, encoded=False)
-        self.rules_once_sent = _rules_once_sent(schema.rules, self._inputs)
+        self.rules_once_sent = _rules_once_sent(schema.served.rules, self._inputs)
 
     def of(self, block: Block) -> Request:
         request = {}

@@ -14,6 +14,7 @@ import numpy as np
 from easyinput.columns import Column, Text, slice_rows
 from easyinput.config.formulas import derived_behind
 from easyinput.decode.field_steps import derived_cells
+from easyinput.decode.joined_source import joined_cells
 from easyinput.decode.source import BadRow, Raw, Records
 from easyinput.errors import ConfigError
 from easyinput.features import Step
@@ -70,6 +71,8 @@ def _rows(decoded: Decoded, plan: Plan) -> Iterator[Row | Rejected]:
     records = decoded.records
     raws = {name: records.source.field(name) for name in plan.fields}
     read = [name for step in plan.steps for name in step.inputs]
+    read += [name for join in plan.joins for name in join.inputs]
+    raws |= joined_cells(records.source, plan.rules, plan.rules.read_for(read))
     for name in derived_behind(read, plan.rules.derived):
         raws[name] = derived_cells(records.source, plan.rules, name)
     steps = {step: by_key(columns) for step, columns in by_step(decoded.block.columns).items()}

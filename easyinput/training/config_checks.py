@@ -26,10 +26,12 @@ def refuse_label_inputs(options: ModelConfig, schema: Schema, used: Collection[s
         return
     rules = schema.rules
     # A constant label gives nothing away.
-    known = [name for name in schema.data.label_fields if name in rules.stored or rules.derived[name].names]
+    known = [
+        name for name in schema.data.label_fields if name not in rules.derived or rules.derived[name].names
+    ]
     for index, feature in schema.feature_configs:
-        read = set(rules.behind(feature.input_names))
-        labels = [name for name in known if read.issuperset(rules.behind([name]))]
+        read = set(rules.read_for(feature.input_names))
+        labels = [name for name in known if read.issuperset(rules.read_for([name]))]
         if labels and feature.feature_name in used:
             raise ConfigError(
                 f'feature "{feature.feature_name}" gives the model the label "{labels[0]}".'

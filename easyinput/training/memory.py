@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from easyinput.config import checked, limits, notices
 from easyinput.config.feature_groups import attended_names, names_in
+from easyinput.config.joined_fields import declared_fields
 from easyinput.config.model_options import is_reference_model
 from easyinput.errors import ConfigPath
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -97,7 +98,7 @@ def _tables(config: PipelineConfig) -> Iterator[_Table]:
     at_full_width = attended | names_in(group for group in groups if group.group_name != "wide")
     if config.model_config.model_class == "NeuMF":
         at_full_width = set()
-    cardinalities = {field.input_name: field.cardinality for field in data.input_fields}
+    cardinalities = {name: field.cardinality for name, field in declared_fields(data).items()}
     for index, feature in features:
         name = feature.feature_name
         if name not in used:

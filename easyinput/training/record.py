@@ -16,7 +16,15 @@ from google.protobuf.message import Message
 from easyinput.columns import Text, byte_array
 from easyinput.config import default_value, expand_names
 from easyinput.config.expression import spelling
-from easyinput.config.formulas import Formula, Formulas, all_fields, derived_behind, expression_type
+from easyinput.config.formulas import (
+    Formula,
+    Formulas,
+    all_fields,
+    derived_behind,
+    expression_type,
+    stored_behind,
+)
+from easyinput.config.joined_fields import table_fields
 from easyinput.config.scalars import is_repeated
 from easyinput.kernels.spans import LENGTH_BITS
 from easyinput.models import Embeddings, Model
@@ -48,6 +56,8 @@ _FREE_FIELD_OPTIONS = (
     "cardinality",
     "allow_absent",
 )
+# A table's entries may be newer than training's, and its files may move or change their format.
+_FREE_JOIN_OPTIONS = ("path", "table", "on_missing", "in_export", "allow_no_match")
 _FREE_MODEL_OPTIONS = (
     "model_name",
     "feature_groups",
@@ -145,11 +155,11 @@ def record_of(
     return CheckpointRecord(
         features={
             feature.feature_name: _feature_options(feature, fields, vocabularies.get(feature.feature_name))
-            | _derivation(feature.input_names, fields, derived)
+            | _origins(feature.input_names, data, fields, derived)
             for feature in features
             if feature.feature_name in used
         },
-        labels=_label_options(data, fields) | _derivation(data.label_fields, fields, derived),
+        labels=_label_options(data, fields) | _origins(data.label_fields, data, fields, derived),
         model=_model_options(data, model),
         groups=_groups(model, used),
         tables=_tables(model, embeddings),
@@ -218,6 +228,24 @@ def _feature_options(
     for name in feature.input_names:
         options |= _field_options(fields[name])
         options[f"{name}.input_type"] = _input_type(fields[name], feature)
+    return options
+
+
+def _origins(
+    names: Sequence[str],
+    data: DatasetConfig,
+    fields: Mapping[str, DatasetConfig.Field],
+    derived: Mapping[str, Formula],
+) -> Options:
+    """How those of the fields that are derived or joined come about."""
+    options = _derivation(names, fields, derived)
+    read = stored_behind(names, derived)
+    for join in (join for join in data.joins if not join.export_only):
+        for name in table_fields(join).keys() & set(read):
+            options |= _options(join, _FREE_JOIN_OPTIONS, f"{name}.joins.")
+            options[f"{name}.joins.table_key"] = list(join.table_key or join.key)
+            options |= {f"{key}.input_type as a key": expression_type(fields[key]) for key in join.key}
+            options |= _origins([*join.key, *filter(None, [join.time])], data, fields, derived)
     return options
 
 

@@ -15,9 +15,12 @@ import pyarrow as pa
 
 from easyinput.columns import Block, Column, take_rows
 from easyinput.config.exported import without_outside_needs
+from easyinput.config.notices import warn_once
 from easyinput.config.subsets import split_subset
 from easyinput.decode.field_steps import derived_cells
-from easyinput.decode.source import BadRow, Source
+from easyinput.decode.joined_source import joined_cells
+from easyinput.decode.source import BadRow, Raw, Source
+from easyinput.decode.spelling import spelt
 from easyinput.decode.values import as_array
 from easyinput.drift.training_figures import TrainingComparison
 from easyinput.errors import ConfigError, suggestion
@@ -36,7 +39,7 @@ from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.checked_requests import CheckedRequests
 from easyinput.serving.feature_subsets import fields_behind, with_features
-from easyinput.serving.inputs import served_fields
+from easyinput.serving.inputs import integer_keys, served_fields
 from easyinput.serving.loaded import DEFAULT_SIGNATURE, LoadedExport, by_split_lists
 from easyinput.serving.outputs import has_rows, rows_not_finite, without_rows
 from easyinput.serving.request_example import row_of_defaults
@@ -109,6 +112,7 @@ class Predictor:
         self._pipe = _open(config)
         self.schema = self._pipe.schema
         self.plan = Plan([self._requests], self.schema.rules, encoded=False, raw_fields=self._reserved)
+        _warn_of_latest_entries(self._needed(schema))
         if self._data.HasField("unnest"):
             self.plan = replace(self.plan, field_steps=[OneCandidate(schema, self._requests.inputs)])
 
@@ -188,7 +192,7 @@ class Predictor:
 
     @property
     def _stored_copies(self) -> list[str]:
-        return [name for name in self._reserved if name not in self.plan.rules.derived]
+        return [name for name in self._reserved if name in self.plan.rules.stored]
 
     def _entry_point(self, schema: Schema, trained: PipelineConfig) -> tuple[str, CheckedRequests]:
         """A signature and its requests. Lists go as a client sends them only from text to text."""
@@ -199,7 +203,9 @@ class Predictor:
         own = fields_behind(side)
         fields = [field for field in served_fields(schema, options) if not self._tower or field.name in own]
         takes_text = all(field.shape == (None,) for field in fields)
-        if signature in manifest.split_lists and not (takes_text and self._reads_text):
+        if signature in manifest.split_lists and (
+            integer_keys(side) or not (takes_text and self._reads_text)
+        ):
             return by_split_lists(signature), CheckedRequests(side, SplitListRequests(side))
         if self._tower:
             return signature, CheckedRequests(side, Requests(schema, options, manifest, own))
@@ -233,9 +239,13 @@ class Predictor:
         return in_order(tasks, threads, threads + 1)
 
     def _copied(self, source: Source, name: str, is_well_formed: np.ndarray, form: ScoreFile) -> pa.Array:
-        if name not in self.plan.rules.derived:
+        rules = self.plan.rules
+        if name in rules.stored:
             return form.spread([form.copied(source, name)], is_well_formed)
-        raw = derived_cells(source, self.plan.rules, name, is_target=name in self._data.label_fields)
+        if name in rules.derived:
+            raw = derived_cells(source, rules, name, is_target=name in self._data.label_fields)
+        elif (raw := joined_cells(source, rules, [name])[name]).column.splits:
+            raw = Raw(Column(spelt(raw)))
         values = as_array(raw.column.values)
         has_value = is_well_formed.copy()
         if raw.missing is not None:
@@ -357,6 +367,15 @@ def _is_same(file: DataFile, path: str) -> bool:
     if file.stored:
         return file.stored.url == path
     return os.path.exists(path) and os.path.samefile(file.path, path)
+
+
+def _warn_of_latest_entries(schema: Schema) -> None:
+    for join in schema.served.rules.joins_behind(name for each in schema.features for name in each.inputs):
+        if join.spec.options.time or join.spec.options.export_only:
+            warn_once(
+                f"{join.spec.title}: the export gives every row the latest entry, so past rows are scored"
+                " with what was not known then. To judge the model on those, use `easyinput eval`."
+            )
 
 
 def _open(config: PipelineConfig) -> Pipeline:

@@ -19,6 +19,7 @@ from easyinput.decode.fields import Field, FieldReader
 from easyinput.decode.lists import reject_count
 from easyinput.features import Feature, Step
 from easyinput.features.base import Columns, ListInput
+from easyinput.features.join_keys import list_keys
 from easyinput.features.passthrough import PassThroughFeature
 from easyinput.features.raw import RawFeature
 from easyinput.features.sequence import SequenceFeature
@@ -81,7 +82,9 @@ def stored_fields(
     conditions = [downsampled_rows(schema.data, schema.formulas)] if schema.data.downsample.where else []
     conditions += filters
     exact = _exact_fields(schema, used, conditions)
-    computed_with = set(schema.rules.behind(name for name in used if name in schema.rules.derived))
+    # A key must stay as the file spells it, and a missing one must not become 0.
+    exact.update(schema.rules.behind(name for join in schema.joins for name in join.inputs))
+    computed_with = set(schema.rules.read_for(name for name in used if name in schema.rules.derived))
     computed_with.update(name for condition in conditions for name in condition.fields)
     padded = {} if capacity.has_lists else _padded_lengths(schema, inputs)
     return [
@@ -114,6 +117,8 @@ class _FormChooser:
         self._steps = steps
         self._capacity = capacity
         self._uses = [use for step in steps if (use := self._list_input(step))]
+        if key := list_keys(schema.joins, schema.rules).get(field.name):
+            self._uses.append(key)
 
     def stored(self, padded_length: int | None, is_exact: bool, is_computed_with: bool) -> StoredField:
         """`is_computed_with` says that a derived field reads it, as one value."""

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from easyinput.columns import Array, Column
+from easyinput.columns import NARROW_ID, Array, Column, Text
 from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
-from easyinput.decode.graph import brackets, times
+from easyinput.decode.entries import Entries
+from easyinput.decode.graph import brackets, times, wire
 from easyinput.decode.graph import numbers as graph_numbers
 from easyinput.decode.graph.branches import either
+from easyinput.decode.integer_index import IntegerIndex
 from easyinput.decode.problems import VALUE_MARK, Problem
 from easyinput.decode.vocabulary import KEY_SPACE, Vocabulary, WordIndex
 from easyinput.kernels.numeric import LEAST_NORMAL_FLOAT32
@@ -79,11 +81,18 @@ def _as_constants(vocabulary: Vocabulary) -> WordIndex:
 class GraphBackend(Backend):
     """Builds the ops for one block or request, and collects its `checks` for the caller to act on.
 
-    `index_of` brings a vocabulary into the graph.
+    `index_of` brings a vocabulary into the graph, and `hold` an array of a join's table.
     """
 
-    def __init__(self, index_of: Callable[[Vocabulary], WordIndex] = _as_constants) -> None:
+    def __init__(
+        self,
+        index_of: Callable[[Vocabulary], WordIndex] = _as_constants,
+        hold: Callable[[np.ndarray], tf.Tensor] = tf.constant,
+    ) -> None:
         self._index_of = index_of
+        self._hold = hold
+        # By the array's id. The array is kept too, so that no other gets that id.
+        self._held: dict[int, tuple[np.ndarray, tf.Tensor]] = {}
         self.checks: list[Check] = []
 
     def raise_rejections(self, columns: Mapping[Hashable, Column]) -> dict[Hashable, Column]:
@@ -271,3 +280,32 @@ class GraphBackend(Backend):
         ids, starts, lengths = tf.unstack(tf.gather(index.entries, nearest), 3, axis=1)
         known = tf.equal(tf.strings.substr(index.text, starts, lengths), flat)
         return tf.reshape(tf.where(known, ids, np.int64(vocabulary.unknown_id)), tf.shape(text))
+
+    def find(self, integers: Array, index: IntegerIndex) -> Array:
+        keys = self.held(index.keys)
+        nearest = tf.minimum(tf.searchsorted(keys, integers, out_type=tf.int64), len(index) - 1)
+        return tf.where(tf.equal(tf.gather(keys, nearest), integers), nearest, np.int64(len(index)))
+
+    def held(self, numbers: np.ndarray) -> Array:
+        return self._once(numbers, lambda: numbers.view(np.int32) if numbers.dtype == NARROW_ID else numbers)
+
+    def take_entries(self, entries: Entries, index: Array) -> dict[Hashable, Column]:
+        return {key: self._rows_of(column, index) for key, column in entries.columns.items()}
+
+    def _rows_of(self, column: Column, index: Array) -> Column:
+        values = column.values
+        if column.splits:
+            starts, stops = (tf.gather(self.held(column.splits[0]), at) for at in (index, index + 1))
+            items = self.ranges(starts, stops - starts)
+            return self._rows_of(column.inner, items.values).grouped(items.splits[0])
+        if isinstance(values, Text):
+            # As an object, since NumPy's own bytes type drops trailing zeros.
+            data = self._once(values.data, lambda: np.array(values.data.tobytes(), object))
+            return Column(wire.texts(data, tf.gather(self.held(values.spans), index)))
+        taken = tf.gather(self.held(values), index)
+        return Column(tf.cast(taken, tf.int64) if values.dtype == NARROW_ID else taken)
+
+    def _once(self, array: np.ndarray, as_held: Callable[[], np.ndarray]) -> tf.Tensor:
+        if id(array) not in self._held:
+            self._held[id(array)] = array, self._hold(as_held())
+        return self._held[id(array)][1]

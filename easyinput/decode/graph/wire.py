@@ -62,12 +62,12 @@ def from_tensors(types: Sequence[ColumnType], tensors: Sequence[tf.Tensor]) -> d
     columns = {}
     rest = iter(tensors)
     for column in types:
-        values = _texts(next(rest), next(rest)) if column.dtype == "string" else next(rest)
+        values = texts(next(rest), next(rest)) if column.dtype == "string" else next(rest)
         columns[column.key] = Column(values, tuple(next(rest) for _ in range(column.depth)))
     return columns
 
 
-def _texts(data: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:
+def texts(data: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:
     flat = tf.reshape(spans, [-1])
     starts = tf.bitwise.right_shift(flat, LENGTH_BITS)
     lengths = tf.bitwise.bitwise_and(flat, LENGTH_MASK)

@@ -14,6 +14,7 @@ from easyinput.columns import Column
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import with_derived
 from easyinput.decode.fields import FieldReader
+from easyinput.decode.joined_source import with_joins
 from easyinput.decode.missing import MissingCells
 from easyinput.decode.source import Source
 from easyinput.decode.taken_source import TakenSource
@@ -82,7 +83,7 @@ class InputProfile:
             for config in configs
         }
         self._kinds = {key: _kind(subject) for key, subject in self._subjects.items()}
-        self._stored = {key: self._rules.behind(each.inputs) for key, each in self._subjects.items()}
+        self._stored = {key: self._rules.read_for(each.inputs) for key, each in self._subjects.items()}
         self._of_features: dict[Keys, Measurer] = {}
         self._parsers = [_joining(_unmapped(each)) for each in self._features if parses_to_values(each)]
         self._uncut = [_uncut(each) for each in self._features if self._subjects[each.key].limit]
@@ -139,7 +140,7 @@ class InputProfile:
 
     def _feature_updates(self, source: Source, rows: int, outputs: Columns) -> Iterator[Update]:
         # What this reader finds wrong has been reported already, or lies past the cut of a list.
-        reader = FieldReader(CompiledBackend(), source, self._rules)
+        reader = with_joins(FieldReader(CompiledBackend(), source, self._rules))
         cells = MissingCells(reader, (name for names in self._stored.values() for name in names))
         reader = with_derived(reader, (name for each in self._features for name in each.inputs))
         parsed = dict(by_keys(_merged(each.read(reader, False) for each in self._parsers), self._kinds))

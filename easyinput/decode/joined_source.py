@@ -1,0 +1,200 @@
+"""The rows' fields together with those of their entries in the joins' tables, on either backend."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from easyinput.columns import Array, Column
+from easyinput.decode import ragged
+from easyinput.decode.backend import Backend
+from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.faults import is_known_clear, with_reject
+from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.formulas import Evaluator
+from easyinput.decode.join import Join
+from easyinput.decode.lists import read_lists
+from easyinput.decode.problems import Problem
+from easyinput.decode.source import ExtendedSource, Raw, Source
+from easyinput.protos.dataset_pb2 import Join as JoinConfig
+
+_LIST_FOR_ONE_VALUE = "list for one value"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What the keys of some rows have found in a table."""
+
+    entries: Column
+    """The number of each row's entry, or a list of them for a list of keys."""
+    keys: Sequence[Array]
+    """Each field of the key. These and the next have a value for each of `entries`."""
+    is_missing: Array
+    """Marks where the row gives no key, or no time."""
+    is_faulty: Array | None
+    """Marks the rows that were rejected."""
+
+    def spelt_keys(self, ops: Backend) -> Array:
+        texts = [key if ops.dtype(key) == "string" else ops.format(key) for key in self.keys]
+        texts = [ops.zeroed(text, self.is_missing) for text in texts[:1]] + texts[1:]
+        return ops.join([part for text in texts for part in (", ", text)][1:])
+
+
+class JoinedSource(ExtendedSource):
+    """A source with the joined fields too. A key is looked up once, when the first of them is asked for."""
+
+    def __init__(self, ops: Backend, base: Source, rules: FieldRules) -> None:
+        super().__init__(base, rules.joined)  # type: ignore[arg-type]
+        self._ops = ops
+        self._rules = rules
+        self._lookups: dict[Join, Lookup] = {}
+        self._raws: dict[str, Raw] = {}
+
+    def field(self, name: str) -> Raw:
+        if name not in self._rules.joined:
+            return self._base.field(name)
+        if name not in self._raws:
+            self._raws[name] = self._joined_field(self._rules.joined[name], name)
+        return self._raws[name]
+
+    def faulty_rows(self, name: str) -> Array | None:
+        join = self._rules.joined.get(name)
+        return self.lookup(join).is_faulty if join else None
+
+    def lookup(self, join: Join) -> Lookup:
+        """It rejects the rows with a key that cannot be read, and under BAD_ROW those without an entry."""
+        if join not in self._lookups:
+            self._lookups[join] = self._look_up(join)
+        return self._lookups[join]
+
+    def _joined_field(self, join: Join, name: str) -> Raw:
+        ops = self._ops
+        entries = self.lookup(join).entries
+        if name == join.has_entry:
+            return Raw(Column(ops.cast(~_lacks_entry(ops, join, entries), "int64")))
+        raw = join.table.take(ops, name, entries.values)
+        return as_cells(raw, entries.splits[0]) if entries.splits else raw
+
+    def _look_up(self, join: Join) -> Lookup:
+        faults: list[Array] = []
+
+        def reject(
+            mask: Array, problem: Problem, shown: Callable[[], Array], splits: Sequence[Array] = ()
+        ) -> None:
+            if problem.cause == _LIST_FOR_ONE_VALUE:
+                problem = replace(problem, explain=functools.partial(_undeclared_list, join))
+            self._ops.reject(mask, problem, shown, splits)
+            if not splits and not is_known_clear(mask):
+                faults.append(self._ops.reshape(mask, [-1]))
+
+        ops = with_reject(self._ops, reject)
+        lookup = find_entries(FieldReader(ops, self, self._rules), join)
+        if join.spec.options.on_missing == JoinConfig.BAD_ROW:
+            problem = Problem("no entry", (join.spec.title,), functools.partial(_no_entry, join))
+            is_unmatched = lookup.entries.values >= len(join.table)
+            ops.reject(is_unmatched, problem, lambda: lookup.spelt_keys(ops), lookup.entries.splits)
+        inherited = (self.faulty_rows(name) for name in join.inputs)
+        faults += [mask for mask in inherited if mask is not None]
+        return replace(lookup, is_faulty=functools.reduce(operator.or_, faults) if faults else None)
+
+
+def with_joins(reader: FieldReader) -> FieldReader:
+    """A reader that also has the joined fields."""
+    if not reader.rules.joined:
+        return reader
+    return FieldReader(reader.ops, joined_source(reader), reader.rules)
+
+
+def joined_source(reader: FieldReader) -> JoinedSource:
+    """The reader's own source if that is one, so that no key is looked up twice."""
+    if isinstance(reader.source, JoinedSource):
+        return reader.source
+    return JoinedSource(reader.ops, reader.source, reader.rules)
+
+
+def joined_cells(source: Source, rules: FieldRules, names: Iterable[str]) -> dict[str, Raw]:
+    """Those of the fields that are joined, for showing or copying. No row is rejected."""
+    joined = JoinedSource(CompiledBackend(), source, rules)
+    return {name: joined.field(name) for name in names if name in rules.joined}
+
+
+def as_cells(raw: Raw, splits: Array) -> Raw:
+    """The rows of a field, grouped into lists."""
+    return replace(raw, column=raw.column.grouped(splits), has_cells=True)
+
+
+def key_lists(reader: FieldReader, join: Join) -> Column:
+    """The items of a key that is a list, in the file's own type."""
+    spec = join.spec
+    lists = read_lists(reader.for_ids(), spec.list_key, spec.separator, keep_empty=True)
+    if not spec.may_be_single or spec.sequences:
+        return lists
+    # The key may be one value, and a missing one must then give the defaults.
+    ops = reader.ops
+    texts = lists if ops.dtype(lists.values) == "string" else reader.items(lists, spec.list_key, "string")
+    blanks = ops.take(ops.zero("string"), ops.zeros(lists.lengths, "int64"))
+    return ragged.choose_rows(ops, lists.lengths < 1, ragged.singletons(ops, blanks), texts)
+
+
+def find_entries(reader: FieldReader, join: Join) -> Lookup:
+    """Whatever `on_missing` says. The reader must have the joined fields that the key needs."""
+    ops = reader.ops
+    table = join.table
+    list_key = join.spec.list_key if table.is_by_list else ""
+    read = {name: _values(reader, name, name != join.time) for name in join.inputs if name != list_key}
+    splits: tuple[Array, ...] = ()
+    if list_key:
+        items, gaps = reader.for_ids().items_and_gaps(key_lists(reader, join), list_key)
+        splits = items.splits
+        rows = ops.row_ids(splits[0]) if read else None
+        read = {name: (ops.take(values, rows), ops.take(mask, rows)) for name, (values, mask) in read.items()}
+        read[list_key] = _comparable(ops, items.values, gaps)
+    keys = [read[name][0] for name in join.keys]
+    entries = table.index.find(ops, keys)
+    if table.timeline:
+        times = ops.cast(read[join.time][0], table.timeline.times.dtype.name)
+        entries = table.timeline.find(ops, entries, times)
+    is_missing = functools.reduce(operator.or_, (mask for _, mask in read.values()))
+    entries = ops.where(is_missing, ops.constant([len(table)], "int64"), entries)
+    return Lookup(Column(entries, splits), keys, is_missing, None)
+
+
+def read_key(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
+    """A stored field of a key or a time, as it is compared, and which rows lack it."""
+    ops = reader.ops
+    dtype = "int64" if reader.rules.fields[name].is_time else None
+    values, gaps = (reader.for_ids() if is_id else reader).scalars_and_gaps([name], dtype)
+    return _comparable(ops, ops.reshape(values, [-1]), None if gaps is None else ops.reshape(gaps, [-1]))
+
+
+def _values(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
+    if name not in reader.rules.derived:
+        return read_key(reader, name, is_id)
+    return _comparable(reader.ops, Evaluator(reader).derived([name])[name], None)
+
+
+def _comparable(ops: Backend, values: Array, gaps: Array | None) -> tuple[Array, Array]:
+    dtype = ops.dtype(values)
+    if dtype == "string":
+        return values, ops.is_empty(values)
+    values = ops.cast(values, "float64" if dtype.startswith("float") else "int64")
+    return values, ops.zeros(values, "bool") if gaps is None else gaps
+
+
+def _lacks_entry(ops: Backend, join: Join, entries: Column) -> Array:
+    """Marks the rows that have a key without an entry."""
+    is_unmatched = entries.values >= len(join.table)
+    return ragged.select(ops, entries, is_unmatched).lengths > 0 if entries.splits else is_unmatched
+
+
+def _no_entry(join: Join, key: str) -> str:
+    when = " at the row's time" if join.time else ""
+    return f'the table has no entry for "{key}"{when}. Add one, or set on_missing to DEFAULTS or DROP.'
+
+
+def _undeclared_list(join: Join, count: str) -> str:
+    return (
+        f'has {count} values, but {join.spec.title} takes one. If the key is a list, set its separator: "|".'
+    )
