@@ -10,7 +10,7 @@ from typing import NamedTuple
 from easyinput import terminal
 from easyinput.columns import Block
 from easyinput.config.row_checks import has_weights
-from easyinput.config.sampler_checks import POINTWISE, sampled_fields
+from easyinput.config.sampler_checks import POINTWISE, DrawnFields
 from easyinput.layouts.dense_packing import packs
 from easyinput.planning import batch_plan
 from easyinput.schema import EVAL, PREDICT, TRAIN, Schema
@@ -127,7 +127,9 @@ def _with_additions(schema: Schema, mode: str) -> Mapping[str, OutputSpec]:
 def _rows_with_negatives(schema: Schema, mode: str) -> dict[str, str]:
     if not (sampler := _shared_sampler(schema, mode)):
         return {}
-    fields = sampled_fields(schema.data)
+    drawn = DrawnFields(schema.data)
     rows = "B + N + H" if sampler.startswith("hard") else "B + N"
-    keys = [config.feature_name for _, config in schema.feature_configs if config.input_names[0] in fields]
+    keys = [
+        config.feature_name for _, config in schema.feature_configs if drawn.are_the_items(config.input_names)
+    ]
     return dict.fromkeys([*keys, SAMPLING_PROBABILITY], rows) | {HARD_NEG_INDICES: "H"}

@@ -15,7 +15,6 @@ import copy
 import functools
 import itertools
 import logging
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +24,7 @@ from easyinput.cli import arguments, console
 from easyinput.errors import ConfigError, DataError
 from easyinput.storage.outputs import output_path
 from easyinput.storage.ranges import read_bytes
-from easyinput.storage.urls import is_url, shown
+from easyinput.storage.urls import shown
 
 if TYPE_CHECKING:
     from easyinput.adapters.own_dataset import OwnDataset
@@ -102,9 +101,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _is_same(one: str | None, other: str | None) -> bool:
-    if not one or not other:
-        return False
-    return one == other if is_url(one) else os.path.realpath(one) == os.path.realpath(other)
+    from easyinput.config.paths import is_same_path
+
+    return bool(one and other and is_same_path(one, other))
 
 
 def _results(loaded: LoadedConfig, args: argparse.Namespace, earlier: Earlier | None) -> Results:

@@ -112,7 +112,9 @@ def check_field_uses(data: DatasetConfig, fields: Collection[str]) -> None:
 def _check_block(block: Any, fields: Collection[str], at: ConfigPath) -> None:
     _check_sizes(block, _LAYOUT_SIZES, at)
     for option, value in block.ListFields():
-        if option.name != "attr_fields" and not option.name.endswith("_field"):
+        # A weight_field is a field of the sampler's table.
+        is_of_rows = option.name.endswith("_field") and option.name != "weight_field"
+        if option.name != "attr_fields" and not is_of_rows:
             continue
         for name in value if is_repeated(option) else [value]:
             require_field(name, fields, f"{at[-1]}.{option.name}", (*at, option.name))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 
 from easyinput.config.formulas import Formulas
+from easyinput.config.joined_fields import table_fields
 from easyinput.errors import ConfigError, ConfigPath
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -14,6 +15,8 @@ def following(data: DatasetConfig, names: Iterable[str]) -> set[str]:
     """Those fields, and all that are derived from them or joined by them. `data` has been checked."""
     found = set(names)
     reads = {name: formula.names for name, formula in Formulas(data).derived.items()}
+    for join in (join for join in data.joins if not join.export_only):
+        reads |= dict.fromkeys(table_fields(join), (*join.key, join.time))
     while more := [name for name in reads.keys() - found if found.intersection(reads[name])]:
         found.update(more)
     return found

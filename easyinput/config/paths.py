@@ -31,6 +31,11 @@ def split_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     return [path for part in _COMMA_BEFORE_URL.split(text) for path in _split_after_url(part)]
 
 
+def is_same_path(one: str, other: str) -> bool:
+    """Whether two paths or URLs are spellings of one."""
+    return one == other if is_url(one) else os.path.realpath(one) == os.path.realpath(other)
+
+
 def resolve_paths(config: PipelineConfig, folder: str) -> None:
     """Points each relative path that is missing from the working directory at its match in `folder`."""
     change_paths(config, functools.cache(lambda path: _resolved(path, folder)))
@@ -41,6 +46,7 @@ def change_paths(config: PipelineConfig, change: Callable[[str], str]) -> None:
     _change_lists(config, ("train_input_path", "eval_input_path"), change)
     for source in config.train_sources:
         _change_lists(source, ["path"], change)
+    _change_lists(config.eval_config, ["catalogue_path"], change)
     for join in config.data_config.joins:
         _change_lists(join, ["path"], change)
     if name := config.data_config.WhichOneof("sampler"):

@@ -109,7 +109,12 @@ def _in_sampler(data: DatasetConfig) -> Iterator[Unused]:
     if not (name := data.WhichOneof("sampler")):
         return
     sampler = getattr(data, name)
-    if is_stated(sampler, "attr_delimiter") and not sampler.attr_fields:
+    if is_stated(sampler, "attr_delimiter") and sampler.HasField("table"):
+        yield Unused(
+            (*_AT, name, "attr_delimiter"),
+            "attr_delimiter has no effect, since each field of a table block has its own column. Remove it.",
+        )
+    elif is_stated(sampler, "attr_delimiter") and not sampler.attr_fields:
         yield Unused(
             (*_AT, name, "attr_delimiter"),
             f"attr_delimiter has no effect, since {name} has no attr_fields. List them, or remove it.",

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Iterator
 
 from easyinput.config import data_checks, join_checks, limits, unused
+from easyinput.config.catalogue_checks import check_catalogue
 from easyinput.config.expansion import Expander
 from easyinput.config.feature_checks import FeatureCheck, check_precisions, holds_numbers
 from easyinput.config.fields import expanded_fields, require_field
@@ -15,7 +16,7 @@ from easyinput.config.joined_fields import declared_fields
 from easyinput.config.notices import warn_once
 from easyinput.config.request_fields import check_request_fields
 from easyinput.config.row_checks import check_row_options, has_weights
-from easyinput.config.sampler_checks import POINTWISE, check_sampling
+from easyinput.config.sampler_checks import POINTWISE, check_sampling, sampler_of
 from easyinput.config.train_sources import check_train_sources
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -45,6 +46,9 @@ def checked(
     data.input_fields.extend(fields.values())
     for index, join in enumerate(data.joins):
         join.table.CopyFrom(checked_table(join.table, data, join_checks.join_at(index, "table")))
+    if (sampler := sampler_of(data)) and sampler.HasField("table"):
+        at = ("data_config", data.WhichOneof("sampler") or "", "table")
+        sampler.table.CopyFrom(checked_table(sampler.table, data, at))
     join_checks.check_tables(data)
     fields = all_fields(data)
     join_checks.check_keys(data)
@@ -88,6 +92,7 @@ def check_pipeline(config: PipelineConfig) -> None:
     data, features = checked(config.data_config, config.feature_configs)
     check_training_sizes(config)
     check_train_sources(config)
+    check_catalogue(config, data)
     export = config.export_config
     if export.exporter_type not in _EXPORTERS:
         raise ConfigError(

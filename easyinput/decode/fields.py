@@ -172,9 +172,6 @@ class FieldRules:
             return vocabulary
         return Vocabulary(Text.of(self.as_cells(words.tolist())), vocabulary.unknown_position)
 
-    def from_origin(self, origin: Origin) -> list[str]:
-        return [name for name, field in self.fields.items() if field.origin == origin]
-
     def null_numbers(self, name: str, dtype: str) -> list[float]:
         """The field's `null_values` that a typed column or placeholder can hold."""
         found: list[Decimal] = []

@@ -60,6 +60,11 @@ def open_table(files: Sequence[DataFile], answers: Answers) -> Table:
     return parquet_table(files) if kind == _PARQUET else _tfrecord_table(files)
 
 
+def is_delimited(file: DataFile, answers: Answers) -> bool:
+    """Whether it is empty, or text that is no JSON Lines."""
+    return _format_of(file) in (None, _TEXT) and not _holds_json_lines(file, answers)
+
+
 def _holds_json_lines(file: DataFile, answers: Answers) -> bool:
     data = DatasetConfig(encoding=answers.encoding or None)
     check_options(data)

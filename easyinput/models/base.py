@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from easyinput.config import checked
 from easyinput.config.feature_groups import group_specs, spec_named
-from easyinput.config.sampler_checks import POINTWISE, SINGLE_IDS, sampled_fields
+from easyinput.config.sampler_checks import POINTWISE, SINGLE_IDS, DrawnFields
 from easyinput.errors import ConfigError, ConfigPath
 from easyinput.layouts.history_split import mask_of
 from easyinput.models.embeddings import Embeddings, Features, UnusableFeatureError
@@ -202,16 +202,17 @@ def _sampled_keys(config: PipelineConfig) -> tuple[list[str], list[str]]:
     data = config.data_config
     if data.WhichOneof("sampler") in (None, POINTWISE):
         return [], []
-    fields = sampled_fields(data)
+    data, features = checked(data, config.feature_configs)
+    drawn = DrawnFields(data)
     keys = []
     id_keys = []
-    for _, feature in checked(data, config.feature_configs)[1]:
+    for _, feature in features:
         name = feature.feature_name
         in_channels = [f"{channel.name}/{name}" for channel in data.channels if name in channel.feature_names]
         own_keys = in_channels or [name]
-        if feature.input_names[0] in fields:
+        if drawn.are_the_items(feature.input_names):
             keys += own_keys
-        if feature.input_names[0] == fields[0] and feature.feature_type in SINGLE_IDS:
+        if feature.input_names[0] == drawn.sampled[0] and feature.feature_type in SINGLE_IDS:
             id_keys += own_keys
     return keys, id_keys
 

@@ -15,7 +15,7 @@ from easyinput.config.formulas import Formula, gap_fields
 from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import FieldStep, with_derived
-from easyinput.decode.fields import FieldReader, FieldRules, Origin
+from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.join import Join
 from easyinput.decode.joined_source import joined_source, with_joins
@@ -91,10 +91,10 @@ class Plan:
         changed.update(self.rules.derived_from(changed))
         return self.restricted([step for step in self.steps if changed.intersection(step.inputs)])
 
-    def from_origin(self, origin: Origin) -> Plan:
-        """The part that reads fields of that origin alone, and so can run once for each entry of a table."""
-        fields = set(self.rules.from_origin(origin))
-        return self.restricted([step for step in self.steps if fields.issuperset(step.inputs)])
+    def within(self, fields: Collection[str]) -> Plan:
+        """The part that needs those fields alone, and so can run once for each item that brings them."""
+        behind = self.rules.supplying(fields).behind
+        return self.restricted([step for step in self.steps if set(behind(step.inputs)) <= set(fields)])
 
     def without(self, other: Plan) -> Plan:
         return self.restricted([step for step in self.steps if step not in other.steps])

@@ -1,23 +1,23 @@
-"""The features of rows whose item the pointwise sampler drew."""
+"""The features of rows whose item was replaced: by the pointwise sampler, or from a catalogue."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from easyinput.columns import Block, Column, take_rows
-from easyinput.config.sampler_checks import POINTWISE, sampled_fields
-from easyinput.decode.fields import FieldReader, Origin
+from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import NamedSource, Raw, RecordsInMemory
 from easyinput.errors import DataError
 from easyinput.features.base import Columns, ListInput
+from easyinput.features.join_keys import lists_behind
 from easyinput.features.targets import KeptField, KeptWithGaps
 from easyinput.reading.decoder import Decoder
 from easyinput.reading.plan import Plan
 from easyinput.samplers.keys import shown_id
-from easyinput.samplers.pool import ItemPool, has_entries
+from easyinput.samplers.pool import ItemPool
 from easyinput.schema import Schema
 
 
@@ -37,28 +37,40 @@ class _KeptList(KeptField):
 
 def _kept(name: str, plan: Plan) -> KeptField:
     """Keeps a field in a form from which the plan's steps can read it again."""
-    uses = [step.list_inputs().get(name) for step in plan.steps if name in plan.rules.behind(step.inputs)]
+    uses = [
+        lists_behind(step, plan.rules).get(name)
+        for step in plan.steps
+        if name in plan.rules.behind(step.inputs)
+    ]
     lists = [use for use in uses if use]
     is_one_list = len(lists) == len(uses) and len({use.separators[0] for use in lists}) == 1
     if is_one_list:
         return _KeptList(name, lists[0])
-    return KeptWithGaps(name) if name in plan.gap_fields else KeptField(name)
+    # A missing key or time finds no entry, where 0 might.
+    has_gaps = name in plan.gap_fields or any(name in join.inputs for join in plan.joins)
+    return KeptWithGaps(name) if has_gaps else KeptField(name)
 
 
 class DrawnFeatures:
     """The features that change with the item.
 
     Those of the item alone are computed once for each entry of the pool, if it has entries. The others are
-    computed anew for each drawn row.
+    computed anew for each drawn row, with their joins and derived fields.
+
+    Args:
+        item_fields: the fields that an item brings, its id first.
+        option: what draws the items, for messages.
     """
 
-    def __init__(self, schema: Schema, encoded: bool) -> None:
-        self._item_field = schema.data.pointwise_sampler.item_id_field
-        item_fields = sampled_fields(schema.data)
-        changed = Plan(schema.features, schema.rules.supplying(item_fields), encoded).recompute(item_fields)
-        per_item = (
-            changed.from_origin(Origin.CANDIDATE) if has_entries(schema) else replace(changed, steps=[])
-        )
+    def __init__(
+        self, schema: Schema, item_fields: Sequence[str], encoded: bool, option: str, has_entries: bool = True
+    ) -> None:
+        self._item_field = item_fields[0]
+        self._option = option
+        self.changed = changed = Plan(
+            schema.features, schema.rules.supplying(item_fields), encoded
+        ).recompute(item_fields)
+        per_item = changed.within(item_fields if has_entries else ())
         per_row = changed.without(per_item)
         self._decoder = Decoder(per_row)
         self.carried = [_kept(name, per_row) for name in per_row.fields if name not in item_fields]
@@ -79,9 +91,9 @@ class DrawnFeatures:
         }
         for step in self._item_fields:
             fields[step.inputs[0]] = Raw(columns.pop((step, step.key)) if pool.entries else Column(items))
-        decoded = self._decoder(RecordsInMemory(NamedSource(fields), len(items), POINTWISE))
+        decoded = self._decoder(RecordsInMemory(NamedSource(fields), len(items), self._option))
         if decoded.bad_rows:
             bad = decoded.bad_rows[0]
             item = shown_id(fields[self._item_field].column.values, bad.record)
-            raise DataError(f"{POINTWISE} drew item {item}, which gives a bad row: {bad.message}")
+            raise DataError(f"{self._option} drew item {item}, which gives a bad row: {bad.message}")
         return columns | decoded.block.columns

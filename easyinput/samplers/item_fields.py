@@ -1,8 +1,9 @@
-"""Finds the fields that belong to the item, which a pointwise negative must not copy from its row."""
+"""Finds the fields that belong to the item, which another item must not copy from the row."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,24 +53,30 @@ class _Fingerprints(Step):
 
 def refuse_copied_item_fields(reader: StageContext, schema: Schema, item: IdKey, user: IdKey | None) -> None:
     """Raises if a feature reads a field that follows the item, and not the user, but is not drawn with it."""
-    user_fields = user.inputs if user else ()
-    names = [name for name in row_fields(schema.data, schema.feature_configs) if name not in user_fields]
-    if not names:
-        return
-    items, users, prints = _first_rows(reader, schema, item, user, names)
-    follows = _follows(prints, items, users)
-    if user:
-        follows &= ~_follows(prints, users, items)
-    if follows.any():
-        listed = ", ".join(
-            f'"{name}"' for name, is_item_field in zip(names, follows, strict=True) if is_item_field
-        )
+    names = fields_of_the_item(reader, schema, item, user, row_fields(schema.data, schema.feature_configs))
+    if listed := ", ".join(f'"{name}"' for name in names):
         raise ConfigError(
             f"{POINTWISE}: in the training rows, the item decides {listed}. A negative would keep the value"
             f" of the row's own item. Add {listed} to attr_fields, or set copy_item_fields: true if that"
             " is meant.",
             ("data_config", POINTWISE),
         )
+
+
+def fields_of_the_item(
+    reader: StageContext, schema: Schema, item: IdKey, user: IdKey | None, names: Sequence[str]
+) -> list[str]:
+    """Those of the fields, and of the keys of their events, that follow the item and not the user."""
+    keys = [key for field in schema.data.input_fields if field.input_name in names for key in field.events_by]
+    ids = (*item.inputs, *(user.inputs if user else ()))
+    names = [name for name in dict.fromkeys([*names, *schema.rules.behind(keys)]) if name not in ids]
+    if not names:
+        return []
+    items, users, prints = _first_rows(reader, schema, item, user, names)
+    follows = _follows(prints, items, users)
+    if user:
+        follows &= ~_follows(prints, users, items)
+    return list(itertools.compress(names, follows))
 
 
 def _first_rows(

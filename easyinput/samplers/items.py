@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from easyinput.columns import Block, Column, splits_of, take_rows
+from easyinput.columns import Column, splits_of, take_rows
+from easyinput.decode.fields import FieldRules
+from easyinput.decode.join import Join
 from easyinput.errors import DataError
+from easyinput.protos.dataset_pb2 import Join as JoinConfig
 from easyinput.reading.plan import Plan
 from easyinput.samplers.keys import IdKey, KeyIndex
 from easyinput.samplers.tables import Attributes, SamplerTable
@@ -19,39 +22,60 @@ from easyinput.schema import Schema
 class ItemTable:
     """A table of items in memory. `rows` holds the columns of `plan`, with a row for each item.
 
-    `key` reads the item's id.
+    Args:
+        options: a sampler's.
+        key: reads the item's id.
+        may_repeat: whether several lines may have one id. `index` then finds the first.
     """
 
-    def __init__(self, path: str, schema: Schema, options: Any, plan: Plan, key: IdKey) -> None:
+    def __init__(
+        self, path: str, schema: Schema, options: Any, plan: Plan, key: IdKey, may_repeat: bool = False
+    ) -> None:
         name = options.item_id_field
-        # The id may also be an attribute, so its own column goes by another name.
-        column = f"{name} (first column)" if name in options.attr_fields else name
-        field = replace(schema.rules.fields[name], name=column)
-        rules = replace(schema.rules, fields={**schema.rules.fields, column: field})
+        column = _id_column(options)
         ids = [key.on(each) for each in dict.fromkeys([column, name])]
-        with_ids = replace(plan, steps=[*ids, *plan.steps], rules=rules)
-        attributes = Attributes(options.attr_fields, options.attr_delimiter)
-        self.table = SamplerTable(path, schema, [column], with_ids, attributes)
-        block, self.weights = self.table.load()
-        if not block.rows:
-            raise DataError(
-                f"{self.table.path}: the table has no items. Write one on each line below the header."
-            )
-        id_slots = {(step, step.key) for step in ids}
-        self.rows = Block(
-            block.rows, {slot: each for slot, each in block.columns.items() if slot not in id_slots}
-        )
-        keys = ids[0].of(block)
+        brought = {name, *options.attr_fields} - schema.rules.joined.keys()
+        filters = [join.filter for join in _dropping_joins(schema.rules, brought)]
+        rules = schema.rules.with_field(replace(schema.rules.fields[name], name=column))
+        self.table = item_table(path, schema, options)
+        plan = replace(plan, steps=[*ids, *plan.steps], rules=rules, filters=filters)
+        self.rows, self.weights = self.table.load(plan)
+        if not self.rows.rows:
+            kept = f" that {filters[0].subject} keeps" if filters else ""
+            raise DataError(f"{self.table.path}: the table has no items{kept}. Write one on each line.")
+        keys = ids[0].of(self.rows)
         self._refuse(
-            keys != ids[-1].of(block), f'the id differs from the attribute "{name}". Check attr_fields.'
+            keys != ids[-1].of(self.rows), f'the id differs from the attribute "{name}". Check attr_fields.'
         )
-        del block
+        for step in ids:
+            del self.rows.columns[step, step.key]
         self.index = KeyIndex(keys)
-        self._refuse(self.index.repeats(), "an earlier line has this id too. Keep one.")
+        if not may_repeat:
+            self._refuse(self.index.repeats(), "an earlier line has this id too. Keep one.")
 
     def _refuse(self, bad: np.ndarray, problem: str) -> None:
         if bad.any():
             raise DataError(f"{self.table.place(int(np.argmax(bad)))}: {problem}")
+
+
+def item_table(path: str, schema: Schema, options: Any) -> SamplerTable:
+    if options.HasField("table"):
+        return SamplerTable.of_block(path, schema, options)
+    attributes = Attributes(options.attr_fields, options.attr_delimiter, schema.rules.joined)
+    return SamplerTable.in_easyrec_form(path, schema, [_id_column(options)], attributes)
+
+
+def _id_column(options: Any) -> str:
+    """In EasyRec's form the id may also be an attribute, so its own column goes by another name."""
+    name = str(options.item_id_field)
+    return f"{name} (first column)" if name in options.attr_fields and not options.HasField("table") else name
+
+
+def _dropping_joins(rules: FieldRules, item_fields: Set[str]) -> list[Join]:
+    """The joins that drop a row for its item alone."""
+    behind = rules.supplying(item_fields).behind
+    dropping = [join for join in rules.joins if join.spec.options.on_missing == JoinConfig.DROP]
+    return [join for join in dropping if item_fields >= set(behind(join.inputs))]
 
 
 class Pairs(NamedTuple):
@@ -105,8 +129,8 @@ class Edges:
 
     def __init__(self, path: str, schema: Schema, user: IdKey, item: IdKey, items: ItemTable) -> None:
         plan = Plan([user, item], schema.rules, encoded=True)
-        self.table = SamplerTable(path, schema, [*user.inputs, *item.inputs], plan)
-        block, self._weights = self.table.load()
+        self.table = SamplerTable.in_easyrec_form(path, schema, [*user.inputs, *item.inputs])
+        block, self._weights = self.table.load(plan)
         self.pairs = Pairs(user.of(block), items.index.find(item.of(block)))
         self._items_path = items.table.path
 

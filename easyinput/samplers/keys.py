@@ -53,6 +53,20 @@ class IdKey(KeptField):
         return np.ascontiguousarray(block.columns[self, self.key].values, np.int64)
 
 
+class HasId(KeptField):
+    """Marks the rows that have an id in a field, be it the field's default."""
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        ops = reader.ops
+        values, gaps = reader.scalars_and_gaps(self.inputs)
+        if gaps is None:
+            gaps = ops.is_empty(values) if ops.dtype(values) == "string" else ops.zeros(values, "bool")
+        return {self.key: Column(~ops.reshape(gaps, [-1]))}
+
+    def of(self, block: Block) -> np.ndarray:
+        return np.asarray(block.columns[self, self.key].values)
+
+
 def shown_id(ids: np.ndarray | Text, row: int) -> str:
     [value] = ids[row : row + 1].tolist()
     return shown(value) if isinstance(value, bytes) else str(value)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from easyinput.columns import Block, Column, Text, concat_rows, take_rows
-from easyinput.config.sampler_checks import POINTWISE, pointwise_user
+from easyinput.config.sampler_checks import POINTWISE, pointwise_user, sampled_fields
 from easyinput.kernels import sampling
 from easyinput.kernels.shuffle import seed_of
 from easyinput.reading.stage import Rows, Stage, StageContext
 from easyinput.samplers.drawn_features import DrawnFeatures
 from easyinput.samplers.item_fields import refuse_copied_item_fields
 from easyinput.samplers.keys import IdKey
-from easyinput.samplers.pool import load_pool
+from easyinput.samplers.pool import has_entries, load_pool
 from easyinput.samplers.positives import OwnedItems
 from easyinput.schema import TRAIN, Schema
 
@@ -33,7 +33,9 @@ class PointwiseNegatives(Stage):
         self.copies = 1 + options.num_sample
         user_field = pointwise_user(schema.data, schema.feature_configs)
         self._user = IdKey.as_features_read(schema, user_field) if user_field else None
-        self._features = DrawnFeatures(schema, encoded)
+        self._features = DrawnFeatures(
+            schema, sampled_fields(schema.data), encoded, POINTWISE, has_entries(schema)
+        )
         self.steps = list(self._features.carried)
         """What it needs from each row, beside the features."""
         if self._user and options.exclude_positives:

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from easyinput.columns import Block, Column
+from easyinput.columns import Block
 from easyinput.config.sampler_checks import POINTWISE
-from easyinput.decode.fields import FieldReader
 from easyinput.errors import ConfigError, DataError
-from easyinput.features.base import Columns, Step
+from easyinput.features.base import Step
 from easyinput.reading.bad_rows import describe
 from easyinput.reading.cardinality import measured_cardinalities
+from easyinput.reading.decoder import Decoded
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import StageContext
 from easyinput.samplers.items import ItemTable
-from easyinput.samplers.keys import IdKey, KeyIndex
+from easyinput.samplers.keys import HasId, IdKey, KeyIndex
 from easyinput.samplers.matching import WAY_OUT, require_match, unmatched_row
 from easyinput.samplers.tables import compact
 from easyinput.schema import TRAIN, Schema
-
-_HAS_ID = "has id"
 
 
 class ItemPool:
@@ -30,16 +30,21 @@ class ItemPool:
     Args:
         key: reads the id of a row's item.
         entries: a row for each item, with what depends on the item alone.
-        keys: the id of each entry.
+        index: finds an entry by its id.
     """
 
     def __init__(
-        self, key: IdKey, count: int, entries: Block | None = None, keys: np.ndarray | None = None
+        self, key: IdKey, count: int, entries: Block | None = None, index: KeyIndex | None = None
     ) -> None:
         self.key = key
         self.count = count
         self.entries = entries
-        self._index = None if keys is None else KeyIndex(keys)
+        self._index = index
+
+    @classmethod
+    def of_table(cls, items: ItemTable, key: IdKey, rows: np.ndarray) -> ItemPool:
+        """Of those rows of the table."""
+        return cls(key, len(rows), items.rows.take(rows), KeyIndex(items.index.keys_of(rows)))
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The number of each item, or -1."""
@@ -58,11 +63,11 @@ def load_pool(reader: StageContext, schema: Schema, per_item: Plan) -> ItemPool:
     options = schema.data.pointwise_sampler
     if not _draws_from_range(schema):
         key = IdKey.as_features_read(schema, options.item_id_field)
-        return (
-            _of_table(reader, schema, per_item, key)
-            if options.input_path
-            else _of_rows(reader, schema, per_item, key)
-        )
+        if options.input_path:
+            return _of_table(reader, schema, per_item, key)
+        # All of a row's steps run, so that a bad row gives no item.
+        scan = functools.partial(reader.scan, all_shards=True)
+        return pool_of_rows(scan, per_item, key, POINTWISE, schema.steps(TRAIN))
     key = IdKey(options.item_id_field, "int64")
     count = _range_size(reader, schema)
     if options.input_path:
@@ -126,28 +131,19 @@ def _of_table(reader: StageContext, schema: Schema, per_item: Plan, key: IdKey, 
             f"{items.table.path}: every item has weight 0, so none can be drawn."
             " Give weights of 1, or set ignore_weights: true."
         )
-    return ItemPool(key, len(rows), items.rows.take(rows), items.index.keys_of(rows))
+    return ItemPool.of_table(items, key, rows)
 
 
-class _HasId(Step):
-    """Marks the rows whose item has an id, be it the field's default."""
-
-    def __init__(self, name: str) -> None:
-        self.inputs = (name,)
-
-    def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        ops = reader.ops
-        values, gaps = reader.scalars_and_gaps(self.inputs)
-        if gaps is None:
-            gaps = ops.is_empty(values) if ops.dtype(values) == "string" else ops.zeros(values, "bool")
-        return {_HAS_ID: Column(~ops.reshape(gaps, [-1]))}
-
-
-def _of_rows(reader: StageContext, schema: Schema, per_item: Plan, key: IdKey) -> ItemPool:
-    """Each item as its first good row has it, in the order of their keys."""
-    has_id = _HasId(key.inputs[0])
-    # All of a row's steps run, so that a bad row gives no item.
-    steps = dict.fromkeys([*schema.steps(TRAIN), *per_item.steps, key, has_id])
+def pool_of_rows(
+    scan: Callable[[Plan], Iterable[Decoded]],
+    per_item: Plan,
+    key: IdKey,
+    option: str,
+    checks: Sequence[Step] = (),
+) -> ItemPool:
+    """Each item as its first good row has it, in the order of their keys. `checks` may make a row bad too."""
+    has_id = HasId(key.inputs[0])
+    steps = dict.fromkeys([*checks, *per_item.steps, key, has_id])
     kept_steps = {key, *per_item.steps}
     parts: list[Block] = []
     unmerged_rows = 0
@@ -156,12 +152,12 @@ def _of_rows(reader: StageContext, schema: Schema, per_item: Plan, key: IdKey) -
     def distinct(block: Block) -> Block:
         return compact(block.take(np.unique(key.of(block), return_index=True)[1]))
 
-    for decoded in reader.scan(replace(per_item, steps=list(steps)), all_shards=True):
+    for decoded in scan(replace(per_item, steps=list(steps))):
         block = decoded.block
         if decoded.bad_rows and not first_bad_row:
             first_bad_row = describe(decoded.bad_rows[0], decoded.records)
         columns = {slot: each for slot, each in block.columns.items() if slot[0] in kept_steps}  # type: ignore[index]
-        filled = np.flatnonzero(block.columns[has_id, _HAS_ID].values)
+        filled = np.flatnonzero(has_id.of(block))
         parts.append(distinct(Block(block.rows, columns).take(filled)))
         unmerged_rows += parts[-1].rows
         # Merge only when the rows have doubled, so that the time stays linear.
@@ -171,9 +167,8 @@ def _of_rows(reader: StageContext, schema: Schema, per_item: Plan, key: IdKey) -
     entries = distinct(Block.concat(parts))
     if not entries.rows:
         raise DataError(
-            first_bad_row
-            or f'{POINTWISE}: "{key.inputs[0]}" is empty in every training row. Check item_id_field.'
+            first_bad_row or f'{option}: "{key.inputs[0]}" is empty in every row. Check item_id_field.'
         )
     keys = key.of(entries)
     del entries.columns[key, key.key]
-    return ItemPool(key, entries.rows, entries, keys)
+    return ItemPool(key, entries.rows, entries, KeyIndex(keys))

@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from easyinput.columns import Block
 from easyinput.errors import DataError
 from easyinput.features.targets import KeptField
 from easyinput.kernels import sampling
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import StageContext
 from easyinput.samplers.items import Pairs, UserLists, positions
-from easyinput.samplers.keys import IdKey, shown_id
+from easyinput.samplers.keys import HasId, IdKey, shown_id
 from easyinput.samplers.pool import ItemPool
 from easyinput.schema import Schema
 
@@ -21,12 +22,29 @@ def positive_pairs(
     reader: StageContext, schema: Schema, user: IdKey, item: IdKey, find: Callable[[np.ndarray], np.ndarray]
 ) -> Pairs:
     """The user and the item of each positive row. `find` numbers the items, and gives -1 for one to omit."""
+    plan = Plan([user, item, *schema.labels], schema.rules, encoded=True)
+    return _pairs(reader, plan, user, item, find, schema.is_positive)
+
+
+def seen_pairs(reader: StageContext, schema: Schema, user: IdKey, pool: ItemPool) -> Pairs:
+    """Of the rows of any label. Rows without a user are not those of one user, and are left out."""
+    has_user = HasId(user.inputs[0])
+    plan = Plan([user, pool.key, has_user], schema.rules, encoded=True)
+    return _pairs(reader, plan, user, pool.key, pool.find, has_user.of)
+
+
+def _pairs(
+    reader: StageContext,
+    plan: Plan,
+    user: IdKey,
+    item: IdKey,
+    find: Callable[[np.ndarray], np.ndarray],
+    is_wanted: Callable[[Block], np.ndarray],
+) -> Pairs:
     parts = []
-    for decoded in reader.scan(
-        Plan([user, item, *schema.labels], schema.rules, encoded=True), all_shards=True
-    ):
+    for decoded in reader.scan(plan, all_shards=True):
         items = find(item.of(decoded.block))
-        is_kept = (items >= 0) & schema.is_positive(decoded.block)
+        is_kept = (items >= 0) & is_wanted(decoded.block)
         parts.append(Pairs(user.of(decoded.block)[is_kept], items[is_kept]))
     return Pairs.concat(parts)
 

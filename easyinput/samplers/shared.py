@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from easyinput.columns import Block, Column, concat_rows
-from easyinput.config.sampler_checks import IN_MEMORY, POINTWISE
-from easyinput.decode.fields import Origin
+from easyinput.config.sampler_checks import IN_MEMORY, POINTWISE, item_table_path, sampled_fields
 from easyinput.errors import DataError
 from easyinput.kernels.shuffle import seed_of
 from easyinput.reading.plan import Plan
@@ -51,9 +50,8 @@ class SharedNegatives(Stage):
     def start(self, job: StageContext) -> None:
         schema = self.schema
         options = self._options
-        features = Plan(schema.features, schema.rules, self.encoded).from_origin(Origin.CANDIDATE)
-        path = options.item_input_path if self._user else options.input_path
-        items = ItemTable(path, schema, options, features, self._item)
+        features = Plan(schema.features, schema.rules, self.encoded).within(sampled_fields(schema.data))
+        items = ItemTable(item_table_path(options), schema, options, features, self._item)
         job.depend_on(items.table.files)
         self._require_match(job, items.table, [self._item], items.index)
         self._path = items.table.path
@@ -92,10 +90,9 @@ class SharedNegatives(Stage):
         schema = self.schema
         options = self._options
         # The edges name their users themselves, so this table is only checked.
-        users = SamplerTable(
-            options.user_input_path, schema, user.inputs, Plan([user], schema.rules, encoded=True)
-        )
-        self._require_match(reader, users, [user], KeyIndex(user.of(users.load()[0])))
+        users = SamplerTable.in_easyrec_form(options.user_input_path, schema, user.inputs)
+        block, _ = users.load(Plan([user], schema.rules, encoded=True))
+        self._require_match(reader, users, [user], KeyIndex(user.of(block)))
 
         def edges_in(path: str) -> Edges:
             edges = Edges(path, schema, user, self._item, items)

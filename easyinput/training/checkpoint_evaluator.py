@@ -13,6 +13,7 @@ from easyinput.training.evaluation import Results
 from easyinput.training.events import EventWriter
 from easyinput.training.loop import LoopEngine
 from easyinput.training.model_dir import EVAL_RESULT, ModelDir, write_json
+from easyinput.training.ranking import SAMPLED
 from easyinput.training.write_errors import explaining_write_errors
 
 _log = logging.getLogger(__name__)
@@ -39,7 +40,8 @@ class CheckpointEvaluator:
         """Evaluates the run's newest checkpoint, and writes its metrics to the log and the model_dir."""
         metrics = evaluate_checkpoint(self._engine, checkpoint)
         figures = {name: value for name, value in metrics.results.items() if isinstance(value, float)}
-        summary = ", ".join(f"{name} {value:.4f}" for name, value in figures.items())
+        shown = {name: value for name, value in figures.items() if SAMPLED + name not in figures}
+        summary = ", ".join(f"{name} {value:.4f}" for name, value in shown.items())
         _log.info("eval at step %d: %s", checkpoint.step, summary)
         with explaining_write_errors(self._model_dir):
             write_json(self._model_dir.path / EVAL_RESULT, metrics.results)
@@ -56,5 +58,10 @@ class CheckpointEvaluator:
 def evaluate_checkpoint(engine: Engine, checkpoint: Checkpoint) -> CheckpointMetrics:
     evaluation = engine.task.eval_plan.create_evaluation()
     with contextlib.closing(engine.eval_batches(checkpoint)) as batches:
-        results = {**evaluation.run(batches), "global_step": checkpoint.step}
+        results = evaluation.run(batches)
+    if engine.task.config.eval_config.catalogue_path:
+        results |= engine.run_eagerly(
+            lambda: evaluation.run_on_catalogue(engine.full_ranking(checkpoint).lists)
+        )
+    results["global_step"] = checkpoint.step
     return CheckpointMetrics(checkpoint.prefix, results, evaluation.rows_checksum)

@@ -35,6 +35,8 @@ class EarlyStop:
         self._file = model_dir / "early_stop.json"
         files = [(file.name, file.size) for file in task.files(EVAL)]
         subset = config.eval_input_path.partition("#")[2]
+        if config.eval_config.catalogue_path:
+            files += [(file.name, file.size) for file in task.catalogue.files]
         self._checksum = zlib.crc32(
             repr((self._metric, files, subset, config.eval_config.num_examples)).encode()
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from easyinput.models import Model
 from easyinput.reading.bad_rows import Counts
-from easyinput.training.checkpoints import Checkpoint
+from easyinput.training.checkpoints import Checkpoint, model_variables
+from easyinput.training.full_ranking import FullRanking
 from easyinput.training.optimizers import OptimizerConfigs
 from easyinput.training.task import Task
 
@@ -56,6 +59,7 @@ class Engine(ABC):
 
     def __init__(self, task: Task) -> None:
         self.task = task
+        self._model_step: int | None = None
 
     @abstractmethod
     def train(self, optimizers: OptimizerConfigs, start: Checkpoint | None, listener: Listener) -> Counts:
@@ -64,6 +68,11 @@ class Engine(ABC):
     @abstractmethod
     def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
         """`EvalPlan.step` of each eval batch."""
+
+    def full_ranking(self, checkpoint: Checkpoint) -> FullRanking:
+        """Of the checkpoint's model against the catalogue. Call it, and use it, within `run_eagerly`."""
+        self._restore(checkpoint)
+        return self._full_ranking
 
     def at_rest(self, step: int) -> contextlib.AbstractContextManager[int]:
         """Keeps other workers from changing the variables, and gives the step that they have reached."""
@@ -76,3 +85,17 @@ class Engine(ABC):
     def run_eagerly(self, function: Callable[[], T]) -> T:
         """Lets a listener use eager TensorFlow, whatever the engine is in the middle of."""
         return function()
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.step != self._model_step:
+            checkpoint.restore(model_variables(self._model))
+            self._model_step = checkpoint.step
+
+    @functools.cached_property
+    def _model(self) -> Model:
+        """A model with eager variables, which are those of `_model_step`."""
+        return self.task.create_model()
+
+    @functools.cached_property
+    def _full_ranking(self) -> FullRanking:
+        return FullRanking(self.task.catalogue, self._model)

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from easyinput.config import checked
-from easyinput.config.sampler_checks import POINTWISE, SINGLE_IDS
+from easyinput.config.sampler_checks import POINTWISE, SINGLE_IDS, sampler_of
 from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.models import Model
 from easyinput.models.fingerprints import combine, fingerprint_features, fingerprint_rows
@@ -32,8 +32,7 @@ class EvalPlan:
         self._blueprint = blueprint
         self._fields = fields
         self._has_candidates = self._data.HasField("candidate_lists")
-        sampler = self._data.WhichOneof("sampler")
-        self._sampler = getattr(self._data, sampler) if sampler else None
+        self._sampler = sampler_of(self._data)
 
     def create_evaluation(self) -> Evaluation:
         return Evaluation(self._config.eval_config, self._blueprint.heads, self._lists)
@@ -88,10 +87,10 @@ class EvalPlan:
             if self._user is None:
                 return ListLayout(size, False, *self._possible_users())
             return ListLayout(size, user_columns=[self._user])
-        if self._config.eval_config.HasField("user_id_field"):
+        if self._config.eval_config.HasField("user_id_field") and not self._config.eval_config.catalogue_path:
             raise ConfigError(
-                "eval_config.user_id_field says whose a candidate list is, but there are no candidate_lists."
-                " Add them to data_config, or remove it.",
+                "eval_config.user_id_field says whose a list is, but there are no candidate_lists and no"
+                " catalogue_path. Add one of them, or remove it.",
                 ("eval_config", "user_id_field"),
             )
         if not self._blueprint.has_softmax or type(self._blueprint).sampled_softmax is Model.sampled_softmax:

@@ -86,8 +86,7 @@ def train(config: PipelineConfig, engine: str = "loop", continue_train: bool = F
             return WorkerLoop(create_engine(task), start).run()
         chief_loop = ChiefLoop(create_engine(task), model_dir, start, cluster.has_evaluator)
         if config.eval_input_path:
-            # A wrong path should show now, not at the first checkpoint.
-            task.eval_feed()
+            task.check_eval_input()
         # The record describes the files as they are when training starts.
         _ = task.record_tensors
         _announce(config, start)

@@ -10,22 +10,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from easyinput.models import Model
 from easyinput.reading.bad_rows import Counts
 from easyinput.training import checkpoints, positions
 from easyinput.training.checkpoints import Checkpoint
 from easyinput.training.engine import Engine, EvalBatches, Listener, StepResult
 from easyinput.training.optimizers import OptimizerConfigs
 from easyinput.training.steps import Trainer
-from easyinput.training.task import Task
 
 
 class LoopEngine(Engine):
     """The engine that calls a traced step for each batch. It trains and evaluates one copy of the model."""
-
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
-        self._model_step: int | None = None
 
     def train(self, optimizers: OptimizerConfigs, start: Checkpoint | None, listener: Listener) -> Counts:
         feed = self.task.train_feed(positions.resumed_state(self.task, start))
@@ -52,16 +46,10 @@ class LoopEngine(Engine):
         return feed.counts()
 
     def eval_batches(self, checkpoint: Checkpoint) -> EvalBatches:
-        if checkpoint.step != self._model_step:
-            checkpoint.restore(checkpoints.model_variables(self._model))
-            self._model_step = checkpoint.step
+        self._restore(checkpoint)
         dataset, step = self._evaluation
         for batch in dataset:
             yield to_numpy(step(*batch))
-
-    @functools.cached_property
-    def _model(self) -> Model:
-        return self.task.create_model()
 
     @functools.cached_property
     def _evaluation(self) -> tuple[tf.data.Dataset, Callable[..., Any]]:

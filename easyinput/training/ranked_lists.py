@@ -13,6 +13,8 @@ from easyinput.training.metrics import HeadRows, UndefinedError
 
 MOST_LEFT_OUT = 0.25
 """The share of the lists that a figure may leave out and still stand for the eval input."""
+NOT_LISTED = 2**62
+"""The rank of a positive that is not in its list, and so is never among the first k."""
 _LEAST_ITEMS = 2 / 3
 """The share of the distinct items of a full batch in random order that a batch needs to be ranked."""
 

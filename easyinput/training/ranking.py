@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from easyinput.errors import ConfigError
-from easyinput.models.heads import Head
+from easyinput.models.heads import Head, MultiClassHead
 from easyinput.training.metrics import Metric, UndefinedError
-from easyinput.training.ranked_lists import MOST_LEFT_OUT, RankedLists
+from easyinput.training.ranked_lists import MOST_LEFT_OUT, NOT_LISTED, RankedLists
+
+SAMPLED = "sampled_"
+"""Starts the name of a recall within lists, which are a sample of the items. It also goes by the rest."""
 
 _log = logging.getLogger(__name__)
 
@@ -21,10 +24,13 @@ class RankingMetric(Metric):
     """A weighted mean over lists. It leaves out those that cannot tell a good model from a bad one."""
 
     _short_name: str
+    _LONGER_LISTS = (
+        "make the lists longer: by more candidates, or under a softmax by a larger eval_batch_size"
+    )
 
     def __init__(self, options: Any, head: Head) -> None:
         super().__init__(options, head)
-        self._require(head.width == 1, "one score for each row")
+        self._require(self.can_rank(head), "one score for each row")
         if not options.topk:
             raise ConfigError(f"{self._aliases[0]} has topk: 0. Set it to 1 or more.")
         self.name = f"{self._short_name}@{options.topk}{head.suffix}"
@@ -33,10 +39,14 @@ class RankingMetric(Metric):
         self._weight = 0.0
         self._left_out: Counter[str] = Counter()
 
+    @staticmethod
+    def can_rank(head: Head) -> bool:
+        return head.width == 1
+
     def update(self, lists: RankedLists) -> None:
         too_short = (
             f"have {self.k} distinct items or fewer, so that all are in the top {self.k}. Lower topk, or"
-            " make the lists longer: by more candidates, or under a softmax by a larger eval_batch_size."
+            f" {self._LONGER_LISTS}."
         )
         weights = lists.weights
         problems = {too_short: lists.sizes <= self.k, **self._problems(lists)}
@@ -94,7 +104,7 @@ class Recall(RankingMetric):
     """The share of the positives that are among the first k."""
 
     _aliases = ("recall_at_topk",)
-    _short_name = "recall"
+    _short_name = f"{SAMPLED}recall"
 
     def _values(self, lists: RankedLists, top_gains: np.ndarray) -> np.ndarray:
         return np.count_nonzero(top_gains, axis=1) / lists.positives
@@ -117,6 +127,50 @@ class NDCG(RankingMetric):
         best_gains = -np.sort(-lists.gains, axis=1)[:, : self.k]
         best = best_gains @ _discounts(np.arange(best_gains.shape[1]))
         return np.sum(top_gains * _discounts(lists.ranks), axis=1) / best
+
+
+class FullMetric(RankingMetric):
+    """A metric over lists that each hold one positive, and the catalogue's items that its user lacks."""
+
+    _LONGER_LISTS = "give the catalogue more items"
+    _listed = 0
+    _not_listed = 0
+
+    @staticmethod
+    def can_rank(head: Head) -> bool:
+        return head.width == (2 if isinstance(head, MultiClassHead) else 1)
+
+    def update(self, lists: RankedLists) -> None:
+        super().update(lists)
+        not_listed = np.count_nonzero(lists.ranks == NOT_LISTED)
+        self._not_listed += not_listed
+        self._listed += len(lists.ranks) - not_listed
+
+    def result(self) -> float:
+        if self._not_listed and not self._listed:
+            raise UndefinedError(
+                "the catalogue has the item of no eval positive. Add them to catalogue_path."
+            )
+        if self._not_listed:
+            _log.warning(
+                "%s counts %s of %s eval positives as misses, since the catalogue lacks their items.",
+                self.name,
+                f"{self._not_listed:,}",
+                f"{self._not_listed + self._listed:,}",
+            )
+        return super().result()
+
+
+class FullRecall(FullMetric, Recall):
+    """Whether the positive is among the first k of the catalogue."""
+
+    _short_name = "full_recall"
+
+
+class FullNDCG(FullMetric, NDCG):
+    """The discount of the positive's place, if it is among the first k of the catalogue."""
+
+    _short_name = "full_ndcg"
 
 
 def _discounts(ranks: np.ndarray) -> np.ndarray:

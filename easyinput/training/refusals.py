@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-from easyinput.config import LoadedConfig, feature_groups
+from easyinput.config import LoadedConfig, catalogue_checks, feature_groups
 from easyinput.config.model_options import is_reference_model
+from easyinput.config.notices import silenced
 from easyinput.errors import ConfigError, DataError
 from easyinput.pipeline import Pipeline
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -33,6 +34,8 @@ def train_refusals(loaded: LoadedConfig, pipe: Pipeline, engine: str, builds_mod
     ]
     if is_reference_model(model):
         checks += [functools.partial(_check_group, pipe, at) for at in range(len(model.feature_groups))]
+    if config.eval_config.catalogue_path and config.eval_input_path:
+        checks.append(functools.partial(_check_catalogue, pipe, used))
     if builds_model:
         checks.append(functools.partial(_build, config))
     found = unhonoured_options(loaded, engine)
@@ -48,6 +51,19 @@ def train_refusals(loaded: LoadedConfig, pipe: Pipeline, engine: str, builds_mod
 
 def _check_group(pipe: Pipeline, index: int) -> None:
     feature_groups.group_specs(pipe.specs, pipe.config.model_config, index)
+
+
+def _check_catalogue(pipe: Pipeline, used: Collection[str]) -> None:
+    from easyinput.training.catalogue import Catalogue
+
+    if not is_reference_model(pipe.config.model_config):
+        used = pipe.schema.specs
+    try:
+        with silenced():
+            Catalogue(pipe, used)
+    except DataError as error:
+        # No report of an input covers the catalogue.
+        raise ConfigError(str(error), catalogue_checks.AT) from None
 
 
 def _build(config: PipelineConfig) -> None:

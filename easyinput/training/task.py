@@ -27,6 +27,7 @@ from easyinput.schema import EVAL, TRAIN
 from easyinput.spec import OutputSpec
 from easyinput.storage.delta import TableVersions
 from easyinput.training import hold_out, memory
+from easyinput.training.catalogue import Catalogue
 from easyinput.training.checkpoints import Checkpoint, model_variables, record_tensors
 from easyinput.training.config_checks import refuse_label_inputs, require_rows_and_labels
 from easyinput.training.eval_plan import EvalPlan
@@ -72,6 +73,17 @@ class Task:
         record = dataclasses.replace(self.record, hold_out=hold_out.describe(self.config, self.files))
         used = [vocabulary for name, vocabulary in self.vocabularies.items() if name in record.features]
         return record_tensors(record, used)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        """That of `eval_config.catalogue_path`, which is read at first use."""
+        return Catalogue(self._pipeline, self.record.features)
+
+    def check_eval_input(self) -> None:
+        """Raises now what would otherwise show only at the first checkpoint, such as a wrong path."""
+        self.eval_feed()
+        if self.config.eval_config.catalogue_path:
+            _ = self.catalogue
 
     def create_model(self) -> Model:
         return self._model_class(self.config, self._specs, self._pipeline.label_specs)

@@ -82,7 +82,7 @@ def test_every_metric_works_with_every_sampler(tmp_path, monkeypatch, sampler, l
     )
     by_user = [roc_auc_score(labels[users == user], scores[users == user]) for user in range(5)]
     assert None not in results.values()
-    assert (len(results), results["rows"]) == (13, 40)
+    assert (len(results), results["rows"]) == (14, 40)
     assert results["auc"] == pytest.approx(roc_auc_score(labels, scores, sample_weight=1 + users % 2))
     assert results["gauc"] == pytest.approx(np.mean(by_user))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from easyinput.config import notices
 from easyinput.config.migration.steps import Step
-from easyinput.config.sampler_checks import IN_MEMORY, POINTWISE
+from easyinput.config.sampler_checks import IN_MEMORY, POINTWISE, sampler_of
 from easyinput.config.validation import checked
 from easyinput.errors import ConfigError
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -47,13 +47,13 @@ def _keep_positives(config: PipelineConfig) -> None:
     model = config.model_config
     if model.HasField("dssm") and model.loss_type == model.SOFTMAX_CROSS_ENTROPY:
         _set_default(model.dssm, "exclude_positives", False)
-    sampler = _sampler(config.data_config)
+    sampler = sampler_of(config.data_config)
     if hasattr(sampler, "exclude_positives"):
         _set_default(sampler, "exclude_positives", False)
 
 
 def _without_exclude_positives(data: DatasetConfig, features: Sequence[FeatureConfig]) -> None:
-    sampler = _sampler(data)
+    sampler = sampler_of(data)
     if not getattr(sampler, "exclude_positives", True):
         sampler.ClearField("exclude_positives")
 
@@ -61,7 +61,7 @@ def _without_exclude_positives(data: DatasetConfig, features: Sequence[FeatureCo
 def _keep_unchecked_tables(config: PipelineConfig) -> None:
     """Tables were not compared with the rows. The pointwise sampler copied any field, and read no weight."""
     data = config.data_config
-    if sampler := _sampler(data):
+    if sampler := sampler_of(data):
         _set_default(sampler, "allow_unmatched", True)
     if data.HasField(POINTWISE):
         _set_default(sampler, "copy_item_fields", True)
@@ -103,11 +103,6 @@ def _keep_item_range(config: PipelineConfig) -> None:
 def _without_num_items(data: DatasetConfig, features: Sequence[FeatureConfig]) -> None:
     if data.HasField(POINTWISE):
         data.pointwise_sampler.ClearField("num_items")
-
-
-def _sampler(data: DatasetConfig) -> Any:
-    option = data.WhichOneof("sampler")
-    return getattr(data, option) if option else None
 
 
 def _rename_sampler(data: DatasetConfig, old: str, new: str) -> None:

@@ -35,7 +35,7 @@ def evaluate_until_done(
 
 
 def _follow(engine: Engine, model_dir: ModelDir, chiefs: Sequence[Peer]) -> Results:
-    engine.task.eval_feed()
+    engine.task.check_eval_input()
     evaluator = CheckpointEvaluator(engine, model_dir)
     earlier_end = _end_time(model_dir) if _extends_run(engine, model_dir) else None
     evaluated = None
