@@ -34,6 +34,10 @@ class Manifest:
     """By signature, the tensors of the "inputs" and "outputs" of serving/split_lists.py, if it has lists."""
     tower_features: dict[str, list[str]] = field(default_factory=dict)
     """The features behind each tower's signature."""
+    output_features: dict[str, list[str]] = field(default_factory=dict)
+    """The features behind each output that needs only some."""
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """For `output_features`: a cell that may take the place of each field, with its bytes as Latin-1."""
 
     @classmethod
     def read(cls, export: Path) -> Manifest:

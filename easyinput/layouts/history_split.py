@@ -26,6 +26,7 @@ _POSITIVE = "positive_history"
 _NEGATIVE = "negative_history"
 _LONG = "long"
 _SHORT = "short"
+MASKS = (f"{_LONG}_sequence_mask", f"{_SHORT}_sequence_mask")
 _GROUPS = {
     _POSITIVE: {"long_sequence_features": _LONG, "short_sequence_features": _SHORT},
     _NEGATIVE: {"short_neg_sequence_features": _SHORT},

@@ -23,6 +23,7 @@ from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.decoder import Decoder
 from easyinput.schema import Schema
+from easyinput.serving.dependencies import partial_outputs
 from easyinput.serving.entry_points import EntryPoint, EntryPoints
 from easyinput.serving.feature_subsets import fields_behind, with_features
 from easyinput.serving.inputs import renamed_inputs, served_fields
@@ -36,7 +37,7 @@ from easyinput.serving.loaded import (
 )
 from easyinput.serving.models import Scorer
 from easyinput.serving.outputs import dense_parts
-from easyinput.serving.request_example import request_json, row_of_defaults
+from easyinput.serving.request_example import default_cells, request_json, row_of_defaults
 from easyinput.serving.requests import ExampleRequests, Requests, default_requests
 from easyinput.serving.vocabularies import VocabularyVariables
 from easyinput.serving.warmup import write_warmup
@@ -97,10 +98,10 @@ def export(
                 return scorer.in_graph(model, entry.features, entry.tower) if scorer else pad(entry.features)
 
             signatures = _signatures(entry_points.by_name, score)
-            manifest = _manifest(config, schema, _take_split_lists(signatures), entry_points.tower_features)
+            split_lists = _take_split_lists(signatures)
             session.run(_v1.global_variables_initializer(), vocabularies.take_initial_values())
             _write(session, folder, signatures)
-        manifest.write(folder)
+        _manifest(config, schema, split_lists, entry_points.tower_features, scorer).write(folder)
         _add_config(folder, config)
         if figures:
             write_training_figures(folder, figures)
@@ -137,11 +138,22 @@ def _take_split_lists(signatures: dict[str, Any]) -> dict[str, Any]:
 
 
 def _manifest(
-    config: PipelineConfig, schema: Schema, split_lists: dict[str, Any], towers: dict[str, list[str]]
+    config: PipelineConfig,
+    schema: Schema,
+    split_lists: dict[str, Any],
+    towers: dict[str, list[str]],
+    scorer: Scorer | None,
 ) -> Manifest:
-    keys = renamed_inputs(field.name for field in served_fields(schema, config.export_config))
+    partial = partial_outputs(schema, scorer.keys_read) if scorer else {}
+    cells = default_cells(schema) if partial else {}
     return Manifest(
-        EXPORT_VERSION, keys, drops_leading_padding=True, split_lists=split_lists, tower_features=towers
+        EXPORT_VERSION,
+        renamed_inputs(field.name for field in served_fields(schema, config.export_config)),
+        drops_leading_padding=True,
+        split_lists=split_lists,
+        tower_features=towers,
+        output_features=partial,
+        stand_ins={name: cell.decode("latin-1") for name, cell in cells.items()},
     )
 
 

@@ -13,6 +13,7 @@ from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Tensors
 from easyinput.padding import Padded, Padding, pads
 from easyinput.schema import PREDICT, Schema
+from easyinput.serving.dependencies import keys_read
 from easyinput.serving.loaded import RANK_SIGNATURE
 from easyinput.serving.model_inputs import ModelInputs, is_keras
 from easyinput.serving.outputs import dense_parts
@@ -67,6 +68,7 @@ class Scorer:
         tensors = _components(arranged)
         self._traced = {_SCORE: _Traced(self._call, arranged)}
         function = self._traced[_SCORE].concrete
+        self.keys_read = keys_read(features, tensors, function, self._traced[_SCORE].output_keys)
         self._holder = tf.Module()
         # The variables that scoring reads, without an optimizer's. The model itself may also hold tables.
         self._holder.weights = list(function.variables)

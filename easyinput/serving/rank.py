@@ -11,7 +11,7 @@ from easyinput.decode.graph.backend import GraphBackend
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.protos.export_pb2 import ExportConfig
 from easyinput.schema import Schema
-from easyinput.serving.feature_subsets import cut_histories, feature_names, is_separable, with_features
+from easyinput.serving.feature_subsets import is_separable, paired_histories, with_features
 from easyinput.serving.inputs import served_fields
 from easyinput.serving.loaded import RANK_SIGNATURE
 from easyinput.serving.placeholders import Served, features_of, field_inputs, under_keys
@@ -47,8 +47,7 @@ def _shared_features(schema: Schema, once: Collection[str]) -> set[str]:
         for _, config in schema.feature_configs
         if all(name in once for name in schema.served.rules.behind(config.input_names))
     }
-    groups = [cut_histories(schema), *(group.names for group in schema.attended_histories)]
-    paired = [feature_names(schema, group) for group in groups]
+    paired = paired_histories(schema)
     while apart := [group for group in paired if group & names and group - names]:
         names -= apart[0]
     return names

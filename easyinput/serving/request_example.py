@@ -24,7 +24,11 @@ def row_of(cells: Mapping[str, bytes], description: str) -> Records:
 
 
 def row_of_defaults(schema: Schema) -> Records:
-    """One row of defaults. A field without one gets a 1 where a feature, such as a logarithm, refuses 0."""
+    return row_of(default_cells(schema), "a row of defaults")
+
+
+def default_cells(schema: Schema) -> dict[str, bytes]:
+    """Each field's default. A field without one gets a 1 where a feature, such as a logarithm, refuses 0."""
     fields = schema.rules.stored
     # The default of a bracketed field need not be in brackets. An empty cell stands for it.
     cells = {name: b"" if field.bracketed else field.default_text for name, field in fields.items()}
@@ -42,7 +46,7 @@ def row_of_defaults(schema: Schema) -> Records:
             if is_refused(Plan([feature], schema.rules, encoded=True)):
                 names = schema.rules.behind(feature.inputs)
                 cells |= {name: cells[name] or fields[name].cell_of(b"1") for name in names}
-    return row_of(cells, "a row of defaults")
+    return cells
 
 
 def request_json(signature: str, request: Request, list_keys: set[str]) -> str:

@@ -45,6 +45,7 @@ from easyinput.serving.outputs import has_rows, rows_not_finite, without_rows
 from easyinput.serving.request_example import row_of_defaults
 from easyinput.serving.requests import Requests, default_requests
 from easyinput.serving.split_lists import SplitListRequests
+from easyinput.serving.stand_ins import StandIns
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
 from easyinput.writers.score_files import ScoreFile, TextScores
@@ -108,13 +109,19 @@ class Predictor:
         self._export = LoadedExport(export)
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
         self._tower = self._export.tower_with(self._outputs)
+        self._features = self._export.manifest.tower_features.get(self._tower)
         self._signature, self._requests = self._entry_point(schema, trained)
         self._pipe = _open(config)
         self.schema = self._pipe.schema
         self.plan = Plan([self._requests], self.schema.rules, encoded=False, raw_fields=self._reserved)
+        self._stand_ins = None if self._tower else self._find_stand_ins()
+        if self._stand_ins:
+            self._features = self._stand_ins.features
+            self.plan = replace(self.plan, field_steps=[self._stand_ins])
         _warn_of_latest_entries(self._needed(schema))
         if self._data.HasField("unnest"):
-            self.plan = replace(self.plan, field_steps=[OneCandidate(schema, self._requests.inputs)])
+            one_candidate = OneCandidate(schema, self._requests.inputs)
+            self.plan = replace(self.plan, field_steps=[*self.plan.field_steps, one_candidate])
 
     def reader(
         self,
@@ -214,11 +221,21 @@ class Predictor:
 
     def _needed(self, schema: Schema) -> Schema:
         """With only the features behind the outputs to write."""
-        return (
-            with_features(schema, self._export.manifest.tower_features[self._tower])
-            if self._tower
-            else schema
-        )
+        return with_features(schema, self._features) if self._features else schema
+
+    def _find_stand_ins(self) -> StandIns | None:
+        """None if the outputs need all fields, or if the export does not take the stand-ins."""
+        manifest = self._export.manifest
+        if not all(name in manifest.output_features for name in self._outputs):
+            return None
+        features = [name for output in self._outputs for name in manifest.output_features[output]]
+        stand_ins = StandIns(self.schema, features, manifest, self._reserved)
+        if set(self.plan.fields).isdisjoint(stand_ins.outputs):
+            return None
+        block = Decoder(replace(self.plan, raw_fields=()))(stand_ins.row).block
+        answers = self._export.answers(self._requests.of, block, self._signature)
+        is_taken = any(not isinstance(answer, str) for _, answer in answers)
+        return stand_ins if is_taken else None
 
     def header(self) -> list[str]:
         """Distinct names. An output keeps its own, and a copied column of that name gets a prefix."""
@@ -290,7 +307,8 @@ class Predictor:
             if isinstance(answer, str):
                 refused.append(BadRow(int(records[0]), "bad value", answer))
             else:
-                is_finite, bad_rows = _finite_rows(answer, records)
+                judged = self._stand_ins.unaffected if self._stand_ins else answer
+                is_finite, bad_rows = _finite_rows({name: answer[name] for name in judged}, records)
                 refused += bad_rows
                 for name, part in zip(self._outputs, parts, strict=True):
                     part.append(form.output(_wanted_rows(name, answer[name], is_finite)))
@@ -307,7 +325,7 @@ class Predictor:
 
 
 def _finite_rows(outputs: Mapping[str, Column], records: np.ndarray) -> tuple[np.ndarray, list[BadRow]]:
-    """Marks the rows whose outputs are all finite, also those not asked for, and gives the others as bad."""
+    """Marks the rows whose outputs are all finite, and gives the others as bad."""
     is_finite = np.ones(len(records), bool)
     bad_rows = []
     for name, output in outputs.items():

@@ -53,6 +53,13 @@ def test_attention_is_a_softmax_over_each_rows_own_steps():
     np.testing.assert_allclose(attended, [[0.75 * np.log(3.0), 1], [0, 5], [1, -200]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("rows", [2, 0])
+def test_attention_over_one_empty_history_gives_zeros_also_in_a_graph(rows):
+    attention = Attention(DNN(hidden_units=[4, 1]), [Part(("key",), 1)], [Part(("steps",), 1)], Seeds(0), 0.0)
+    attend = tf.function(attention.over_one_history, [tf.TensorSpec([None, 1])] * 2)
+    assert attend(tf.ones([rows, 1]), tf.ones([0, 1])).numpy().tolist() == [[0, 1]] * rows
+
+
 def test_a_rows_score_does_not_depend_on_the_lengths_of_the_others(tmp_path):
     top = model_text('key: "item" hist_seq: ["seen", "prices"]')
     top = top.replace("seq_att_map", "allow_unequal_lengths: true seq_att_map")

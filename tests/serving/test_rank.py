@@ -30,21 +30,33 @@ FEATURES = [
     "Raw(price)",
 ]
 MIXED = ['Combo(class,item) feature_name: "pair" hash_bucket_size: 50 embedding_dim: 4', "Raw(left)"]
+JOINED = [
+    "Raw(age)",
+    'Id(genre) hash_bucket_size: 9 embedding_dim: 4 embedding_name: "genres"',
+    'Sequence(seen_genre) hash_bucket_size: 9 embedding_dim: 4 embedding_name: "genres"',
+]
+USERS = """joins { path: "users.csv" key: "user"
+  table { input_fields { input_name: "user" } input_fields { input_name: "age" input_type: FLOAT } } }"""
+GENRES = (
+    'path: "genres.csv" table { input_fields { input_name: "item" } input_fields { input_name: "genre" } }'
+)
+JOINS = f"""{USERS} joins {{ {GENRES} key: "item" }}
+  joins {{ {GENRES} key: "seen" table_key: "item" prefix: "seen_" }}"""
 DERIVED = 'derived_fields { name: "left" expression: "budget - price" }'
 SEEN = ["|".join(f"i{n + step}" for step in range(n % 4)) for n in range(24)]
 ROWS = "".join(f"{n % 2},u{n % 7},c{n % 3},{SEEN[n]},{n % 5},i{n},t{n % 3}|t9,{n % 4}\n" for n in range(24))
 ONCE = 'request_fields: ["user", "class", "seen", "budget"]'
 DIN = """model_class: "MultiTowerDIN"
-  feature_groups { group_name: "all" feature_names: ["user", "class", "seen", "tags", "pair", "left"] }
-  seq_att_groups { group_name: "din" seq_att_map { key: "item" hist_seq: "seen" } }
+  feature_groups { group_name: "all" feature_names: ["user", "class", "seen", "age", "tags", "pair", "left"] }
+  seq_att_groups { group_name: "din" seq_att_map { key: ["item", "genre"] hist_seq: ["seen", "seen_genre"] } }
   multi_tower {
     towers { input: "all" dnn { hidden_units: 8 } }
     din_towers { input: "din" dnn { hidden_units: [8, 4, 1] } }
     final_dnn { hidden_units: 8 }
   }"""
 DSSM = """model_class: "DSSM"
-  feature_groups { group_name: "user" feature_names: ["user", "class", "seen"] }
-  feature_groups { group_name: "item" feature_names: ["item", "tags", "price"] }
+  feature_groups { group_name: "user" feature_names: ["age", "class", "seen", "seen_genre"] }
+  feature_groups { group_name: "item" feature_names: ["item", "genre", "tags", "price"] }
   dssm { user_tower { dnn { hidden_units: 3 } } item_tower { dnn { hidden_units: 3 } } }"""
 USER = {"user": ["u1"], "class_": ["c2"], "seen": ["i3|i5|unknown"], "budget": [4]}
 ITEMS = {"item": ["i1", "i2", "new"], "tags": ["t1|t9", "", "t2"], "price": [1, 2, 0.5]}
@@ -52,6 +64,8 @@ ITEMS = {"item": ["i1", "i2", "new"], "tags": ["t1|t9", "", "t2"], "price": [1, 
 
 def configured(folder, features=FEATURES, options="", top=""):
     support.write_file(folder / "items.txt", "".join(f"i{n}\n" for n in range(200)))
+    support.write_file(folder / "genres.csv", "".join(f"i{n},g{n % 5}\n" for n in range(150)))
+    support.write_file(folder / "users.csv", "".join(f"u{n},{n / 4}\n" for n in range(7)))
     return support.write_config(folder, FIELDS, features, ROWS, f"batch_size: 8 {options}", top)
 
 
@@ -65,12 +79,12 @@ def trained(folder, model, *args):
 
 @pytest.fixture(scope="module")
 def din(tmp_path_factory):
-    return trained(tmp_path_factory.mktemp("din"), DIN, FEATURES + MIXED, DERIVED)
+    return trained(tmp_path_factory.mktemp("din"), DIN, FEATURES + MIXED + JOINED, DERIVED + JOINS)
 
 
 @pytest.fixture(scope="module")
 def dssm(tmp_path_factory):
-    return trained(tmp_path_factory.mktemp("dssm"), DSSM)
+    return trained(tmp_path_factory.mktemp("dssm"), DSSM, FEATURES[1:] + JOINED, JOINS)
 
 
 def config_of(export):
@@ -93,7 +107,7 @@ def assert_ranks_as_it_scores(loaded, user, items, default_request=None):
 
 @pytest.mark.parametrize("seen", ["i3|i5|unknown", ""])
 @pytest.mark.parametrize("count", [3, 1, 0])
-@pytest.mark.parametrize("model", ["din", "dssm"])
+@pytest.mark.parametrize("model", [pytest.param("din", marks=pytest.mark.slow), "dssm"])
 def test_rank_gives_the_scores_of_the_fields_repeated(request, model, count, seen):
     loaded = loaded_once(request.getfixturevalue(model))
     items = {key: values[:count] for key, values in ITEMS.items()}
@@ -107,14 +121,15 @@ def test_rank_gives_the_scores_of_the_fields_repeated(request, model, count, see
         ({"seen": ["i1", "i2", "i3"]}, 'field "seen": has 3 rows, but is among the request_fields. Send one'),
         ({"user": []}, 'field "user": has 0 rows, but is among the request_fields'),
         ({"price": [1]}, 'field "price": has 1 rows, unlike "item"'),
-        ({"budget": [np.inf]}, 'field "budget"'),
+        ({"price": [1, np.inf, 1]}, 'field "price"'),
     ],
 )
-def test_a_wrong_request_is_refused_by_its_field(din, change, message):
+def test_a_wrong_request_is_refused_by_its_field(dssm, change, message):
     with pytest.raises(RefusedRequestError, match=message):
-        loaded_once(din).run(USER | ITEMS | change, "rank")
+        loaded_once(dssm).run(USER | ITEMS | change, "rank")
 
 
+@pytest.mark.slow
 def test_the_example_request_works_through_the_plain_loader(din):
     example = json.loads((din / "assets/request_rank.json").read_text())
     model = tf.saved_model.load(str(din))
@@ -122,10 +137,12 @@ def test_the_example_request_works_through_the_plain_loader(din):
     assert rank(**{key: tf.constant(rows) for key, rows in example["inputs"].items()})["probs"].shape == (1,)
 
 
-def test_all_signatures_share_one_vocabulary_and_one_model_and_are_warmed_up(dssm):
-    shapes = [tuple(shape) for _, shape in tf.train.list_variables(str(dssm / "variables/variables"))]
-    assert shapes.count((200, 3)) == 1
-    assert shapes.count((351, 4)) == 1
+def test_all_signatures_share_the_tables_and_the_weights_and_are_warmed_up(dssm):
+    reader = tf.train.load_checkpoint(str(dssm / "variables/variables"))
+    arrays = [np.asarray(reader.get_tensor(name)) for name in reader.get_variable_to_shape_map()]
+    large = [repr(array.tolist()) for array in arrays if len(array.shape) and len(array) >= 150]
+    assert len(large) == len(set(large))
+    assert {len(array) for array in arrays if array.shape} >= {150, 200, 310}
     records = [record.numpy() for record in tf.data.TFRecordDataset(str(dssm / WARMUP_FILE))]
     names = [b"serving_default", b"serve_examples", b"rank", b"user_tower", b"item_tower"]
     assert all(name in record for name, record in zip(names, records, strict=True))
@@ -145,9 +162,9 @@ def test_a_tower_embeds_from_its_own_fields(dssm, side, fields):
 def predict(dssm, tmp_path, monkeypatch):
     monkeypatch.setattr("easyinput.writers.predictions.LoadedExport", loaded_once)
 
-    def run(data, *flags):
+    def run(data, *flags, export=dssm):
         paths = [f"--input_path={support.write_file(tmp_path / 'in', data)}", f"--output_path={tmp_path}/out"]
-        return main(["predict", f"--saved_model_dir={dssm}", *paths, "--reserved_cols=item", *flags])
+        return main(["predict", f"--saved_model_dir={export}", *paths, "--reserved_cols=item", *flags])
 
     return run
 
@@ -177,6 +194,24 @@ def test_predict_embeds_a_file_of_items(dssm, predict, tmp_path, data, flags):
 def test_predict_needs_both_sides_for_a_score(predict, capsys):
     assert predict("price,item,tags\n1,i1,t1\n", "--with_header", "--output_cols=item_emb,probs") == 1
     assert 'the header has no column "user"' in capsys.readouterr().err
+
+
+@pytest.mark.one_release
+def test_predict_needs_only_the_fields_behind_an_output_of_any_model(predict, tmp_path, capsys):
+    def two_sides(features):
+        user = tf.math.log(features["budget"]) + features["age"]
+        item = tf.reduce_sum(tf.cast(features["tags_MASK"], tf.float32), 1) + features["price"]
+        return {"of_user": user, "of_item": item, "score": user * item}
+
+    strict = USERS.replace("key:", "on_missing: BAD_ROW key:")
+    path = configured(tmp_path, [*FEATURES[4:], "Raw(budget)", JOINED[0]], strict)
+    (tmp_path / "data").write_text("1,u1,,,1,i1,t1,1\n")
+    Pipeline.from_file(path).export(tmp_path / "export", two_sides, padded=2)
+    items = "i1,t1|t9,1\ni2,,2.5\n"
+    assert predict(items, "--output_cols=score", export=tmp_path / "export") == 1
+    assert "columns" in capsys.readouterr().err
+    assert predict(items, "--output_cols=of_item", export=tmp_path / "export") == 0
+    assert (tmp_path / "out").read_text() == "item,of_item\ni1,3.0\ni2,2.5\n"
 
 
 @pytest.mark.one_release
