@@ -4,6 +4,8 @@ from setuptools import find_namespace_packages, setup
 
 README = Path(__file__).with_name("README.md")
 S3 = ["s3fs"]
+# Before 2.6, loading a .pt file with weights_only could still run its code.
+TORCH = ["torch>=2.6", "torchdata>=0.11"]
 PREPARE = ["duckdb>=1.5"]
 DELTA = ["deltalake>=1.7"]
 # s3fs lags behind boto3's daily releases, so without a matching pair pip would try dozens. moto[server] would
@@ -57,8 +59,9 @@ setup(
     extras_require={
         # Estimator is gone after 2.15, and later pyarrow needs a NumPy that 2.15 cannot use.
         "estimator": ["tensorflow==2.15.*", "pyarrow<=21"],
-        # For .pt files. Before 2.6, loading with weights_only could still run a file's code.
-        "torch": ["torch>=2.6"],
+        "torch": TORCH,
+        # This brings FBGEMM's build for CUDA. docs/frameworks.md says how to install that for the CPU.
+        "torchrec": [*TORCH, "torchrec>=1.8"],
         # Object storage. Other stores need their own fsspec package beside it, such as gcsfs.
         "remote": ["fsspec"],
         "s3": S3,

@@ -42,9 +42,12 @@ _HOMES = {
     "load_config": "config",
     "register_function": "features.functions",
 }
+_FRAMEWORKS = ("keras", "spark", "torch")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _FRAMEWORKS:
+        return importlib.import_module(f"easyinput.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'easyinput' has no attribute {name!r}")
     with gc_pause.paused():

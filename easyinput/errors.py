@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from easyinput.terminal import without_controls
 
@@ -54,6 +55,22 @@ class ConfigError(EasyInputError, ValueError):
     def __init__(self, message: str, at: ConfigPath = ()) -> None:
         super().__init__(message)
         self.at = at
+
+
+class MissingExtraError(ConfigError, ImportError):
+    """A package that only some users need, and that is not installed."""
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, user: str) -> Iterator[None]:
+    """Around an import. If its package is missing, the error names the extra that `user` needs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{user} needs the package {error.name}."
+            f" Install the extra: `pip install '.[{extra}]'` in easyinput's source folder."
+        ) from None
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from easyinput.serving.models import Scorer
     from easyinput.serving.towers import SeparateTower
 
+_SEEDS = 1 << 63
+
 
 class Pipeline:
     """The input of one config, in the modes "train", "eval" and "predict". Predict reads the eval input."""
@@ -224,6 +226,25 @@ class Pipeline:
             directory, lambda features: models.Scorer(model, dict, features, towers, takes_rank_features)
         )
 
+    def copy(self) -> Pipeline:
+        """With a config of its own, which may be changed."""
+        twin = Pipeline(self.config, self.versions)
+        twin._locating = self._locating
+        twin._schemas = dict(self._schemas)
+        return twin
+
+    def for_pass(self, number: int) -> Pipeline:
+        """A copy whose seed is higher by `number`, so that each of a framework's epochs has a new order."""
+        twin = self.copy()
+        if number:
+            twin.config.data_config.seed = (self.config.data_config.seed + number) % _SEEDS
+        return twin
+
+    def arranging(self, mode: str, encoded: bool = True, padded: padding.Padded = False) -> Arrange:
+        """For an adapter: what gives a batch's flat features the shape that `batches` gives them."""
+        with self._locating():
+            return self._arranging(self.schema, mode_named(mode), encoded, padded)
+
     def check_hold_out(self) -> None:
         """Raises if eval files lie within the training path. Reading in train mode does so by itself."""
         with self._locating():
@@ -247,8 +268,7 @@ class Pipeline:
             measured_cardinalities(self.reader(mode), self.schema.rules, names)
             for mode in input_paths(self.config)
         ]
-        measured = Pipeline(self.config, self.versions)
-        measured._locating = self._locating
+        measured = self.copy()
         data = measured.config.data_config
         data.ClearField("input_fields")
         data.input_fields.extend(fields)

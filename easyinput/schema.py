@@ -237,7 +237,9 @@ def prepared_schema(
     schemas = feature_configs.schemas if isinstance(feature_configs, SharedFeatureConfigs) else {}
     configs = list(feature_configs)
     # By content, since a subclass may change the options before it passes them on.
-    key = tuple(message.SerializeToString() for message in (data_config, *configs))
+    # A seed below 0 stays in the key, so that it is checked and refused.
+    options = data_config if data_config.seed < 0 else _with_reading_of(None, data_config)
+    key = tuple(message.SerializeToString() for message in (options, *configs))
     if (schema := schemas.get(key)) is None:
         schema = Schema.of(data_config, configs, tables)
         schema.prepare()
@@ -247,7 +249,17 @@ def prepared_schema(
     if isinstance(feature_configs, SharedFeatureConfigs):
         schema = replace(schema, attended_histories=feature_configs.attended_histories)
     # With options of its own, which a subclass of `Input` may change.
-    return replace(schema, data=copy.deepcopy(schema.data))
+    return replace(schema, data=_with_reading_of(data_config, schema.data))
+
+
+def _with_reading_of(other: DatasetConfig | None, data: DatasetConfig) -> DatasetConfig:
+    """A copy with the other's seed and threads. They change from pass to pass, and no feature reads them."""
+    data = copy.deepcopy(data)
+    for name in ("seed", "num_parallel_calls"):
+        data.ClearField(name)
+        if other is not None and other.HasField(name):
+            setattr(data, name, getattr(other, name))
+    return data
 
 
 def _rules(

@@ -33,5 +33,5 @@ def test_private_members_are_used_by_their_owners_alone():
     ]
     from_pipeline = {name for name, is_own in private_attributes(OWNERS[0].read_text()) if not is_own}
     assert not used_outside
-    # One pipeline hands this to another.
-    assert from_pipeline == {"_locating"}
+    # One pipeline hands these to another.
+    assert from_pipeline == {"_locating", "_schemas"}

@@ -18,18 +18,24 @@ from easyinput.reading.plan import is_matrix
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT
 
-Arrange = Callable[[Tensors], Any]
+Arrange = Callable[[Any], Any]
 """Gives flat features their final shape: nested in channels, or padded."""
 
 
 class Batches:
     """An iterator of `(features, labels)` in NumPy, or of features alone, that can say where it is."""
 
-    def __init__(self, reader: Reader, arrange: Arrange = dict, state: State | None = None) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        arrange: Arrange = dict,
+        state: State | None = None,
+        presenter: Presenter | None = None,
+    ) -> None:
         self._reader = reader
         self._arrange = arrange
         self._position = reader.position_of(state)
-        self._presenter = Presenter(reader.plan)
+        self._presenter = presenter or Presenter(reader.plan)
         # The generator must not hold this object, or dropping it would not stop the reading.
         presenter = None if reader.plan.presents_in_tensorflow else self._presenter
         self._batches = reader.finished_batches(functools.partial(_presented, presenter), self._position)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,9 @@ _VALUES_AT_ONCE = 1 << 20
 _EAGER_VALUES_AT_ONCE = 1 << 19
 _PREFETCHED_BYTES = 32 << 20
 
+Source = Callable[[Callable[[Batch], Any], Any], Iterator[Any]]
+"""Stands in for a reader's `finished_batches`, with positions of its own."""
+
 
 @gc_pause.paused()
 def dataset(reader: Reader, state: State | None = None, with_cursor: bool = False) -> tf.data.Dataset:
@@ -44,6 +47,13 @@ def dataset(reader: Reader, state: State | None = None, with_cursor: bool = Fals
     return eager_iterator.quickened(_dataset_from(reader, start, empty, with_cursor), shortcut)
 
 
+@gc_pause.paused()
+def dataset_of_source(source: Source, like: Reader) -> tf.data.Dataset:
+    """An element for each batch of `source`, whose readers all have the plan of `like`."""
+    forks.note_tensorflow_use(needs_pools=True)
+    return _dataset_from(like, Position(), like.empty_batch(), source=source)
+
+
 def _shortcut(reader: Reader, start: Position, empty: Block) -> eager_iterator.Shortcut | None:
     """None where tf.data is of use: it makes strings faster, and prefetches what the pool does not form."""
     has_text = any(isinstance(column.values, Text) for column in empty.columns.values())
@@ -58,7 +68,7 @@ def _shortcut(reader: Reader, start: Position, empty: Block) -> eager_iterator.S
 
 
 def _dataset_from(
-    reader: Reader, start: Position, empty: Block, with_cursor: bool = False
+    reader: Reader, start: Position, empty: Block, with_cursor: bool = False, source: Source | None = None
 ) -> tf.data.Dataset:
     def outgoing(block: Block, position: Position) -> Slots:
         slots = {slot: _flat(column) if is_matrix(slot) else column for slot, column in block.columns.items()}
@@ -70,9 +80,11 @@ def _dataset_from(
         return wire.to_arrays(outgoing(batch.block, batch.position)), batch.position
 
     def batches(position: Position | None) -> Iterator[tuple[list[np.ndarray], Position]]:
+        if source:
+            return source(finish, position)
         return reader.finished_batches(finish, position or start, joined)
 
-    joined = 1 if with_cursor else _batches_at_once(reader, empty, _VALUES_AT_ONCE)
+    joined = 1 if with_cursor or source else _batches_at_once(reader, empty, _VALUES_AT_ONCE)
     return bridge.dataset_of(
         batches,
         like=outgoing(empty, start),

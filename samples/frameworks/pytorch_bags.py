@@ -2,65 +2,21 @@
 
 usage: python samples/frameworks/pytorch_bags.py CONFIG [--workers 2]
 
-It suits a config with one 0/1 label, and without channels, shared negatives or lists of numbers.
+It suits a config with one 0/1 label, and without channels, shared negatives, lists of numbers or of lists.
 """
 
 from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import torch
-from torch import distributed, nn
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch import nn
+from torch.utils.data import DataLoader
 
 import easyinput as ei
 
 EMBEDDING_DIM = 8
-
-
-class Bags(NamedTuple):
-    values: torch.Tensor
-    offsets: torch.Tensor
-    """Where each row starts, and where the last one ends."""
-
-
-def to_torch(value) -> torch.Tensor | Bags:
-    if not hasattr(value, "row_splits"):
-        return torch.tensor(value)
-    # A list of lists becomes one bag for each row.
-    offsets = value.row_splits
-    for inner in value.nested_row_splits[1:]:
-        offsets = inner[offsets]
-    return Bags(torch.tensor(value.flat_values), torch.tensor(offsets))
-
-
-class Rows(IterableDataset):
-    """Each worker of each rank reads a shard of its own, so that every row comes once an epoch."""
-
-    def __init__(self, pipe: ei.Pipeline, mode: str, rank: int = 0, ranks: int = 1) -> None:
-        self.pipe = pipe
-        self.mode = mode
-        self.rank = rank
-        self.ranks = ranks
-
-    def __iter__(self) -> Iterator[tuple[dict, dict]]:
-        info = get_worker_info()
-        worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        shard = (self.rank * workers + worker, self.ranks * workers)
-        for batch in self.pipe.batches(self.mode, shard=shard):
-            yield tuple({key: to_torch(value) for key, value in part.items()} for part in batch)
-
-
-def loader(pipe: ei.Pipeline, mode: str, workers: int) -> DataLoader:
-    # Asked here, since a spawned worker is in no process group.
-    in_group = distributed.is_available() and distributed.is_initialized()
-    ranks = (distributed.get_rank(), distributed.get_world_size()) if in_group else ()
-    # Spawned, since neither TensorFlow nor CUDA supports being forked once it has run.
-    context = "spawn" if workers else None
-    return DataLoader(Rows(pipe, mode, *ranks), None, num_workers=workers, multiprocessing_context=context)
 
 
 class Clicks(nn.Module):
@@ -90,7 +46,7 @@ class Clicks(nn.Module):
     def forward(self, batch: dict) -> torch.Tensor:
         vectors = []
         for spec, table in zip(self.features, self.tables, strict=True):
-            if isinstance(value := batch[spec.key], Bags):
+            if isinstance(value := batch[spec.key], ei.torch.Jagged):
                 weights = batch[spec.weight_key].values if spec.weight_key else None
                 vectors.append(table(value.values, value.offsets, weights))
             else:
@@ -101,7 +57,7 @@ class Clicks(nn.Module):
 def train(config_path: str, workers: int) -> float:
     """Returns the log loss on the eval input."""
     config = ei.load_config(config_path)
-    # One pass of the loader holds all the epochs, each in a new order.
+    # One pass over the loader has all the config's epochs. At 0 it would not end.
     config.data_config.num_epochs = config.data_config.num_epochs or 1
     pipe = ei.Pipeline(config)
     model = Clicks(pipe.specs)
@@ -113,12 +69,12 @@ def train(config_path: str, workers: int) -> float:
             model(features), labels[label].float(), features.get("SAMPLE_WEIGHT"), reduction="none"
         )
 
-    for batch in loader(pipe, "train", workers):
+    for batch in DataLoader(ei.torch.Dataset(pipe, "train"), batch_size=None, num_workers=workers):
         optimizer.zero_grad()
         losses(*batch).mean().backward()
         optimizer.step()
     with torch.no_grad():
-        return float(torch.cat([losses(*batch) for batch in loader(pipe, "eval", workers=0)]).mean())
+        return float(torch.cat([losses(*batch) for batch in ei.torch.Dataset(pipe, "eval")]).mean())
 
 
 def main() -> None:

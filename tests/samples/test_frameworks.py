@@ -1,14 +1,18 @@
 import gc
-import importlib
+import importlib.util
 import multiprocessing
 import os
+import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import easyinput
 from easyinput.decode.graph import forks
+from tests.installed import require
 from tests.support import pipeline, write_config
 
 pytestmark = pytest.mark.one_release
@@ -19,8 +23,8 @@ FEATURES = ["Id(row) num_buckets: 400", "Tag(tags) kv_separator: ':' num_buckets
 
 @pytest.fixture
 def sample(monkeypatch):
-    # On the path, so that a spawned worker can import it too.
-    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "samples" / "frameworks")
+    for folder in ("criteo", "frameworks"):
+        monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "samples" / folder)
     return importlib.import_module
 
 
@@ -37,35 +41,37 @@ def test_keras_learns_from_padded_lists_under_xla(sample, clicks):
 
 
 def test_pytorch_learns_from_bags(sample, clicks):
-    pytest.importorskip("torch").manual_seed(0)
-    assert sample("pytorch_bags").train(clicks, workers=0) < 0.2
+    require(bool(importlib.util.find_spec("torch")), "torch is not installed")
+    bags = sample("pytorch_bags")
+    bags.torch.manual_seed(0)
+    assert bags.train(clicks, workers=0) < 0.2
 
 
-def test_bags_sum_the_right_rows_even_of_empty_and_nested_lists(sample, tmp_path):
-    torch = pytest.importorskip("torch")
-    pipe = pipeline(
-        tmp_path,
-        "s:STRING n:INT32",
-        ["Sequence(s) seq_multi_sep: ';'"],
-        "0;1|1,1\n,1\n2,1\n,1\n",
-        "batch_size: 4",
+def test_dlrm_learns_and_serves_what_it_evaluated(sample, tmp_path):
+    require(bool(importlib.util.find_spec("torchrec")), "torchrec is not installed")
+    dlrm = sample("dlrm")
+    dlrm.make_up_rows(tmp_path)
+    assert dlrm.run(tmp_path) > 0.7
+
+
+@pytest.mark.slow
+def test_dlrm_learns_from_criteo(sample, shared_data):
+    require(bool(importlib.util.find_spec("torchrec")), "torchrec is not installed")
+    assert sample("dlrm").run(shared_data / "criteo") > 0.7
+
+
+@pytest.mark.slow
+def test_the_model_of_two_labels_goes_on_after_a_kill_and_is_exported(sample, tmp_path, capsys):
+    two_labels = sample("keras_two_labels")
+    killed = subprocess.run(
+        [sys.executable, two_labels.__file__, tmp_path / "a", "--kill_at=70"], check=False
     )
-    bags = sample("pytorch_bags").to_torch(next(pipe.batches("predict"))["s"])
-    counts = torch.nn.EmbeddingBag.from_pretrained(torch.eye(3), mode="sum", include_last_offset=True)(*bags)
-    assert counts.tolist() == [[1, 2, 0], [0, 0, 0], [0, 0, 1], [0, 0, 0]]
-
-
-def test_the_workers_of_all_ranks_read_each_row_once(sample, tmp_path, monkeypatch):
-    torch, bags = pytest.importorskip("torch"), sample("pytorch_bags")
-    pipe = pipeline(tmp_path, FIELDS, FEATURES, "".join(f"1,{n},1\n" for n in range(400)), "shuffle: true")
-    others = [batch for index in (0, 1) for batch in pipe.batches(shard=(index, 4))]
-    for name, value in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
-        monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
-    loader = bags.loader(pipe, "train", workers=2)
-    loader.timeout = 300
-    own = list(loader)
-    assert isinstance(own[0][0]["tags"], bags.Bags)
-    assert sorted(np.concatenate([features["row"] for features, _ in own + others])) == list(range(400))
+    assert killed.returncode == -signal.SIGKILL
+    results = [two_labels.run(tmp_path / name) for name in "ab"]
+    assert min(results[0]["clicked_auc"], results[0]["bought_auc"]) > 0.7
+    resumed, unbroken = re.findall(r"weights \w{8}", capsys.readouterr().out)
+    assert resumed == unbroken
+    assert (tmp_path / "a" / "export" / "saved_model.pb").exists()
 
 
 def test_a_forked_process_that_wants_a_dataset_is_told_to_spawn(clicks, monkeypatch, caplog):
