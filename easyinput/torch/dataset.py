@@ -98,7 +98,7 @@ class Dataset(IterableDataset):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from there."""
-        version = state.get("version") if isinstance(state, Mapping) else None
+        version = state.get("version") if isinstance(state, Mapping) and "pass" in state else None
         if isinstance(version, int) and version > _VERSION:
             raise ConfigError(f"the dataset's state has version {version}. Upgrade easyinput to resume it.")
         if version != _VERSION or not self._new_pass(0).keys() <= state.keys():
