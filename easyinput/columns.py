@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 from easyinput import buffers
 from easyinput.kernels import spans as span_kernels
 from easyinput.kernels import text as text_kernels
-from easyinput.kernels.matrices import transposed
+from easyinput.kernels.matrices import interleaved
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
 
 Array = Any
@@ -54,19 +54,14 @@ class Text:
 
     @classmethod
     def sharing_a_buffer(cls, texts: Sequence[Text]) -> list[Text]:
-        filled = [text for text in texts if len(text.data)] or texts
-        if all(text.data is filled[0].data for text in filled):
-            return [cls(filled[0].data, text.spans) for text in texts]
-        texts = [text.trimmed() for text in texts]
-        data = np.concatenate([text.data for text in texts])
-        offsets = splits_of(np.array([len(text.data) for text in texts]))
-        return [cls(data, text.spans + (at << LENGTH_BITS)) for text, at in zip(texts, offsets, strict=False)]
+        data, spans, shifts = _in_one_buffer(texts)
+        return [cls(data, each + shift if shift else each) for each, shift in zip(spans, shifts, strict=True)]
 
     @classmethod
     def side_by_side(cls, texts: Sequence[Text]) -> Text:
         """Vectors as the columns of a matrix."""
-        texts = Text.sharing_a_buffer(texts)
-        return Text(texts[0].data, stack_values([text.spans for text in texts]))
+        data, spans, shifts = _in_one_buffer(texts)
+        return Text(data, interleaved(spans, shifts) if len(spans) > 1 else spans[0][:, None])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -130,6 +125,17 @@ class Text:
         return [bytes(view[start : start + length]) for start, length in bounds]
 
 
+def _in_one_buffer(texts: Sequence[Text]) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """A buffer that holds all, each one's spans, and what to add to those."""
+    filled = [text for text in texts if len(text.data)] or texts
+    if all(text.data is filled[0].data for text in filled):
+        return filled[0].data, [text.spans for text in texts], np.zeros(len(texts), np.int64)
+    texts = [text.trimmed() for text in texts]
+    offsets = splits_of(np.array([len(text.data) for text in texts]))[:-1]
+    data = np.concatenate([text.data for text in texts])
+    return data, [text.spans for text in texts], offsets << LENGTH_BITS
+
+
 @dataclass(frozen=True)
 class Column:
     """Values with a row each, or grouped into lists by row splits, the outermost first."""
@@ -168,7 +174,10 @@ def stack_values(parts: Sequence[Array]) -> Array:
     """Vectors as the columns of a matrix."""
     if isinstance(parts[0], Text):
         return parts[0].side_by_side(parts)
-    return transposed(np.stack(parts)) if len(parts) > 1 else parts[0][:, None]
+    if len(parts) == 1:
+        return parts[0][:, None]
+    is_alike = len({(part.dtype, part.shape) for part in parts}) == 1
+    return interleaved(parts if is_alike else list(np.stack(parts)))
 
 
 def take_columns(table: np.ndarray, columns: Sequence[int]) -> np.ndarray:

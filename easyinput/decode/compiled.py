@@ -104,10 +104,12 @@ class CompiledBackend(Backend):
 
     def to_float32(self, numbers: Array) -> Array:
         out = buffers.empty(numbers.shape, np.float32)
-        if numbers.dtype.kind == "f" or numbers.dtype == np.int64:
-            numeric.round_to_float32(numbers.ravel(), out.ravel())
-        else:
+        if numbers.dtype.kind != "f" and numbers.dtype != np.int64:
             out[...] = numbers
+        elif numbers.ndim == 2 and not numbers.flags.forc:
+            numeric.round_rows_to_float32(numbers, out)
+        else:
+            numeric.round_to_float32(numbers.ravel(), out.ravel())
         return out
 
     def bucketize(self, numbers: Array, boundaries: np.ndarray) -> Array:
@@ -176,6 +178,11 @@ class CompiledBackend(Backend):
 
     def text_length(self, text: Array) -> Array:
         return text.lengths
+
+    def is_empty(self, text: Array) -> Array:
+        if isinstance(text, CodedText):
+            return text.encoded([("is_empty",)], lambda entries, _: entries.lengths < 1)
+        return text.lengths < 1
 
     def strip(self, text: Array) -> Array:
         spans = buffers.empty(text.shape, np.int64)

@@ -13,7 +13,7 @@ from easyinput.columns import Array, Column
 from easyinput.decode import brackets, maps, problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.convert import Site, to_text
-from easyinput.decode.faults import with_reject
+from easyinput.decode.faults import is_known_clear, with_reject
 from easyinput.decode.fields import FieldReader, null_texts
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.kernels.brackets import NULLS
@@ -48,6 +48,8 @@ def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool)
     is_cell = lists.lengths < 2
     if not raw.joined or (field.bracketed and not is_text):
         is_cell = is_cell & ops.is_empty(reader.clean(cells, name))
+    if is_known_clear(is_cell if field.default_text else is_cell & alone):
+        return lists
     cells = ops.zeroed(cells, ~is_cell)
     return ragged.choose_rows(ops, is_cell, _split_cells(reader, name, cells, separator, keep_empty), lists)
 

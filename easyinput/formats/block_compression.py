@@ -9,8 +9,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from easyinput.columns import Text, byte_array
-from easyinput.kernels.tfrecord import first_corrupt
+from easyinput.columns import byte_array
+from easyinput.kernels.tfrecord import is_intact
 from easyinput.reading.files import DataFile
 
 _LARGEST_BLOCK = 1 << 30
@@ -78,7 +78,7 @@ def snappy_frames(raw: BinaryIO) -> Iterator[bytes]:
             raise ValueError("a chunk is of no known kind")
         content = snappy_block(chunk[4:]) if kind[0] == _COMPRESSED else chunk[4:]
         # The checksum is the one that follows a payload in TFRecord.
-        if first_corrupt(byte_array(content + chunk[:4]), Text.of([content]).spans) >= 0:
+        if not is_intact(byte_array(content + chunk[:4])):
             raise ValueError("a checksum does not match")
         yield content
 

@@ -24,21 +24,12 @@ _CACHE_LINE = 64
 
 
 @kernel
-def shuffled_picks(sizes: Any, seed: Any, out: Any) -> None:
+def shuffled_picks(sizes: Any, rows: Any, seed: Any, out: Any) -> None:
+    """`rows` has those that each block in turn gives. It is empty if all give all."""
     count = 0
     for block in range(len(sizes)):
-        for row in range(sizes[block]):
-            shuffle_in(seed, out, count, row << _BLOCK_BITS | block)
-            count += 1
-
-
-@kernel
-def shuffled_picks_among(sizes: Any, rows: Any, seed: Any, out: Any) -> None:
-    """The same order, for blocks that give only some rows. `rows` has those of each block in turn."""
-    count = 0
-    for block in range(len(sizes)):
-        for _ in range(sizes[block]):
-            shuffle_in(seed, out, count, rows[count] << _BLOCK_BITS | block)
+        for index in range(sizes[block]):
+            shuffle_in(seed, out, count, (rows[count] if len(rows) else index) << _BLOCK_BITS | block)
             count += 1
 
 

@@ -106,3 +106,22 @@ def looked_up(
     is_last = np.empty((0, 0), bool) if is_last is None else is_last
     _look_up(held[0].addresses, lasts, held[1].addresses, out.view(word), is_last)
     return out
+
+
+@kernel
+def _interleave(columns: Any, shifts: Any, out: Any) -> None:
+    for first in range(0, len(out), _LOOKED_UP_ROWS):
+        for column in range(len(columns)):
+            values = items_at(columns[column], out)
+            for row in range(uint64(first), uint64(min(first + _LOOKED_UP_ROWS, len(out)))):
+                out[row, uint64(column)] = values[row] + shifts[column]
+
+
+def interleaved(columns: Sequence[np.ndarray], shifts: np.ndarray | None = None) -> np.ndarray:
+    """Vectors of one type and length as the columns of a matrix. Integers may each have a shift added."""
+    out = buffers.empty((len(columns[0]), len(columns)), columns[0].dtype)
+    word = f"u{out.itemsize}"
+    held = Sources(columns)
+    added = np.zeros(len(columns), word) if shifts is None else shifts.view(word)
+    _interleave(held.addresses, added, out.view(word))
+    return out

@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import use_wide_vectors
+from easyinput.kernels.machine import VECTOR, prefetch, use_wide_vectors
 
 LEAST_NORMAL_FLOAT32 = float(np.finfo(np.float32).tiny)
 _LEAST_NORMAL_FLOAT64 = float(np.finfo(np.float64).tiny)
@@ -24,6 +24,7 @@ _LOG_2_LOW = 1.9082149292705877e-10
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
 _MOST_COUNTED_BOUNDARIES = 32
 _TILE = 256
+_ROWS_AHEAD = 16
 
 
 @helper
@@ -37,6 +38,17 @@ def round_to_float32(values: Any, out: Any) -> None:
     use_wide_vectors()
     for at in range(len(values)):
         out[at] = _rounded(values[at])
+
+
+@kernel
+def round_rows_to_float32(values: Any, out: Any) -> None:
+    """For some columns of a wider matrix, which would otherwise be copied first."""
+    for row in range(len(values)):
+        later = int64(values.ctypes.data) + (row + _ROWS_AHEAD) * values.strides[0]
+        for offset in range(0, (values.shape[1] + 7) * values.itemsize, VECTOR):
+            prefetch(later + offset)
+        for column in range(values.shape[1]):
+            out[row, column] = _rounded(values[row, column])
 
 
 @helper

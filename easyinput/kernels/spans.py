@@ -12,6 +12,7 @@ from easyinput.kernels.machine import byte_at, load64, prefetch, word_at
 LENGTH_BITS = 30
 LENGTH_MASK = (1 << LENGTH_BITS) - 1
 _TEXTS_AHEAD = 128
+_ROWS_AHEAD = 32
 
 
 @helper
@@ -67,6 +68,9 @@ def stripped(data: Any, start: int, stop: int) -> tuple[int, int]:
 @kernel
 def take_columns(table: Any, columns: Any, out: Any) -> None:
     for row in range(len(table)):
+        # A processor does not foresee rows that lie far apart.
+        later = int64(table.ctypes.data) + (row + _ROWS_AHEAD) * table.strides[0]
+        prefetch(later + int64(columns[0]) * table.itemsize)
         for index in range(len(columns)):
             out[row, index] = table[row, columns[index]]
 

@@ -19,7 +19,7 @@ from easyinput.kernels.machine import (
     prefetch,
     without_lowest,
 )
-from easyinput.kernels.spans import bounds, span
+from easyinput.kernels.spans import span
 
 HEADER_BYTES = 12
 FOOTER_BYTES = 4
@@ -28,6 +28,7 @@ FOOTER_BYTES = 4
 REACHED_LIMIT = 0
 CUT_SHORT = 1
 BAD_HEADER = 2
+BAD_CHECKSUM = 3
 
 _ALL_32 = 0xFFFFFFFF
 _BYTES_AHEAD = 4096
@@ -73,7 +74,7 @@ def find_header(data: Any, start: int, limit: int) -> int:
 
 
 @kernel
-def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, int]:
+def walk(data: Any, start: int, limit: int, verifies: bool, payloads: Any) -> tuple[int, int, int]:
     """Note the payloads of the records that start before `limit`. Returns (count, end, why it ended)."""
     count = 0
     at = start
@@ -88,6 +89,8 @@ def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, in
         # Each header tells where the next is, so waiting for them in turn would take most of the time.
         for later in range(at, min(stop + FOOTER_BYTES, at + _BYTES_AHEAD), VECTOR):
             prefetch(int64(data.ctypes.data) + later + _BYTES_AHEAD)
+        if verifies and checksum(data, at + HEADER_BYTES, stop) != load32(data, stop):
+            return count, at, BAD_CHECKSUM
         payloads[count] = span(at + HEADER_BYTES, stop)
         count = count + 1
         at = stop + FOOTER_BYTES
@@ -95,9 +98,6 @@ def walk(data: Any, start: int, limit: int, payloads: Any) -> tuple[int, int, in
 
 
 @kernel
-def first_corrupt(data: Any, payloads: Any) -> int:
-    for index in range(len(payloads)):
-        start, stop = bounds(payloads[index])
-        if checksum(data, start, stop) != load32(data, stop):
-            return index
-    return -1
+def is_intact(data: Any) -> bool:
+    """Whether the last four bytes are the checksum of the others."""
+    return checksum(data, 0, len(data) - FOOTER_BYTES) == load32(data, len(data) - FOOTER_BYTES)

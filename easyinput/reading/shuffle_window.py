@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from easyinput.reading.held_blocks import FlatColumn, HeldBlock
 _OfEachBlock = Sequence[FlatColumn]
 
 _ROWS_AT_ONCE = 2 * SQUARE
+# Each takes memory twice, and holds up the window's first batch.
+_MOST_SHUFFLED_WHOLE = 8
 
 
 class ShuffleWindow:
@@ -25,26 +28,36 @@ class ShuffleWindow:
         sizes = np.array([block.rows for block in blocks])
         self.rows = int(sizes.sum())
         self._picks = buffers.empty(self.rows, np.int64)
-        if all(block.kept is None for block in blocks):
-            gather.shuffled_picks(sizes, seed, self._picks)
-        else:
-            rows = [np.arange(block.rows) if block.kept is None else block.kept for block in blocks]
-            gather.shuffled_picks_among(sizes, concat_values(rows), seed, self._picks)
+        gather.shuffled_picks(sizes, _kept_rows(blocks), seed, self._picks)
         self._nestings = blocks[0].nestings
         kinds: dict[type[_Gatherer], list[_OfEachBlock]] = {}
         self._kind_of_column = []
         for columns in zip(*(block.columns for block in blocks), strict=True):
-            first = columns[0]
-            kind = _Lists if first.splits is not None else _Matrices if first.by_columns else _Rows
+            kind = _gatherer_of(columns[0], len(kinds.get(_Numbers, ())))
             kinds.setdefault(kind, []).append(_alike(columns))
             self._kind_of_column.append(kind)
-        self._gatherers = {kind: kind(columns) for kind, columns in kinds.items()}
+        self._gatherers = {kind: kind(columns, self._picks) for kind, columns in kinds.items()}
 
     def slice(self, start: int, stop: int) -> Block:
-        picks = self._picks[start:stop]
-        gathered = {kind: gatherer.take(picks) for kind, gatherer in self._gatherers.items()}
+        rows = slice(start, stop)
+        gathered = {kind: gatherer.take(rows) for kind, gatherer in self._gatherers.items()}
         flat = (next(gathered[kind]) for kind in self._kind_of_column)
-        return Block(len(picks), {slot: nesting.column_of(flat) for slot, nesting in self._nestings.items()})
+        columns = {slot: nesting.column_of(flat) for slot, nesting in self._nestings.items()}
+        return Block(len(self._picks[rows]), columns)
+
+
+def _kept_rows(blocks: Sequence[HeldBlock]) -> np.ndarray:
+    if all(block.kept is None for block in blocks):
+        return np.empty(0, np.int64)
+    return concat_values([np.arange(block.rows) if block.kept is None else block.kept for block in blocks])
+
+
+def _gatherer_of(column: FlatColumn, numbers_so_far: int) -> type[_Gatherer]:
+    if column.splits is not None:
+        return _Lists
+    if math.prod(column.values.shape[1:]) == 1 and numbers_so_far < _MOST_SHUFFLED_WHOLE:
+        return _Numbers
+    return _Matrices if column.by_columns else _Rows
 
 
 def _alike(columns: _OfEachBlock) -> _OfEachBlock:
@@ -56,7 +69,8 @@ def _alike(columns: _OfEachBlock) -> _OfEachBlock:
 class _Gatherer:
     """Takes the picked rows of all the flat columns of one shape."""
 
-    def __init__(self, columns: Sequence[_OfEachBlock]) -> None:
+    def __init__(self, columns: Sequence[_OfEachBlock], picks: np.ndarray) -> None:
+        self._picks = picks
         # The addresses hold only for as long as the arrays live.
         self._columns = columns
         self._sources = np.array([[buffers.address(each.values) for each in column] for column in columns])
@@ -67,7 +81,10 @@ class _Gatherer:
         self._item_bytes = np.array([dtype.itemsize * math.prod(shape) for dtype, shape in sizes])
         self._held_bytes = np.where([first.is_narrow for first in firsts], gather.NARROW, self._item_bytes)
 
-    def take(self, picks: np.ndarray) -> Iterator[Column]:
+    def take(self, rows: slice) -> Iterator[Column]:
+        return self._gather(self._picks[rows])
+
+    def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         raise NotImplementedError
 
     def _allocate(self, counts: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -83,16 +100,30 @@ class _Gatherer:
 class _Rows(_Gatherer):
     """Columns with the same number of values in every row."""
 
-    def take(self, picks: np.ndarray) -> Iterator[Column]:
+    def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         arrays, targets = self._allocate(np.full(len(self._sources), len(picks)))
         gather.gather_rows(self._sources, self._held_bytes, picks, targets)
+        return map(Column, arrays)
+
+
+class _Numbers(_Rows):
+    """Columns of one number a row. They are shuffled whole: batch by batch, each number is a cache miss."""
+
+    @cached_property
+    def _shuffled(self) -> list[Column]:
+        return list(self._gather(self._picks))
+
+    def take(self, rows: slice) -> Iterator[Column]:
+        arrays, _ = self._allocate(np.full(len(self._sources), len(self._picks[rows])))
+        for array, column in zip(arrays, self._shuffled, strict=True):
+            array[:] = column.values[rows]
         return map(Column, arrays)
 
 
 class _Matrices(_Gatherer):
     """Matrices of fused features. Each feature's values come out end to end."""
 
-    def take(self, picks: np.ndarray) -> Iterator[Column]:
+    def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         for sources, columns, dtype in zip(self._sources, self._columns, self._dtypes, strict=True):
             held = columns[0].values
             out = buffers.empty((held.shape[1], len(picks)), dtype)
@@ -105,11 +136,11 @@ class _Matrices(_Gatherer):
 class _Lists(_Gatherer):
     """Columns with a list in each row."""
 
-    def __init__(self, columns: Sequence[_OfEachBlock]) -> None:
-        super().__init__(columns)
+    def __init__(self, columns: Sequence[_OfEachBlock], picks: np.ndarray) -> None:
+        super().__init__(columns, picks)
         self._splits = np.array([[buffers.address(each.splits) for each in column] for column in columns])
 
-    def take(self, picks: np.ndarray) -> Iterator[Column]:
+    def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         rows = len(picks)
         starts = buffers.empty((len(self._splits), rows), np.int64)
         # Padded, so that the splits of every column are aligned.

@@ -24,7 +24,7 @@ def _framed(folder, payloads):
 
 def _walk(data):
     spans = np.empty(len(data) // 16 + 1, np.int64)
-    count, _, ending = tfrecord.walk(data, 0, len(data), spans)
+    count, _, ending = tfrecord.walk(data, 0, len(data), True, spans)
     return Text(data, spans[:count]), ending
 
 
@@ -32,19 +32,16 @@ def test_checksums_are_tensorflows_at_every_length(tmp_path):
     payloads = [random.Random(length).randbytes(length) for length in range(300)]
     texts, ending = _walk(_framed(tmp_path, payloads))
     assert (texts.tolist(), ending) == (payloads, tfrecord.REACHED_LIMIT)
-    assert tfrecord.first_corrupt(texts.data, texts.spans) == -1
 
 
 @pytest.mark.parametrize("last_length", range(9))
 def test_every_flipped_bit_and_every_cut_is_noticed(tmp_path, last_length):
     data = _framed(tmp_path, [b"first record", b"x" * last_length])
-    texts, _ = _walk(data)
-    assert tfrecord.first_corrupt(data, texts.spans) == -1
+    assert _walk(data)[1] == tfrecord.REACHED_LIMIT
     for bit in range(8 * len(data)):
         flipped = data.copy()
         flipped[bit // 8] ^= 1 << bit % 8
-        texts, ending = _walk(flipped)
-        assert ending == tfrecord.BAD_HEADER or tfrecord.first_corrupt(flipped, texts.spans) >= 0
+        assert _walk(flipped)[1] in (tfrecord.BAD_HEADER, tfrecord.BAD_CHECKSUM)
     whole = [size for size in range(1, len(data)) if _walk(data[:size])[1] != tfrecord.CUT_SHORT]
     assert whole == [16 + len(b"first record")]
 

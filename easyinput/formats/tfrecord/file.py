@@ -44,9 +44,9 @@ class Payloads:
         return (int(self.texts.lengths.sum()) + _FRAME_BYTES * len(self.texts)) // SPLIT_SCALE
 
 
-def _walk(data: np.ndarray, start: int, limit: int) -> tuple[Text, int, int]:
+def _walk(data: np.ndarray, start: int, limit: int, verifies: bool = True) -> tuple[Text, int, int]:
     spans = np.empty((limit - start) // _FRAME_BYTES + 1, np.int64)
-    count, end, ending = kernels.walk(data, start, limit, spans)
+    count, end, ending = kernels.walk(data, start, limit, verifies, spans)
     return Text(data, spans[:count]), end, ending
 
 
@@ -110,7 +110,7 @@ class RecordFile:
         base = 0
 
         def boundaries(data: np.ndarray) -> np.ndarray:
-            texts, end, ending = _walk(data, 0, len(data))
+            texts, end, ending = _walk(data, 0, len(data), verifies=False)
             payloads = Payloads(texts, self._file.path, functools.partial(int, count))
             if ending == kernels.BAD_HEADER:
                 self._verified(payloads, ending)
@@ -123,11 +123,14 @@ class RecordFile:
         for turn, (data, offsets) in enumerate(splits):
             first, last = file_range.portion(len(offsets) - 1, turn)
             if first < last:
-                texts, _, ending = _walk(data, offsets[first], offsets[last])
-                payloads = Payloads(texts, self._file.path, functools.partial(int, count + first), base)
-                yield functools.partial(self._verified, payloads, ending)
+                yield functools.partial(self._part, data, offsets[first], offsets[last], count + first, base)
             count += len(offsets) - 1
             base += len(data)
+
+    def _part(self, data: np.ndarray, start: int, stop: int, records_before: int, offset: int) -> Payloads:
+        texts, _, ending = _walk(data, start, stop)
+        payloads = Payloads(texts, self._file.path, functools.partial(int, records_before), offset)
+        return self._verified(payloads, ending)
 
     def _length_at(self, data: np.ndarray, at: int, payloads: Payloads) -> int:
         length = int.from_bytes(data[at : at + 8].tobytes(), "little")
@@ -137,8 +140,8 @@ class RecordFile:
 
     def _verified(self, payloads: Payloads, ending: int) -> Payloads:
         texts = payloads.texts
-        if (corrupt := kernels.first_corrupt(texts.data, texts.spans)) >= 0:
-            raise DataError(f"{payloads.place(corrupt)}: the checksum does not match. {_AGAIN}")
+        if ending == kernels.BAD_CHECKSUM:
+            raise DataError(f"{payloads.place(len(texts))}: the checksum does not match. {_AGAIN}")
         if len(texts.data) > self._longest and texts.lengths.max(initial=0) > self._longest:
             raise streams.too_long(
                 payloads.place(int(np.argmax(texts.lengths > self._longest))), self._longest
@@ -162,7 +165,7 @@ class RecordFile:
             count = self._record_counts[at]
             while at < offset:
                 data = self._file.read(at, at + SPLIT_BYTES)
-                texts, end, ending = _walk(data, 0, min(offset - at, len(data)))
+                texts, end, ending = _walk(data, 0, min(offset - at, len(data)), verifies=False)
                 if ending == kernels.BAD_HEADER or len(data) < HEADER_BYTES:
                     place = f"{self._file.path}: record {count + len(texts) + 1}"
                     raise DataError(f"{place}: the record's header is corrupt. {_AGAIN}")
