@@ -103,7 +103,7 @@ def compare(folder: Path, args: argparse.Namespace, busiest: float) -> bool:
     ratio = statistics.median(ours) / statistics.median(theirs)
     print(
         f"{args.events:,} events, {busiest:.0%} of one user: prepare {statistics.median(ours):.1f} s,"
-        f" {max(peaks) / 10**6:,.0f} MB, DuckDB {statistics.median(theirs):.1f} s; {ratio:.2f} times its time",
+        f" {max(peaks) / 10**6:,.0f} MB, DuckDB {statistics.median(theirs):.1f} s; ratio {ratio:.2f}",
         flush=True,
     )
     return ratio <= MOST_RATIO and max(peaks) < MOST_BYTES

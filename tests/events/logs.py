@@ -33,6 +33,13 @@ def prepared(folder, *args, **kwargs):
     return folder / "out/pipeline.config"
 
 
+def refusal(folder, capsys, *args, **kwargs):
+    config = write_log_config(folder, *args, **kwargs)
+    assert main(["prepare", str(config), "--output_path", str(folder / "out")]) != 0
+    assert not list(folder.glob("*out*"))
+    return capsys.readouterr().err
+
+
 def rows_at(paths):
     return [row for path in split_paths(paths) for row in pq.read_table(path).to_pylist()]
 
