@@ -135,7 +135,7 @@ def _check_reads(
     log: EventLog, data: DatasetConfig, fields: Mapping[str, FieldConfig], later: set[str]
 ) -> None:
     """`later` are the fields that rest on those which the log adds."""
-    for name, at in _reads(log, Formulas(data)):
+    for name, at in named_fields(log, Formulas(data)):
         option = next(part for part in reversed(at) if isinstance(part, str))
         require_field(name, fields, f"event_log: {option}", at)
         if name in later:
@@ -149,7 +149,7 @@ def _check_reads(
         )
 
 
-def _reads(log: EventLog, formulas: Formulas) -> Iterator[tuple[str, ConfigPath]]:
+def named_fields(log: EventLog, formulas: Formulas) -> Iterator[tuple[str, ConfigPath]]:
     """Each field that the block names, and where."""
     for option in ("time", "order_by"):
         if name := getattr(log, option):

@@ -14,7 +14,9 @@ from easyinput.config.formulas import Formula
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
+from easyinput.decode.lists import read_lists
 from easyinput.decode.source import NamedSource, Raw
+from easyinput.decode.spelling import spelt
 from easyinput.features.base import Columns, ListInput, Step
 from easyinput.writers.joining import as_cells
 from easyinput.writers.parts import arrow_array
@@ -79,16 +81,19 @@ class EventColumns:
         read = functools.partial(_numbers, name=name, dtype="int64", is_id=False)
         return self.add((name, "seconds"), [name], pa.int64(), read)
 
-    def cells(self, name: str, uses: Sequence[ListInput] = ()) -> EventColumn:
-        """As text, or a null. A list is joined as `uses` will split it."""
+    def cells(self, name: str, lists: ListInput | None = None) -> EventColumn:
+        """As text, or a null. The items of `lists` are joined by its separator, without any brackets."""
 
         def read(reader: FieldReader) -> Raw:
-            cells = as_cells(reader, name, uses).values
+            if lists and reader.rules.fields[name].bracketed:
+                cells = spelt(Raw(read_lists(reader, name, lists.separators[0], True)), lists.separators)
+            else:
+                cells = as_cells(reader, name, [lists] if lists else []).values
             cleaned = reader.clean(cells, name)
             # Trimming could cut into a list's separator.
-            return Raw(Column(cells if uses else cleaned), cleaned.lengths == 0)
+            return Raw(Column(cells if lists else cleaned), cleaned.lengths == 0)
 
-        return self.add((name, "cells", bool(uses)), [name], pa.binary(), read)
+        return self.add((name, "cells", bool(lists)), [name], pa.binary(), read)
 
     def stored(self, field: StoredField) -> EventColumn:
         """As `convert` writes it."""
@@ -96,8 +101,7 @@ class EventColumns:
         kind = item if field.width == 1 else pa.list_(item)
 
         def read(reader: FieldReader) -> Raw:
-            column = field.read(reader, encoded=False)[field.name]
-            return Raw(column)
+            return Raw(field.read(reader, encoded=False)[field.name])
 
         return self.add((field.name, "stored"), field.inputs, kind, read)
 

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from easyinput.columns import Column, Text
-from easyinput.config.event_log import OPTION, Entry, entries
+from easyinput.config.event_log import OPTION, Entry, entries, named_fields
 from easyinput.config.feature_checks import holds_numbers
 from easyinput.config.iso_times import seconds_of
 from easyinput.decode.fields import FieldReader
@@ -22,7 +22,7 @@ from easyinput.events.lists import ListColumn
 from easyinput.events.passes import INPUTS, KeyPass
 from easyinput.events.times import Clock, order_dtype, required_values
 from easyinput.events.windows import Count, Gap, History, Window
-from easyinput.features.base import ListInput
+from easyinput.formats.field_uses import field_uses
 from easyinput.protos.event_log_pb2 import EventLog
 from easyinput.schema import Schema
 from easyinput.writers.stored_fields import Capacity, stored_fields
@@ -44,20 +44,23 @@ class Forms:
 
     @staticmethod
     def fields_to_look_at(log: EventLog, schema: Schema) -> list[str]:
-        declared = [field.input_name for field in schema.data.input_fields if not field.events_by]
-        unread = [name for name in declared if name not in schema.used_fields]
-        numbers = [name for name in unread if schema.rules.fields[name].dtype != "string"]
-        return [*filter(None, (log.time, log.order_by)), *numbers]
+        return [*filter(None, (log.time, log.order_by)), *_unread_numbers(log, schema)]
 
     @classmethod
     def of(cls, log: EventLog, schema: Schema, cells: Mapping[str, Text]) -> Forms:
         rules = schema.rules
         clock = Clock.of(log, _TIME, rules.fields[log.time].dtype, cells[log.time])
         order = order_dtype(rules.fields[log.order_by].dtype, cells[log.order_by]) if log.order_by else ""
-        unread = cells.keys() - schema.used_fields - rules.derived.keys()
+        unread = _unread_numbers(log, schema)
         return cls(
             clock, order, frozenset(name for name in unread if not holds_one_number(rules, name, cells[name]))
         )
+
+
+def _unread_numbers(log: EventLog, schema: Schema) -> list[str]:
+    read = {*schema.used_fields, *schema.rules.behind(name for name, _ in named_fields(log, schema.formulas))}
+    declared = [field.input_name for field in schema.data.input_fields if not field.events_by]
+    return [name for name in declared if name not in read and schema.rules.fields[name].dtype != "string"]
 
 
 class Layout:
@@ -67,10 +70,8 @@ class Layout:
         self._schema = schema
         self._forms = forms
         self._columns = EventColumns(schema.rules)
-        self._lists: dict[str, list[ListInput]] = {}
-        for feature in schema.features:
-            for name, use in feature.list_inputs().items():
-                self._lists.setdefault(name, []).append(use)
+        uses = field_uses(schema, list(schema.rules.fields))
+        self._lists = {name: use.lists for name, use in uses.items() if use.lists}
         self._keys = {
             name for block in (log.hold_out, *log.histories, *log.counts, *log.gaps) for name in block.by
         }
@@ -130,7 +131,7 @@ class Layout:
 
     def _value(self, name: str) -> EventColumn:
         if name in self._lists or name in self._forms.texts:
-            return self._columns.cells(name, self._lists.get(name, ()))
+            return self._columns.cells(name, self._lists.get(name))
         is_integer = self._schema.rules.fields[name].dtype.startswith("int")
         return self._columns.value(name, is_id=name in self._keys or (is_integer and name in self._ids))
 

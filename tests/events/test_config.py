@@ -15,8 +15,8 @@ pytestmark = pytest.mark.one_release
 FIELDS = "y:INT32 user:STRING item:INT64 ts:INT64"
 LOG = "y,user,item,ts\n1,a,1,1\n0,a,2,2\n1,b,1,3\n"
 COUNT = 'time: "ts" counts { name: "n" by: "user" %s }'
-DERIVED = '''derived_fields { name: "twice" expression: "n * 2" }
-derived_fields { name: "odd" expression: "item % 2" }'''
+DERIVED = """derived_fields { name: "twice" expression: "n * 2" }
+derived_fields { name: "odd" expression: "item % 2" }"""
 
 
 @pytest.mark.parametrize(

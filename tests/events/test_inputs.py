@@ -187,3 +187,19 @@ def test_text_that_is_no_utf8_and_names_that_no_engine_takes_stay_as_they_are(tm
     assert column(config, "h_TS") == [[], [b"\xfe"]]
     [latest] = (tmp_path / "out/latest").iterdir()
     assert rows_at(latest) == [{"../u": b"\xff", "h_TS": [b"\xfe", b"b"]}]
+
+
+def test_a_bracketed_list_stays_one_and_its_history_has_its_items(tmp_path):
+    write_file(tmp_path / "log", 'user,ts,tags\na,1,"[7, 8]"\na,2,[9]\n')
+    options = 'with_header: true input_fields { input_name: "tags" input_type: INT64 bracketed: true }'
+    features = [
+        "Tag(tags) num_buckets: 10",
+        'Sequence(h_tags) num_buckets: 10 separator: ";" seq_multi_sep: "|"',
+    ]
+    config = prepared(
+        tmp_path, FIELDS, 'time: "ts" histories { name: "h" by: "user" of: "tags" }', features, options
+    )
+    assert read(easyinput.Pipeline.from_file(config), "train") == {
+        "tags": [[7, 8], [9]],
+        "h_tags": [[], [[7, 8]]],
+    }
