@@ -55,6 +55,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _summary(prepared: Prepared, log: EventLog, directory: str) -> Iterator[str]:
+    from easyinput.config.event_log import latest_folder
     from easyinput.writers.conversion import CONFIG_NAME
 
     job = prepared.job
@@ -81,6 +82,6 @@ def _summary(prepared: Prepared, log: EventLog, directory: str) -> Iterator[str]
     for inputs, rows in sorted(figures.rows.items()):
         yield f"{os.path.join(directory, job.inputs.folder(inputs))}: {rows:,} rows"
     for each in keyed:
-        folder = os.path.join(directory, job.latest_folder(each))
+        folder = os.path.join(directory, latest_folder(each.by))
         yield f"{folder}: the latest {', '.join(each.names.values())}"
     yield f"Train with {os.path.join(directory, CONFIG_NAME)}"

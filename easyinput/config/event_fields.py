@@ -12,11 +12,14 @@ from easyinput.protos.feature_pb2 import FeatureConfig
 
 
 def following(data: DatasetConfig, names: Iterable[str]) -> set[str]:
-    """Those fields, and all that are derived from them or joined by them. `data` has been checked."""
+    """Those fields, and all that are derived from them or joined by them. It takes expanded fields."""
     found = set(names)
     reads = {name: formula.names for name, formula in Formulas(data).derived.items()}
     for join in (join for join in data.joins if not join.export_only):
         reads |= dict.fromkeys(table_fields(join), (*join.key, join.time))
+    for join in data.joins:
+        if not join.export_only:
+            reads |= dict.fromkeys(table_fields(join), (*join.key, join.time))
     while more := [name for name in reads.keys() - found if found.intersection(reads[name])]:
         found.update(more)
     return found

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from easyinput.config import limits, unused
 from easyinput.config.event_fields import following
 from easyinput.config.fields import FieldConfig, expanded_fields, require_field
 from easyinput.config.formulas import Formula, Formulas, all_fields
+from easyinput.config.join_checks import join_at
+from easyinput.config.joined_fields import table_fields
+from easyinput.config.validation import checked_table
 from easyinput.errors import ConfigError, ConfigPath
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.event_log_pb2 import EventLog
@@ -79,15 +84,59 @@ def with_event_fields(config: PipelineConfig) -> PipelineConfig:
                 raise ConfigError(message, (*entry.at, "name"))
             kind = _TYPES[str(entry.at[1])]
             added[name] = data.input_fields.add(input_name=name, input_type=kind, events_by=entry.options.by)
-    expanded = copy.deepcopy(data)
-    expanded.ClearField("input_fields")
-    expanded.input_fields.extend(expanded_fields(data).values())
+    expanded = _expanded(data)
+    for name in added:
+        if any(name in table_fields(join) for join in expanded.joins if not join.export_only):
+            message = f'event_log adds the field "{name}", and so does a join. Rename one.'
+            raise ConfigError(message, (OPTION,))
     fields = all_fields(expanded)
-    _check_reads(log, expanded, fields, following(expanded, added))
+    later = following(expanded, added)
+    _check_reads(log, expanded, fields, later)
     for history in log.histories:
         for name in history.of:
             _declare_as_list_of(added[f"{history.name}_{name}"], fields[name])
+    if log.in_export:
+        _join_latest(log, data, fields | added, later)
     return config
+
+
+def keys_of(log: EventLog) -> dict[frozenset[str], tuple[str, ...]]:
+    """Each `by` as it is first written. The order of its fields does not matter."""
+    keys: dict[frozenset[str], tuple[str, ...]] = {}
+    for options in [*(entry.options for entry in entries(log)), log.hold_out]:
+        keys.setdefault(frozenset(options.by), tuple(dict.fromkeys(options.by)))
+    return keys
+
+
+def latest_folder(by: Sequence[str]) -> str:
+    """Below the output. A field's name may hold anything, and must stay one folder's."""
+    return "latest/" + "+".join(re.sub(r"^\.", "%2E", quote(name, safe="")) for name in by)
+
+
+def _expanded(data: DatasetConfig) -> DatasetConfig:
+    expanded = copy.deepcopy(data)
+    expanded.ClearField("input_fields")
+    expanded.input_fields.extend(expanded_fields(data).values())
+    for index, join in enumerate(expanded.joins):
+        join.table.CopyFrom(checked_table(join.table, data, join_at(index, "table")))
+    return expanded
+
+
+def _join_latest(
+    log: EventLog, data: DatasetConfig, fields: Mapping[str, FieldConfig], later: set[str]
+) -> None:
+    """Adds a join that only an export makes, for each key. It goes before the joins that need its fields."""
+    needing = [copy.deepcopy(join) for join in data.joins if later.intersection([*join.key, join.time])]
+    for join in needing:
+        data.joins.remove(join)
+    held = [entry for entry in entries(log) if not isinstance(entry.options, EventLog.Gap)]
+    for key, by in keys_of(log).items():
+        if names := [name for entry in held if set(entry.options.by) == key for name in entry.names]:
+            join = data.joins.add(path=latest_folder(by), key=by, export_only=True)
+            join.table.input_type = DatasetConfig.ParquetInput
+            for name in (*by, *names):
+                join.table.input_fields.add(input_name=name, input_type=fields[name].input_type)
+    data.joins.extend(needing)
 
 
 def _declare_as_list_of(history: FieldConfig, field: FieldConfig) -> None:
@@ -113,9 +162,13 @@ def _check_options(log: EventLog, data: DatasetConfig) -> None:
             _require(entry.options, ("window_seconds",), entry.at)
     if log.HasField("hold_out"):
         _require(log.hold_out, ("by", "last"), (OPTION, "hold_out"))
-    if log.delay_seconds and not entries(log):
-        problem = "delay_seconds has no effect without histories, counts or gaps. Remove it."
-        unused.report([unused.Unused((OPTION, "delay_seconds"), problem)], data)
+    for option, needed, is_there in (
+        ("delay_seconds", "histories, counts or gaps", entries(log)),
+        ("in_export", "histories or counts", log.histories or log.counts),
+    ):
+        if getattr(log, option) and not is_there:
+            problem = f"{option} has no effect without {needed}. Remove it."
+            unused.report([unused.Unused((OPTION, option), problem)], data)
 
 
 def _require(block: Any, options: tuple[str, ...], at: ConfigPath) -> None:

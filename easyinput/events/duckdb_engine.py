@@ -21,6 +21,9 @@ from easyinput.writers.conversion import CONFIG_NAME
 
 # What a thread needs to sort, and about what one holds while it writes.
 _THREAD_MB = 128
+# Each of DuckDB's threads merges this many rows at once, and cannot spill those.
+_MERGED_ROWS = 122_880
+_BATCH_BYTES = 16 << 20
 
 
 class DuckDb:
@@ -51,8 +54,8 @@ class DuckDb:
 
         def in_order(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
             path = scratch / f"{'_'.join(keys)}.arrows"
-            _save(batches, path, progress)
-            return self._sorted(path, [*keys, *job.order], job.batch_rows, threads)
+            count = _save(batches, path, progress)
+            return self._sorted(path, count, [*keys, *job.order], job.batch_rows, threads)
 
         tracker = BadRowTracker(job.data)
         rows: Iterable[pa.RecordBatch] = _events(job, tracker, figures)
@@ -62,19 +65,25 @@ class DuckDb:
         job.write(_counted(in_order(rows, ()), progress), local, "part", figures, scratch, threads)
         return figures
 
-    def _sorted(self, path: Path, order: Sequence[str], rows: int, threads: int) -> Iterator[pa.RecordBatch]:
+    def _sorted(
+        self, path: Path, rows: int, order: Sequence[str], batch_rows: int, threads: int
+    ) -> Iterator[pa.RecordBatch]:
         """The rows of a file that `_save` wrote. The file is removed."""
-        if not path.exists():
+        if not rows:
             return
+        row_bytes = path.stat().st_size / rows
+        batch_rows = min(batch_rows, int(_BATCH_BYTES / row_bytes) + 1)
+        thread_mb = _THREAD_MB // 2 + int(2 * min(rows, _MERGED_ROWS) * row_bytes / 2**20)
+        memory_mb = max(self._memory_mb, thread_mb)
         settings = {
-            "memory_limit": f"{self._memory_mb}MiB",
-            "threads": threads,
+            "memory_limit": f"{memory_mb}MiB",
+            "threads": min(threads, memory_mb // thread_mb),
             "temp_directory": str(path.with_suffix(".spilled")),
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
         }
         with (
-            self._explained(),
+            self._explained(memory_mb),
             self._duckdb.connect(config=settings) as database,
             pa.OSFile(str(path)) as file,
         ):
@@ -83,10 +92,10 @@ class DuckDb:
             database.execute("SET enable_progress_bar = false")
             database.register("events", _Stream(pa.ipc.open_stream(file)))
             columns = ", ".join(f'"{name}"' for name in order)
-            yield from database.sql(f"FROM events ORDER BY {columns}").to_arrow_reader(rows)
+            yield from database.sql(f"FROM events ORDER BY {columns}").to_arrow_reader(batch_rows)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, memory_mb: int) -> Iterator[None]:
         """During a result, DuckDB's errors come as Arrow's, and only their text tells them apart."""
         try:
             yield
@@ -95,7 +104,7 @@ class DuckDb:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
             if "Out of Memory" in str(error):
                 raise DataError(
-                    f"DuckDB cannot sort these rows in {self._memory_mb:,} MB. Raise --memory_mb."
+                    f"DuckDB cannot sort these rows in {memory_mb:,} MB. Raise --memory_mb."
                 ) from None
             raise DataError(f"DuckDB could not sort the log: {str(error).splitlines()[0]}") from None
 
@@ -119,13 +128,19 @@ def _events(job: Job, tracker: BadRowTracker, figures: Figures) -> Iterator[pa.R
     tracker.close()
 
 
-def _save(batches: Iterable[pa.RecordBatch], path: Path, progress: Callable[[int], object]) -> None:
-    """With a file between two sorts, each has all the memory, and DuckDB's threads run none of our code."""
+def _save(batches: Iterable[pa.RecordBatch], path: Path, progress: Callable[[int], object]) -> int:
+    """Returns the number of rows.
+
+    With a file between two sorts, each has all the memory, and DuckDB's threads run none of our code.
+    """
+    rows = 0
     with contextlib.ExitStack() as files:
         writer = None
         for batch in _counted(batches, progress):
             writer = writer or files.enter_context(pa.ipc.new_stream(str(path), batch.schema))
             writer.write_batch(batch)
+            rows += len(batch)
+    return rows
 
 
 def _counted(

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
-from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from easyinput.config.event_log import entries, with_event_fields
+from easyinput.config.event_log import entries, latest_folder, with_event_fields
 from easyinput.events.figures import Figures
 from easyinput.events.inputs import LogInputs, Part
 from easyinput.events.layout import Forms, Layout
@@ -32,8 +30,6 @@ from easyinput.reading.decoder import Decoded
 from easyinput.schema import Schema
 from easyinput.storage.delta import TableVersions
 from easyinput.writers.parts import ParquetParts
-
-LATEST = "latest"
 
 _ROW_BITS = 40
 _BATCH_VALUES = 1 << 22
@@ -125,11 +121,7 @@ class Job:
 
     def latest_parts(self, folder: Path, key_pass: KeyPass, stem: str = "part") -> ParquetParts:
         """Where a pass writes its keys' latest values. Each partition needs its own `stem`."""
-        return ParquetParts(folder / self.latest_folder(key_pass), PART_BYTES, stem)
-
-    def latest_folder(self, key_pass: KeyPass) -> str:
-        # A field's name may hold anything, and must stay one folder's.
-        return f"{LATEST}/" + "+".join(re.sub(r"^\.", "%2E", quote(name, safe="")) for name in key_pass.by)
+        return ParquetParts(folder / latest_folder(key_pass.by), PART_BYTES, stem)
 
     def write(
         self,

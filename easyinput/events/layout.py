@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from easyinput.columns import Column, Text
-from easyinput.config.event_log import OPTION, Entry, entries, named_fields
+from easyinput.config.event_log import OPTION, Entry, entries, keys_of, named_fields
 from easyinput.config.feature_checks import holds_numbers
 from easyinput.config.iso_times import seconds_of
 from easyinput.decode.fields import FieldReader
@@ -72,9 +72,8 @@ class Layout:
         self._columns = EventColumns(schema.rules)
         uses = field_uses(schema, list(schema.rules.fields))
         self._lists = {name: use.lists for name, use in uses.items() if use.lists}
-        self._keys = {
-            name for block in (log.hold_out, *log.histories, *log.counts, *log.gaps) for name in block.by
-        }
+        self._by = keys_of(log)
+        self._keys = {name for by in self._by for name in by}
         self._ids = {
             name for _, each in schema.feature_configs if not holds_numbers(each) for name in each.input_names
         }
@@ -136,7 +135,7 @@ class Layout:
         return self._columns.value(name, is_id=name in self._keys or (is_integer and name in self._ids))
 
     def _pass(self, entry: Entry, times: Sequence[str]) -> KeyPass:
-        by = tuple(dict.fromkeys(entry.options.by))
+        by = self._by[frozenset(entry.options.by)]
         for name in by:
             if name in self._lists:
                 message = f'event_log: by needs one value, and "{name}" is a list. Name another field.'

@@ -55,6 +55,10 @@ def prepare(
         prepared = copy.deepcopy(job.config)
         paths = _paths(config, job, figures)
         point_at_files(prepared, job.prepared_schema, DatasetConfig.ParquetInput, paths)
+        for join, declared in zip(prepared.data_config.joins, job.config.data_config.joins, strict=True):
+            # The joins of in_export read from the new folder, and so move with it.
+            if declared not in config.data_config.joins:
+                join.path = declared.path
         if folders := _catalogue_folders(config, paths):
             prepared.eval_config.catalogue_path = ",".join(folders)
         if not prepared.export_config.multi_placeholder:

@@ -37,7 +37,9 @@ def raw_config(schema: Schema, added: Iterable[str]) -> PipelineConfig:
         data.ClearField(option)  # type: ignore[arg-type]
     _remove(data.input_fields, [field.input_name in later for field in data.input_fields])
     _remove(data.derived_fields, [field.name in later for field in data.derived_fields])
-    _remove(data.joins, [not later.isdisjoint([*join.key, join.time]) for join in data.joins])
+    _remove(
+        data.joins, [join.export_only or not later.isdisjoint([*join.key, join.time]) for join in data.joins]
+    )
     is_later_label = [name in later for name in data.label_fields]
     for values in (data.label_fields, data.label_dim, data.label_sep):
         _remove(values, is_later_label)

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n easyinput/protos/event_log.proto\x12\teasyinput\"\xe8\x04\n\x08\x45ventLog\x12\x0c\n\x04time\x18\x01 \x01(\t\x12/\n\ttime_unit\x18\x02 \x01(\x0e\x32\x1c.easyinput.EventLog.TimeUnit\x12\x10\n\x08order_by\x18\x03 \x01(\t\x12\x18\n\rdelay_seconds\x18\x04 \x01(\x01:\x01\x30\x12.\n\thistories\x18\x05 \x03(\x0b\x32\x1b.easyinput.EventLog.History\x12)\n\x06\x63ounts\x18\x06 \x03(\x0b\x32\x19.easyinput.EventLog.Count\x12%\n\x04gaps\x18\x07 \x03(\x0b\x32\x17.easyinput.EventLog.Gap\x12-\n\x08hold_out\x18\x08 \x01(\x0b\x32\x1b.easyinput.EventLog.HoldOut\x1aP\n\x07History\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\n\n\x02of\x18\x03 \x03(\t\x12\x10\n\x04last\x18\x04 \x01(\r:\x02\x35\x30\x12\r\n\x05where\x18\x05 \x01(\t\x1aH\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\x16\n\x0ewindow_seconds\x18\x03 \x01(\x01\x12\r\n\x05where\x18\x04 \x01(\t\x1a.\n\x03Gap\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x1a&\n\x07HoldOut\x12\n\n\x02\x62y\x18\x01 \x03(\t\x12\x0f\n\x04last\x18\x02 \x01(\r:\x01\x31\"L\n\x08TimeUnit\x12\x0b\n\x07SECONDS\x10\x00\x12\x10\n\x0cMILLISECONDS\x10\x01\x12\x10\n\x0cMICROSECONDS\x10\x02\x12\x0f\n\x0bNANOSECONDS\x10\x03')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n easyinput/protos/event_log.proto\x12\teasyinput\"\xfb\x04\n\x08\x45ventLog\x12\x0c\n\x04time\x18\x01 \x01(\t\x12/\n\ttime_unit\x18\x02 \x01(\x0e\x32\x1c.easyinput.EventLog.TimeUnit\x12\x10\n\x08order_by\x18\x03 \x01(\t\x12\x18\n\rdelay_seconds\x18\x04 \x01(\x01:\x01\x30\x12.\n\thistories\x18\x05 \x03(\x0b\x32\x1b.easyinput.EventLog.History\x12)\n\x06\x63ounts\x18\x06 \x03(\x0b\x32\x19.easyinput.EventLog.Count\x12%\n\x04gaps\x18\x07 \x03(\x0b\x32\x17.easyinput.EventLog.Gap\x12-\n\x08hold_out\x18\x08 \x01(\x0b\x32\x1b.easyinput.EventLog.HoldOut\x12\x11\n\tin_export\x18\t \x01(\x08\x1aP\n\x07History\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\n\n\x02of\x18\x03 \x03(\t\x12\x10\n\x04last\x18\x04 \x01(\r:\x02\x35\x30\x12\r\n\x05where\x18\x05 \x01(\t\x1aH\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\x16\n\x0ewindow_seconds\x18\x03 \x01(\x01\x12\r\n\x05where\x18\x04 \x01(\t\x1a.\n\x03Gap\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x1a&\n\x07HoldOut\x12\n\n\x02\x62y\x18\x01 \x03(\t\x12\x0f\n\x04last\x18\x02 \x01(\r:\x01\x31\"L\n\x08TimeUnit\x12\x0b\n\x07SECONDS\x10\x00\x12\x10\n\x0cMILLISECONDS\x10\x01\x12\x10\n\x0cMICROSECONDS\x10\x02\x12\x0f\n\x0bNANOSECONDS\x10\x03')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,15 +22,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'easyinput.protos.event_log_
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_EVENTLOG']._serialized_start=48
-  _globals['_EVENTLOG']._serialized_end=664
-  _globals['_EVENTLOG_HISTORY']._serialized_start=344
-  _globals['_EVENTLOG_HISTORY']._serialized_end=424
-  _globals['_EVENTLOG_COUNT']._serialized_start=426
-  _globals['_EVENTLOG_COUNT']._serialized_end=498
-  _globals['_EVENTLOG_GAP']._serialized_start=500
-  _globals['_EVENTLOG_GAP']._serialized_end=546
-  _globals['_EVENTLOG_HOLDOUT']._serialized_start=548
-  _globals['_EVENTLOG_HOLDOUT']._serialized_end=586
-  _globals['_EVENTLOG_TIMEUNIT']._serialized_start=588
-  _globals['_EVENTLOG_TIMEUNIT']._serialized_end=664
+  _globals['_EVENTLOG']._serialized_end=683
+  _globals['_EVENTLOG_HISTORY']._serialized_start=363
+  _globals['_EVENTLOG_HISTORY']._serialized_end=443
+  _globals['_EVENTLOG_COUNT']._serialized_start=445
+  _globals['_EVENTLOG_COUNT']._serialized_end=517
+  _globals['_EVENTLOG_GAP']._serialized_start=519
+  _globals['_EVENTLOG_GAP']._serialized_end=565
+  _globals['_EVENTLOG_HOLDOUT']._serialized_start=567
+  _globals['_EVENTLOG_HOLDOUT']._serialized_end=605
+  _globals['_EVENTLOG_TIMEUNIT']._serialized_start=607
+  _globals['_EVENTLOG_TIMEUNIT']._serialized_end=683
 # @@protoc_insertion_point(module_scope)

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class EventLog(_message.Message):
-    __slots__ = ("time", "time_unit", "order_by", "delay_seconds", "histories", "counts", "gaps", "hold_out")
+    __slots__ = ("time", "time_unit", "order_by", "delay_seconds", "histories", "counts", "gaps", "hold_out", "in_export")
     class TimeUnit(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         SECONDS: _ClassVar[EventLog.TimeUnit]
@@ -66,6 +66,7 @@ class EventLog(_message.Message):
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     GAPS_FIELD_NUMBER: _ClassVar[int]
     HOLD_OUT_FIELD_NUMBER: _ClassVar[int]
+    IN_EXPORT_FIELD_NUMBER: _ClassVar[int]
     time: str
     time_unit: EventLog.TimeUnit
     order_by: str
@@ -74,4 +75,5 @@ class EventLog(_message.Message):
     counts: _containers.RepeatedCompositeFieldContainer[EventLog.Count]
     gaps: _containers.RepeatedCompositeFieldContainer[EventLog.Gap]
     hold_out: EventLog.HoldOut
-    def __init__(self, time: _Optional[str] = ..., time_unit: _Optional[_Union[EventLog.TimeUnit, str]] = ..., order_by: _Optional[str] = ..., delay_seconds: _Optional[float] = ..., histories: _Optional[_Iterable[_Union[EventLog.History, _Mapping]]] = ..., counts: _Optional[_Iterable[_Union[EventLog.Count, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[EventLog.Gap, _Mapping]]] = ..., hold_out: _Optional[_Union[EventLog.HoldOut, _Mapping]] = ...) -> None: ...
+    in_export: bool
+    def __init__(self, time: _Optional[str] = ..., time_unit: _Optional[_Union[EventLog.TimeUnit, str]] = ..., order_by: _Optional[str] = ..., delay_seconds: _Optional[float] = ..., histories: _Optional[_Iterable[_Union[EventLog.History, _Mapping]]] = ..., counts: _Optional[_Iterable[_Union[EventLog.Count, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[EventLog.Gap, _Mapping]]] = ..., hold_out: _Optional[_Union[EventLog.HoldOut, _Mapping]] = ..., in_export: bool = ...) -> None: ...

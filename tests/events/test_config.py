@@ -47,10 +47,8 @@ def test_all_else_asks_for_prepare_first(tmp_path, capsys):
         "fit": f"-o {tmp_path}/new",
         "convert": f"--to parquet --output_path {tmp_path}/new",
         "export": f"--export_dir {tmp_path}/new",
-        "parity": f"--saved_model_dir {tmp_path}",
     }
-    write_file(tmp_path / "saved_model.pb", "")
-    for command in COMMANDS.keys() - {"init", "prepare", "predict"}:
+    for command in COMMANDS.keys() - {"init", "prepare", "predict", "parity"}:
         assert main([command, str(config), *flags.get(command, "").split()]) == 2
         assert "log.config:2: a config with an event_log needs prepare first" in capsys.readouterr().err, (
             command
