@@ -17,9 +17,6 @@ def following(data: DatasetConfig, names: Iterable[str]) -> set[str]:
     reads = {name: formula.names for name, formula in Formulas(data).derived.items()}
     for join in (join for join in data.joins if not join.export_only):
         reads |= dict.fromkeys(table_fields(join), (*join.key, join.time))
-    for join in data.joins:
-        if not join.export_only:
-            reads |= dict.fromkeys(table_fields(join), (*join.key, join.time))
     while more := [name for name in reads.keys() - found if found.intersection(reads[name])]:
         found.update(more)
     return found

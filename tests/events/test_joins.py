@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import easyinput
@@ -9,7 +10,7 @@ from easyinput.cli import main
 from easyinput.config.exported import find_export
 from easyinput.errors import ConfigError
 from easyinput.serving.loaded import LoadedExport
-from tests.events.logs import column, prepared, write_log_config
+from tests.events.logs import column, prepared, rows_at, write_log_config
 from tests.support import pipeline, read, write_file
 
 pytestmark = pytest.mark.one_release
