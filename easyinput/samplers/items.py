@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from easyinput.columns import Column, splits_of, take_rows
+from easyinput.config import limits
 from easyinput.decode.fields import FieldRules
 from easyinput.decode.join import Join
 from easyinput.errors import DataError
@@ -34,10 +35,15 @@ class ItemTable:
         name = options.item_id_field
         column = _id_column(options)
         ids = [key.on(each) for each in dict.fromkeys([column, name])]
-        brought = {name, *options.attr_fields} - schema.rules.joined.keys()
+        brought = {name, *(each for each in options.attr_fields if each not in schema.rules.joined)}
         filters = [join.filter for join in _dropping_joins(schema.rules, brought)]
         rules = schema.rules.with_field(replace(schema.rules.fields[name], name=column))
         self.table = item_table(path, schema, options)
+        if options.HasField("table"):
+            total = limits.TABLE_BYTES._replace(what=f"the bytes of the table {self.table.path}")
+            limits.check_total(
+                total, self.table.files.size, ("data_config",), schema.data, "Give it fewer rows"
+            )
         plan = replace(plan, steps=[*ids, *plan.steps], rules=rules, filters=filters)
         self.rows, self.weights = self.table.load(plan)
         if not self.rows.rows:
@@ -61,7 +67,8 @@ class ItemTable:
 def item_table(path: str, schema: Schema, options: Any) -> SamplerTable:
     if options.HasField("table"):
         return SamplerTable.of_block(path, schema, options)
-    attributes = Attributes(options.attr_fields, options.attr_delimiter, schema.rules.joined)
+    joined = schema.rules.joined.keys() - {options.item_id_field}
+    attributes = Attributes(options.attr_fields, options.attr_delimiter, joined)
     return SamplerTable.in_easyrec_form(path, schema, [_id_column(options)], attributes)
 
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from easyinput.columns import Block, Column, Text, concat_rows, take_rows
-from easyinput.config.fields import FieldConfig, default_value
 from easyinput.config.formulas import all_fields
 from easyinput.decode import ragged
 from easyinput.decode.faults import with_reject
@@ -99,9 +98,10 @@ class SamplerTable:
     The table's own rules choose its lines and give their weights. Then a plan of the rows runs on them.
 
     Args:
-        reader: of the files. Its plan has the table's own rules, and names the columns in `raw_fields`.
+        reader: of the files. Its plan has the table's own rules.
         ids: for each of the rows' fields that holds an id, its column.
         rules: those of the rows, for the cells of this table.
+        columns: those that are fields of the rows as they stand.
         attributes: for a table that has them in one column.
     """
 
@@ -112,6 +112,7 @@ class SamplerTable:
         ids: Mapping[str, str],
         weight_column: str,
         rules: FieldRules,
+        columns: Sequence[str] = (),
         attributes: Sequence[Attributes] = (),
     ) -> None:
         self.path = without_secrets(path)
@@ -121,6 +122,7 @@ class SamplerTable:
         self._weights = _Weights(list(ids.values()), weight_column)
         self._rules = rules
         self._attributes = attributes
+        self._own = replace(reader.plan.rows, steps=[self._weights, *attributes], raw_fields=columns)
 
     @classmethod
     def in_easyrec_form(
@@ -136,35 +138,41 @@ class SamplerTable:
             columns.append(_ATTRIBUTES)
         splitter = TableSplitter(schema.data, columns, header)
         own_rules = FieldRules({name: Field(name, "string") for name in columns})
-        plan = Plan([], own_rules, encoded=True, raw_fields=columns)
+        plan = Plan([], own_rules, encoded=True)
         # In predict mode no filter applies. No bad line is skipped either, since that would bias the draws.
         strict = replace(schema, data=DatasetConfig(num_parallel_calls=schema.data.num_parallel_calls))
         files = InputFiles.find(path, schema.data.plain_listing)
         reader = Reader(strict, files, lambda *_: splitter, plan, PREDICT)
         rules = schema.rules.supplying([*id_fields, *(name for step in steps for name in step.outputs)])
-        return cls(path, reader, {name: name for name in id_fields}, _WEIGHT, rules, steps)
+        return cls(path, reader, {name: name for name in id_fields}, _WEIGHT, rules, attributes=steps)
 
     @classmethod
     def of_block(cls, path: str, schema: Schema, options: Any) -> SamplerTable:
         """The items under a sampler's checked `table` block."""
         item = options.item_id_field
         held = [name for name in options.attr_fields if name != item and name not in schema.rules.joined]
-        configs = [config for _, config in schema.feature_configs if set(config.input_names) <= set(held)]
-        reader = schema.tables.reader(path, options.table, configs)
-        own_rules = reader.schema.rules
-        reader.plan = replace(reader.plan, rows=Plan([], own_rules, encoded=True, raw_fields=held))
         columns = {item: options.table_key} | {name: name for name in held}
-        fields = {name: _as_in_table(schema, name, own_rules, column) for name, column in columns.items()}
+        table = copy.deepcopy(options.table)
+        declared = all_fields(schema.data)
+        types = {column: declared[name].input_type for name, column in columns.items()}
+        for field in table.input_fields:
+            field.input_type = types.get(field.input_name, field.input_type)
+        # Formats go by how a field is read.
+        configs = [config for _, config in schema.feature_configs if set(config.input_names) <= set(held)]
+        reader = schema.tables.reader(path, table, configs)
+        fields = {
+            name: _as_in_table(schema.rules.fields[name], reader.schema.rules, column)
+            for name, column in columns.items()
+        }
         rules = replace(schema.rules.supplying(columns), fields={**schema.rules.fields, **fields})
-        return cls(path, reader, {item: options.table_key}, options.weight_field, rules)
+        return cls(path, reader, {item: options.table_key}, options.weight_field, rules, held)
 
     def scan(self, plan: Plan) -> Iterator[Decoded]:
         """The plan's columns for the lines of each split, with their weights. Bad lines are only listed."""
         decoder = Decoder(self._of_lines(plan))
-        own = replace(self._reader.plan.rows, steps=[self._weights, *self._attributes])
         # A table of edges may well be empty.
         with contextlib.suppress(NoRowsError):
-            for decoded in self._reader.scan(own, observe=functools.partial(self._decoded, decoder)):
+            for decoded in self._reader.scan(self._own, observe=functools.partial(self._decoded, decoder)):
                 yield decoded.observation
 
     def load(self, plan: Plan) -> tuple[Block, np.ndarray]:
@@ -223,14 +231,11 @@ class SamplerTable:
         return replace(decoded, block=block, bad_rows=bad_rows)
 
 
-def _as_in_table(schema: Schema, name: str, table: FieldRules, column: str) -> Field:
-    """A field of the rows with its own type, but with the spellings and any default of the table's column."""
-    field = schema.rules.fields[name]
+def _as_in_table(field: Field, table: FieldRules, column: str) -> Field:
+    """A field of the rows, with the spellings and any default of the table's column."""
     own = table.fields[column]
     if own.default is not None:
-        declared = all_fields(schema.data)[name]
-        stated = FieldConfig(input_name=name, input_type=declared.input_type, default_val=own.default_text)
-        field = replace(field, default=default_value(stated))
+        field = replace(field, default=own.default)
     options = TextOptions(table.trim_spaces, table.decimal_comma)
     nulls = (*table.nulls_of(column), *field.null_values)
     return replace(field, null_values=nulls, bracketed=own.bracketed, of_table=options)

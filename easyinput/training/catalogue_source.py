@@ -140,9 +140,10 @@ class CatalogueSource:
         self._options.table_key = key
 
     def _is_the_input(self) -> bool:
+        """One path in common is enough, since a command may name other eval files than the config does."""
         inputs = [path for paths in input_paths(self._pipe.config).values() for path in paths]
         files = split_paths(split_subset(path)[0] for path in inputs)
-        return all(any(is_same_path(own, each) for each in files) for own in split_paths(self._path))
+        return any(is_same_path(own, each) for each in files for own in split_paths(self._path))
 
     def _inferred_user(self) -> str:
         """The id that the group "user" reads alone, or else the one field that is read beside the item."""

@@ -51,7 +51,8 @@ class FullRanking:
         """The ranks of the positives among the first `row_limit` eval rows, some rows at a time."""
         catalogue = self._catalogue
         item_embeddings = None
-        for rows in catalogue.positives(row_limit, max(_SCORES_AT_ONCE // catalogue.count, 1)):
+        at_once = min(max(_SCORES_AT_ONCE // catalogue.count, 1), self._batch_rows)
+        for rows in catalogue.positives(row_limit, at_once):
             if self._towers:
                 if item_embeddings is None:
                     item_embeddings = self._of_pairs(self._towers[1], rows.slice(0, 1))

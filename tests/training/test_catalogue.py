@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from easyinput.training.catalogue import Catalogue
 from easyinput.training.full_ranking import FullRanking
 from easyinput.training.task import Task
 from tests.support import config_text, write_file
-from tests.training.shop import ENGINE
+from tests.training.clusters import command, succeed
+from tests.training.shop import ENGINE, HAS_ESTIMATOR
 
 ITEMS = range(100, 130)
 FIELDS = "y:INT32 user:STRING item:INT64 brand:STRING hour:INT64 w:FLOAT"
@@ -196,6 +198,20 @@ def test_train_and_eval_report_it_beside_the_sampled_recall(tmp_path, caplog):
     model = Task(config).create_model()
     checkpoints.Checkpoint(prefix).restore(checkpoints.model_variables(model))
     assert {name: value for name, value in results.items() if "full" in name} == by_a_loop(config, model, 5)
+
+
+@pytest.mark.slow
+def test_several_workers_report_what_one_does(tmp_path):
+    top = 'train_config { num_steps: 6 save_checkpoints_steps: 3 } export_config { exporter_type: "none" }'
+    config = config_of(tmp_path, more=TOP_5, top=top)
+    paths = [f"--{mode}_input_path={tmp_path}/{mode}.csv" for mode in ("train", "eval")]
+    flags = [*paths, f"--model_dir={tmp_path}/model", f"--engine={ENGINE}"]
+    train = partial(command, "train", tmp_path / "pipeline.config", *flags)
+    jobs_by_role = {"chief": [train], "worker": [train]} | ({"ps": [train]} if HAS_ESTIMATOR else {})
+    results = json.loads(succeed(tmp_path, **jobs_by_role)[0].out)
+    alone = jobs.evaluate(config, tmp_path / "model" / f"model.ckpt-{results['global_step']}")
+    assert results["full_ndcg@5"] == pytest.approx(alone["full_ndcg@5"])
+    assert results["full_ndcg@5"] > 0
 
 
 _COLUMNS = {"brand": [brand_of(item) for item in ITEMS], "item": list(ITEMS)}

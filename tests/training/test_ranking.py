@@ -36,6 +36,7 @@ def ranked(scores, labels, repeats=None, options=METRICS, **more):
     repeats = np.array(repeats or np.zeros(np.shape(scores)), bool)
     batch = batch_of(scores, labels, repeats=repeats, items=np.cumsum(~repeats), **more)
     results = evaluation(ListLayout(len(scores[0])), options).run([batch])
+    assert results.pop("sampled_recall@2", None) == results.get("recall@2")
     return [results[name] for name in sorted(results) if "@" in name]
 
 
