@@ -16,7 +16,7 @@ from easyinput.schema import Schema
 def feature_names(schema: Schema, keys: Iterable[str]) -> dict[str, str]:
     """The feature behind each flat key, which may have a channel in front. A key of none is left out."""
     names = {key: config.feature_name for _, config in schema.feature_configs for key in feature_keys(config)}
-    for history in _cut_histories(schema)[:1]:
+    for history in cut_histories(schema)[:1]:
         names |= dict.fromkeys(MASKS, history)
     bare = {key: key if key in names else key.partition("/")[2] for key in keys}
     return {key: names[name] for key, name in bare.items() if name in names}
@@ -24,7 +24,7 @@ def feature_names(schema: Schema, keys: Iterable[str]) -> dict[str, str]:
 
 def paired_histories(schema: Schema) -> list[set[str]]:
     """The groups of features that must have the same steps, and so cannot be computed apart."""
-    groups = [_cut_histories(schema), *(group.names for group in schema.attended_histories)]
+    groups = [cut_histories(schema), *(group.names for group in schema.attended_histories)]
     return [set(feature_names(schema, group).values()) for group in groups]
 
 
@@ -32,7 +32,7 @@ def with_features(schema: Schema, keys: Iterable[str]) -> Schema:
     """With the features behind those flat keys alone, in the same channels and layout."""
     names = set(feature_names(schema, keys).values())
     data = copy.deepcopy(schema.data)
-    histories = _cut_histories(schema)
+    histories = cut_histories(schema)
     if names.intersection(histories):
         names.add(histories[0])
     else:
@@ -57,7 +57,7 @@ def is_separable(schema: Schema) -> bool:
     return not any(is_plugin(type(stage)) for stage in serving_plan(schema, encoded=True).stages)
 
 
-def _cut_histories(schema: Schema) -> list[str]:
+def cut_histories(schema: Schema) -> list[str]:
     """The features that `history_split` cuts. The first gives the masks of all."""
     if not schema.data.HasField("history_split"):
         return []
