@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
+import importlib
 import os
 import re
 import shutil
@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from easyinput.errors import ConfigError, EasyInputError
+from easyinput.errors import ConfigError, EasyInputError, needing_extra
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -45,11 +45,8 @@ class Cluster:
     setup: Callable[[], object] = int
 
     def __post_init__(self) -> None:
-        if not importlib.util.find_spec("pyspark"):
-            raise ConfigError(
-                "--engine spark needs the package pyspark."
-                " Install the extra: `pip install '.[spark]'` in easyinput's source folder."
-            )
+        with needing_extra("spark", "--engine spark"):
+            importlib.import_module("pyspark")
         home = os.environ.get("JAVA_HOME")
         if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
             finding = f"JAVA_HOME ({home}) has no bin/java" if home else "there is no java on the PATH"

@@ -1,4 +1,4 @@
-"""A plugin for the cluster's tests. It makes shards small, and holds one task just after it has written a file.
+"""A plugin for the cluster's tests. It makes shards small, and holds a task that has written a file.
 
 The driver and every Python worker import it. They leave their notes in the working directory.
 """
