@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class DrawnFeatures:
         ).recompute(item_fields)
         per_item = changed.within(item_fields if has_entries else ())
         per_row = changed.without(per_item)
-        self._decoder = Decoder(per_row)
+        self._per_row = per_row
         self.carried = [_kept(name, per_row) for name in per_row.fields if name not in item_fields]
         """The row's own fields that a feature combines with the item."""
         # The id comes along with any other field, for a message.
@@ -84,7 +85,7 @@ class DrawnFeatures:
     def of(self, pool: ItemPool, items: np.ndarray, block: Block, rows: np.ndarray) -> dict[Hashable, Column]:
         """The columns that change when those rows of the block get these items of the pool."""
         columns = pool.entries.take(items).columns if pool.entries else {}
-        if not self._decoder.plan.steps:
+        if not self._per_row.steps:
             return columns
         fields = {
             step.inputs[0]: Raw(take_rows(block.columns[step, step.key], rows)) for step in self.carried
@@ -97,3 +98,8 @@ class DrawnFeatures:
             item = shown_id(fields[self._item_field].column.values, bad.record)
             raise DataError(f"{self._option} drew item {item}, which gives a bad row: {bad.message}")
         return columns | decoded.block.columns
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        """Made at first use, since it loads the joins' tables, and planning opens no file."""
+        return Decoder(self._per_row)

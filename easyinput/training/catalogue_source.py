@@ -34,6 +34,8 @@ from easyinput.samplers.pool import ItemPool, pool_of_rows
 from easyinput.schema import EVAL
 from easyinput.storage.urls import without_secrets
 
+# The last two head the item tables of EasyRec.
+_ID_COLUMNS = ("id", "id:int64", "id:string")
 _TABLE_AT = ("eval_config", "catalogue_table")
 
 
@@ -102,7 +104,10 @@ class CatalogueSource:
         options = self._options
         sampler = sampler_of(data)
         joined_by = table_keys(data, self.item)
-        keys = [options.table_key] if options.table_key else [self.item, *(key for key, _ in joined_by)]
+        keys = [options.table_key]
+        if self.item and not options.table_key:
+            usual = [name for name in _ID_COLUMNS if name not in self._schema.rules.fields]
+            keys = [self.item, *(key for key, _ in joined_by), *usual]
         if config.eval_config.HasField("catalogue_table"):
             table = checked_table(config.eval_config.catalogue_table, data, _TABLE_AT)
         elif same := [(key, join) for key, join in joined_by if is_same_path(join.path, self._path)]:

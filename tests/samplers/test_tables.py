@@ -5,6 +5,7 @@ import json
 import pytest
 
 from easyinput.errors import ConfigError, DataError
+from easyinput.planning import batch_plan
 from tests.samplers.draws import EDGE_HEADER, ITEM_HEADER, fits, write_table
 from tests.support import DECODERS, flatten, pipeline, read, write_file
 
@@ -174,6 +175,14 @@ def test_a_row_without_a_key_finds_no_entry_for_its_negatives_either(tmp_path):
         tmp_path, "y:INT64 shop:INT64 item:INT64", ["Raw(stock)"], "1,0,3\n1,,5\n1,1,5\n", options
     )
     assert read(pipe, "train", encoded=True)["stock"] == [1, 1, 1, 0, 0, 0, 2, 2, 2]
+
+
+def test_planning_the_negatives_opens_no_table(tmp_path, shop):
+    pipe = shop(
+        f"{sampler('pointwise_sampler', 'items.tsv')} {JOIN}", ["Combo(user,brand) hash_bucket_size: 9"]
+    )
+    (tmp_path / "items.csv").unlink()
+    assert batch_plan(pipe.schema, "train", encoded=True).row_options == ["pointwise_sampler"]
 
 
 def test_candidate_lists_have_joined_fields(shop):

@@ -227,7 +227,8 @@ FORMS = {
     "tabs and gzip": {"catalogue": {"text": TABLE.replace(",", "\t"), "gzip": True}},
     "Parquet": {"catalogue": {"parquet": _COLUMNS}},
     "JSON Lines": {"catalogue": _LINES},
-    "another name": {"catalogue": TABLE.replace("item,", "id,"), "more": 'catalogue_key: "id"'},
+    "another name": {"catalogue": TABLE.replace("item,", "sku,"), "more": 'catalogue_key: "sku"'},
+    "a column named id": {"catalogue": TABLE.replace("item,", "id,")},
     "described": {"catalogue": _BARS, "more": f'catalogue_key: "id" catalogue_table {{ {_BLOCK} }}'},
     "a sampler's": {
         "catalogue": f"id:int64\tweight:float\tattributes:string\n{_ATTRIBUTES}",
