@@ -39,7 +39,10 @@ class EventColumn(Step):
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         raw = self._read(reader)
-        return {_VALUES: raw.column} | ({} if raw.missing is None else {_MISSING: Column(raw.missing)})
+        columns: Columns = {_VALUES: raw.column}
+        if raw.missing is not None:
+            columns[_MISSING] = Column(raw.missing)
+        return columns
 
     def gap_inputs(self) -> tuple[str, ...]:
         return self.inputs
@@ -49,7 +52,7 @@ class EventColumn(Step):
 
     def array_in(self, block: Block) -> pa.Array:
         missing = block.columns.get((self, _MISSING))
-        return arrow_array(self.column_in(block), missing and missing.values).cast(self.kind)
+        return arrow_array(self.column_in(block), missing.values if missing else None).cast(self.kind)
 
 
 class EventColumns:
