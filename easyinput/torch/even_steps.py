@@ -126,7 +126,7 @@ def _rows_are_records(reader: Reader) -> bool:
     data = reader.schema.data
     plan = reader.plan
     changes_rows = plan.row_options or plan.downsampler or plan.rows.field_steps or data.HasField("unnest")
-    return not changes_rows and not Policy.of(data).skips
+    return not changes_rows and not reader.schema.joins and not Policy.of(data).skips
 
 
 def _count(reader: Reader) -> int:

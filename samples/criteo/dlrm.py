@@ -23,6 +23,7 @@ from torchrec.models.dlrm import DLRM
 import easyinput as ei
 
 CONFIG = Path(__file__).with_name("deepfm.config")
+EPOCHS = 3
 SERVED_ROWS = 5
 
 
@@ -47,13 +48,20 @@ class Clicks(nn.Module):
 
 def train(pipe: ei.Pipeline, workers: int) -> Clicks:
     model = Clicks(pipe)
-    # As in the config. With an accumulator that starts at 0, rarely seen ids would be learnt by heart.
-    optimizer = torch.optim.Adagrad(model.parameters(), 0.05, initial_accumulator_value=0.1)
-    # One pass over the loader has the config's five epochs.
-    for features, labels in DataLoader(ei.torch.Dataset(pipe, "train"), batch_size=None, num_workers=workers):
-        optimizer.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(model(features), labels["label"].float()).backward()
-        optimizer.step()
+    parameters = dict(model.named_parameters())
+    tables = [parameters.pop(name) for name in list(parameters) if "embedding_bags" in name]
+    # With an accumulator that starts at 0, rarely seen ids would be learnt by heart.
+    optimizers = [
+        torch.optim.Adagrad(tables, 0.05, initial_accumulator_value=0.1),
+        torch.optim.Adam(parameters.values(), 0.003),
+    ]
+    loader = DataLoader(ei.torch.Dataset(pipe, "train"), batch_size=None, num_workers=workers)
+    for _ in range(EPOCHS):
+        for features, labels in loader:
+            model.zero_grad()
+            nn.functional.binary_cross_entropy_with_logits(model(features), labels["label"].float()).backward()
+            for optimizer in optimizers:
+                optimizer.step()
     return model.eval()
 
 
@@ -92,7 +100,7 @@ def make_up_rows(folder: Path) -> None:
 def run(folder: Path, workers: int = 0) -> float:
     torch.manual_seed(0)
     paths = {"train_input_path": str(folder / "train.tsv"), "eval_input_path": str(folder / "eval.tsv")}
-    pipe = ei.Pipeline.from_file(CONFIG, paths)
+    pipe = ei.Pipeline.from_file(CONFIG, paths | {"data_config.num_epochs": 1})
     model = train(pipe, workers)
     scores, auc = evaluate(pipe, model)
     with open(folder / "eval.tsv") as file:
