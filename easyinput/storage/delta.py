@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from easyinput.errors import ConfigError, DataError
+from easyinput.errors import DataError, needing_extra
 from easyinput.storage.copies import objects_under
+from easyinput.storage.forked import call_deltalake
 from easyinput.storage.logged_tables import DELTA_LOG
 from easyinput.storage.partitions import Partition
 from easyinput.storage.ranges import download
@@ -103,25 +104,26 @@ def _saved_versions(state: Any) -> Iterator[tuple[str, int]]:
 
 def _read(root: str, version: int | None, saved: Mapping[str, int] | None = None) -> Snapshot:
     """At `version`, or else at the one that is saved for the table, or else at the latest."""
-    try:
-        import deltalake
-    except ImportError:
-        raise ConfigError(
-            f"{shown(root)} is a Delta table, which needs the package deltalake."
-            " Install the extra: `pip install '.[delta]'` in easyinput's source folder."
-        ) from None
+    with needing_extra("delta", f"{shown(root)} is a Delta table, which"):
+        import deltalake  # noqa: F401
     with _local_log(root, version) as folder:
         if not os.path.isdir(os.path.join(folder, DELTA_LOG)):
             ending = f" with a version {version}" if version is not None else ""
             raise DataError(f"{shown(root)} is no Delta table{ending}. Check the path.")
-        try:
-            table = deltalake.DeltaTable(folder, version=version)
-            wanted = (saved or {}).get(str(table.metadata().id), table.version())
-            if wanted == table.version():
-                return _snapshot(root, table)
-        except (deltalake.exceptions.DeltaError, OSError, ValueError) as error:
-            raise _unreadable(root, version, error) from None
-    return _read(root, wanted)
+        found = call_deltalake(_read_log, root, folder, version, saved or {})
+    return found if isinstance(found, Snapshot) else _read(root, found)
+
+
+def _read_log(root: str, folder: str, version: int | None, saved: Mapping[str, int]) -> Snapshot | int:
+    """The table, or the version that is saved for it if that is another one."""
+    import deltalake
+
+    try:
+        table = deltalake.DeltaTable(folder, version=version)
+        wanted = saved.get(str(table.metadata().id), table.version())
+        return _snapshot(root, table) if wanted == table.version() else wanted
+    except (deltalake.exceptions.DeltaError, OSError, ValueError) as error:
+        raise _unreadable(root, version, error) from None
 
 
 def _unreadable(root: str, version: int | None, error: Exception) -> DataError:

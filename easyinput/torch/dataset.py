@@ -20,7 +20,7 @@ from easyinput.reading.cursor import State
 from easyinput.reading.parallel import cores
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT, TRAIN, mode_named
-from easyinput.storage.delta import TABLES
+from easyinput.storage.delta import TABLES, TableVersions
 from easyinput.torch.even_steps import EvenBatcher, RowCounts, Share, check_can_be_even, has_an_end, share_of
 from easyinput.torch.id_layout import IdLayout
 from easyinput.torch.tensors import Gathered, GatheringPresenter, as_tensors
@@ -172,14 +172,15 @@ class Dataset(IterableDataset):
         if count > 1 and self._mode == TRAIN and self._pipe.config.data_config.chief_redundant:
             raise ConfigError("chief_redundant would give two workers the same rows. Remove it.")
         pipe = self._pipe.for_pass(state["pass"] if self._mode == TRAIN else 0)
+        pipe.versions = pipe.versions or TableVersions(state)
         data = pipe.config.data_config
         processes = _worker()[1] * int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         if processes > 1 and not data.num_parallel_calls:
             data.num_parallel_calls = max(cores() // processes, 1)
-        reader = pipe.reader(self._mode, (index, count), state=state)
+        reader = pipe.reader(self._mode, (index, count))
         if self._row_counts and state["even_steps"] and has_an_end(reader):
             if not state["share"]:
-                counts = self._row_counts.of_shards(reader, pipe, _worker(), state)
+                counts = self._row_counts.of_shards(reader, pipe, _worker())
                 state["share"] = list(share_of(counts, _worker()[1], index, reader.plan.batcher.batch_size))
             batcher = EvenBatcher(reader.plan.batcher.batch_size, Share(*state["share"]))
             reader.plan = replace(reader.plan, batcher=batcher)

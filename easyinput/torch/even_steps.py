@@ -64,8 +64,8 @@ class RowCounts:
         # One number holds a count and a digest of what was counted, so that no lock is needed.
         self.entries = torch.zeros(_MOST_SHARDS, dtype=torch.int64)
 
-    def of_shards(self, own: Reader, pipe: Pipeline, worker: tuple[int, int], state: object) -> list[int]:
-        """`worker` is `(index, count)` within the rank, and `state` names the versions of Delta tables."""
+    def of_shards(self, own: Reader, pipe: Pipeline, worker: tuple[int, int]) -> list[int]:
+        """`worker` is `(index, count)` within the rank."""
         shards = own.shard[1]
         quiet = pipe.copy()
         quiet.config.data_config.bad_rows.ClearField("quarantine_path")
@@ -78,7 +78,7 @@ class RowCounts:
         for index in (*range(first, shards), *range(first)):
             shard = (index, shards)
             counts[index] = self._remembered(
-                index, digest, lambda shard=shard: _count(quiet.reader(own.mode, shard, state=state))
+                index, digest, lambda shard=shard: _count(quiet.reader(own.mode, shard))
             )
         return counts
 

@@ -59,7 +59,9 @@ def train(pipe: ei.Pipeline, workers: int) -> Clicks:
     for _ in range(EPOCHS):
         for features, labels in loader:
             model.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(model(features), labels["label"].float()).backward()
+            nn.functional.binary_cross_entropy_with_logits(
+                model(features), labels["label"].float()
+            ).backward()
             for optimizer in optimizers:
                 optimizer.step()
     return model.eval()

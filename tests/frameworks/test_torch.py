@@ -22,6 +22,7 @@ from tests.support import flatten, pipeline
 pytestmark = [pytest.mark.one_release, pytest.mark.filterwarnings("ignore:.*(set_vital|worker processes)")]
 
 ROOT = Path(__file__).parents[2]
+ITEMS = "".join(f"{item}\t1\t{item}\n" for item in range(9))
 SHUFFLED = "shuffle: true batch_size: 16"
 
 
@@ -100,6 +101,26 @@ def test_each_pass_has_a_new_order_which_a_resumed_loader_has_too(tmp_path, opti
         resumed = loader(ei.torch.Dataset(pipe), **options)
         resumed.load_state_dict(state)
         assert [numbers(resumed), numbers(resumed)] == [rest, third]
+
+
+def test_a_forked_worker_resumes_a_delta_table_at_its_version(tmp_path):
+    import deltalake
+    import pyarrow
+
+    def append(rows):
+        table = pyarrow.table({"y": [1] * len(rows), "n": list(rows)})
+        deltalake.write_deltalake(tmp_path / "table", table, mode="append")
+
+    append(range(6))
+    pipe = pipeline(
+        tmp_path, "y:INT64 n:INT64", ["Id(n)"], None, "input_type: ParquetInput", "", tmp_path / "table"
+    )
+    first = loader(ei.torch.Dataset(pipe), workers=1)
+    next(iter(first))
+    append(range(6, 9))
+    resumed = loader(ei.torch.Dataset(pipe), workers=1)
+    resumed.load_state_dict(first.state_dict())
+    assert numbers(resumed) == [[2, 3], [4, 5]]
 
 
 def test_set_epoch_chooses_the_order_and_eval_has_but_one(tmp_path):
@@ -236,6 +257,22 @@ def test_fused_ids_stay_where_the_shuffle_window_has_gathered_them(tmp_path, mon
     values = ei.torch.keyed_jagged(features).values()
     assert values.data_ptr() == features["n"].data_ptr()
     np.testing.assert_array_equal(values[:16] + 1, values[16:])
+
+
+def test_shared_negatives_are_taken_tower_by_tower_in_even_steps(tmp_path):
+    items = support.write_file(tmp_path / "items", "id:int64\tweight:float\tfeature:string\n" + ITEMS)
+    sampler = (
+        f"negative_sampler {{ input_path: '{items}' num_sample: 3 attr_fields: 'm' item_id_field: 'm' }}"
+    )
+    rows = "".join(f"1,{n},{n % 9}\n" for n in range(40))
+    features = ["Id(n) num_buckets: 40", "Id(m) num_buckets: 9"]
+    pipe = pipeline(tmp_path, "y:INT32 n:INT64 m:INT64", features, rows, f"batch_size: 4 {sampler}")
+    ranks = [list(ei.torch.Dataset(pipe, even_steps=True, shard=(rank, 2))) for rank in (0, 1)]
+    assert len(ranks[0]) == len(ranks[1]) and joined(numbers(joined(ranks))) == list(range(40))
+    batch, labels = ranks[1][0]
+    assert ei.torch.keyed_jagged(batch, keys=["m"]).stride() == len(labels["y"]) + 3
+    with pytest.raises(ei.ConfigError, match="differ in their rows"):
+        ei.torch.keyed_jagged(batch)
 
 
 def test_channels_have_flat_keys_and_keys_takes_a_part(tmp_path):
