@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""The speed of a DataLoader with `keyed_jagged`, as a fraction of `Pipeline.batches`.
+"""The speed of a Dataset with `keyed_jagged`, alone and in a DataLoader, as a fraction of `batches()`.
 
     python benchmarks/pytorch.py [WORKLOAD ...] [--workers 0] [--rounds 7] [--dir DIR]
 
-The two take turns, and the median of the rounds' ratios counts. Each pass reads all the rows.
+The three take turns, and the median of the rounds' ratios counts. Each pass reads all the rows.
 """
 
 from __future__ import annotations
@@ -23,31 +23,29 @@ import easyinput as ei
 DEFAULT_WORKLOADS = ["clicks.csv", "histories.csv", "sessions.parquet", "wide.parquet", "small_batches.csv"]
 
 
-def timed(count_rows: Callable[[], int]) -> tuple[int, float, float]:
-    """The rows, the seconds, and the CPU seconds of this process."""
-    wall = time.perf_counter()
-    cpu = time.process_time()
-    rows = count_rows()
-    return rows, time.perf_counter() - wall, time.process_time() - cpu
+def timed(count_rows: Callable[[], int]) -> tuple[int, float]:
+    start = time.perf_counter()
+    return count_rows(), time.perf_counter() - start
 
 
 def compare(config: Path, workers: int, rounds: int) -> str:
     pipe = ei.Pipeline.from_file(config)
+    dataset = ei.torch.Dataset(pipe)
     loader = DataLoader(ei.torch.Dataset(pipe), None, num_workers=workers, persistent_workers=workers > 0)
-
-    def in_numpy() -> int:
-        return sum(len(labels["label"]) for _, labels in pipe.batches("train"))
-
-    def in_torch() -> int:
-        return sum(ei.torch.keyed_jagged(features).stride() for features, _ in loader)
-
+    ways = {
+        "batches()": lambda: sum(len(labels["label"]) for _, labels in pipe.batches("train")),
+        "Dataset": lambda: sum(ei.torch.keyed_jagged(features).stride() for features, _ in dataset),
+        "DataLoader": lambda: sum(ei.torch.keyed_jagged(features).stride() for features, _ in loader),
+    }
     # The first round loads the kernels and starts the workers.
-    _, *pairs = [(timed(in_numpy), timed(in_torch)) for _ in range(1 + rounds)]
-    [rows] = {rows for pair in pairs for rows, _, _ in pair}
-    numpy_rate, torch_rate = (statistics.median(rows / pair[side][1] for pair in pairs) for side in (0, 1))
-    ratio, cpu_ratio = (statistics.median(a[clock] / b[clock] for a, b in pairs) for clock in (1, 2))
-    by_cpu = "" if workers else f" ({cpu_ratio:.2f} by CPU time)"
-    return f"batches() {numpy_rate:,.0f} rows/s, PyTorch {torch_rate:,.0f}: {ratio:.2f}{by_cpu}"
+    _, *results = [{name: timed(way) for name, way in ways.items()} for _ in range(1 + rounds)]
+    [rows] = {rows for result in results for rows, _ in result.values()}
+    rate = statistics.median(rows / result["batches()"][1] for result in results)
+    ratios = [
+        f"{name} {statistics.median(result['batches()'][1] / result[name][1] for result in results):.2f}"
+        for name in list(ways)[1:]
+    ]
+    return f"batches() {rate:,.0f} rows/s, {', '.join(ratios)}"
 
 
 if __name__ == "__main__":

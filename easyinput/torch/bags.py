@@ -59,7 +59,7 @@ def keyed_jagged(
         keys=list(layout.keys),
         values=buffer.ids if buffer and is_intact else torch.cat([part.reshape(-1).long() for part in parts]),
         weights=torch.from_numpy(_weights(layout, sizes, bags)) if layout.has_weights else None,
-        lengths=torch.from_numpy(_lengths(len(parts), rows, bags)),
+        lengths=_lengths(len(parts), rows, bags) if bags else _ones(len(parts) * rows),
         stride=rows,
         length_per_key=sizes,
     )
@@ -134,12 +134,26 @@ def _common_rows(layout: IdLayout, sizes: Sequence[int], bags: Mapping[int, _Bag
     return rows[0]
 
 
-def _lengths(keys: int, rows: int, bags: Mapping[int, _Bags]) -> np.ndarray:
+def _lengths(keys: int, rows: int, bags: Mapping[int, _Bags]) -> torch.Tensor:
     lengths = buffers.empty((keys, rows), np.int32)
     lengths.fill(1)
     for index, each in bags.items():
         lengths[index] = each.lengths
-    return lengths.reshape(-1)
+    return torch.from_numpy(lengths.reshape(-1))
+
+
+def _ones(count: int) -> torch.Tensor:
+    """The lengths of single ids. Batches share them, unless one has been changed in place."""
+    if _shared_ones(count)._version:
+        _shared_ones.cache_clear()
+    return _shared_ones(count)
+
+
+@functools.lru_cache(maxsize=4)
+def _shared_ones(count: int) -> torch.Tensor:
+    # A tensor that is made in inference mode has no version, and cannot be used in training.
+    with torch.inference_mode(False):
+        return torch.from_numpy(np.ones(count, np.int32))
 
 
 def _weights(layout: IdLayout, sizes: Sequence[int], bags: Mapping[int, _Bags]) -> np.ndarray:

@@ -257,6 +257,8 @@ def test_fused_ids_stay_where_the_shuffle_window_has_gathered_them(tmp_path, mon
     values = ei.torch.keyed_jagged(features).values()
     assert values.data_ptr() == features["n"].data_ptr()
     np.testing.assert_array_equal(values[:16] + 1, values[16:])
+    ei.torch.keyed_jagged(features).lengths().zero_()
+    assert ei.torch.keyed_jagged(features).lengths().tolist() == [1] * 32
 
 
 def test_shared_negatives_are_taken_tower_by_tower_in_even_steps(tmp_path):
