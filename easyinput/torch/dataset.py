@@ -112,7 +112,7 @@ class Dataset(IterableDataset):
         return vars(self) | {"_rank_of_parent": self._own_rank(), "_state": None, "_batches": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._share_memory()
 
     def _share_memory(self) -> None:
