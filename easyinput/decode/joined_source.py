@@ -7,7 +7,9 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from easyinput.columns import Array, Column
+import numpy as np
+
+from easyinput.columns import Array, Column, splits_of
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
@@ -30,7 +32,8 @@ class Lookup:
     entries: Column
     """The number of each row's entry, or a list of them for a list of keys."""
     keys: Sequence[Array]
-    """Each field of the key. These and the next have a value for each of `entries`."""
+    """Each field of the key. These and the next two have a value for each of `entries`."""
+    times: Array | None
     is_missing: Array
     """Marks where the row gives no key, or no time."""
     is_faulty: Array | None
@@ -120,6 +123,21 @@ def joined_cells(source: Source, rules: FieldRules, names: Iterable[str]) -> dic
     return {name: joined.field(name) for name in names if name in rules.joined}
 
 
+def looked_up(source: Source, rules: FieldRules, join: Join) -> Lookup:
+    """For all the rows of a source. A key that cannot be read is some other key here, and no error."""
+    with np.errstate(all="ignore"):
+        return find_entries(with_joins(FieldReader(CompiledBackend(), source, rules)), join)
+
+
+def joined_bytes(source: Source, rules: FieldRules, join: Join) -> np.ndarray | int:
+    """For each row, about what the lists of its entries decode to, if a table has long ones."""
+    if (sizes := join.table.long_entries) is None:
+        return 0
+    entries = looked_up(source, rules, join).entries
+    taken = sizes[entries.values]
+    return np.diff(splits_of(taken)[entries.splits[0]]) if entries.splits else taken
+
+
 def as_cells(raw: Raw, splits: Array) -> Raw:
     """The rows of a field, grouped into lists."""
     return replace(raw, column=raw.column.grouped(splits), has_cells=True)
@@ -153,12 +171,13 @@ def find_entries(reader: FieldReader, join: Join) -> Lookup:
         read[list_key] = _comparable(ops, items.values, gaps)
     keys = [read[name][0] for name in join.keys]
     entries = table.index.find(ops, keys)
+    times = None
     if table.timeline:
         times = ops.cast(read[join.time][0], table.timeline.times.dtype.name)
         entries = table.timeline.find(ops, entries, times)
     is_missing = functools.reduce(operator.or_, (mask for _, mask in read.values()))
     entries = ops.where(is_missing, ops.constant([len(table)], "int64"), entries)
-    return Lookup(Column(entries, splits), keys, is_missing, None)
+    return Lookup(Column(entries, splits), keys, times, is_missing, None)
 
 
 def read_key(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:

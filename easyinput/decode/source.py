@@ -11,6 +11,9 @@ import numpy as np
 
 from easyinput.columns import Array, Column, Text
 
+# Decoded bytes for each byte of a text cell, as in a list of short ids.
+_GROWTH = 4
+
 
 @dataclass(frozen=True)
 class Raw:
@@ -23,6 +26,18 @@ class Raw:
     """Whether a list of one text may be a whole list joined by its separator."""
     has_cells: bool = False
     """Whether each item of a row's list is a cell of its own, as a list of keys gives them from a table."""
+
+
+def decoded_bytes(raw: Raw) -> np.ndarray | int:
+    """For each row, about what its text or its list decodes to."""
+    values = raw.column.values
+    if not raw.column.splits:
+        return _GROWTH * values.lengths if isinstance(values, Text) else 0
+    bounds = raw.column.splits[0]
+    for inner in raw.column.splits[1:]:
+        bounds = inner[bounds]
+    text_bytes = np.append(0, np.cumsum(values.lengths))[bounds] if isinstance(values, Text) else 0
+    return np.diff(8 * bounds + (_GROWTH if raw.joined else 1) * text_bytes)
 
 
 class Source(ABC):

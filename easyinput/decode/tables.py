@@ -15,11 +15,12 @@ from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.entries import Entries
 from easyinput.decode.integer_index import IntegerIndex
-from easyinput.decode.source import Raw
+from easyinput.decode.source import Raw, decoded_bytes
 from easyinput.decode.vocabulary import Vocabulary
 
 _VALUES = "values"
 _MISSING = "missing"
+_MOST_SHORT_BYTES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,12 @@ class Table:
             for part in (array.data, array.spans) if isinstance(array, Text) else (array,):
                 checksum = zlib.crc32(np.ascontiguousarray(part).data, checksum)
         return checksum
+
+    @cached_property
+    def long_entries(self) -> np.ndarray | None:
+        """About how many bytes the lists of each entry decode to. None if all are short."""
+        sizes = sum((decoded_bytes(raw) for raw in self.fields.values()), np.zeros(len(self) + 1, np.int64))
+        return sizes if sizes.max() > _MOST_SHORT_BYTES else None
 
     def take(self, ops: Backend, name: str, entries: Array) -> Raw:
         """One field of those entries."""

@@ -45,12 +45,16 @@ class RtpSplitter(TextSplitter):
 
 def _with_stored_labels(schema: Schema) -> DatasetConfig:
     """With the fields of the label columns as `label_fields`. A derived label has the first one behind it."""
-    derived = schema.rules.derived
-    if derived.keys().isdisjoint(schema.data.label_fields):
+    rules = schema.rules
+    if rules.stored.keys() >= set(schema.data.label_fields):
         return schema.data
-    declared = list(schema.rules.stored)
-    labels = [name for name in schema.data.label_fields if name not in derived or derived[name].names]
-    columns = list(dict.fromkeys(min(schema.rules.behind([name]), key=declared.index) for name in labels))
+    declared = list(rules.stored)
+    labels = [
+        name for name in schema.data.label_fields if name not in rules.derived or rules.derived[name].names
+    ]
+    # A label that a table gives has no column.
+    behind = [[each for each in rules.read_for([name]) if each in rules.stored] for name in labels]
+    columns = list(dict.fromkeys(min(names, key=declared.index) for names in behind if names))
     if columns != declared[: len(columns)]:
         raise ConfigError(
             f"in RTP lines, the labels' own columns would hold {', '.join(columns)}, since a derived label"

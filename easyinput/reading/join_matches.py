@@ -12,13 +12,17 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import FieldStep
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.join import Join
-from easyinput.decode.joined_source import Lookup, find_entries, with_joins
+from easyinput.decode.joined_source import Lookup, looked_up
 from easyinput.decode.problems import shown
-from easyinput.decode.source import Raw, Source
+from easyinput.decode.source import Raw
 from easyinput.protos.dataset_pb2 import Join as JoinConfig
 from easyinput.reading.decoder import Decoded
 from easyinput.reading.matching import Scan
 from easyinput.reading.plan import Plan
+
+# Smaller times may be counts of days or versions. Epoch seconds are 80 times a date such as 20260109.
+_LEAST_DATE = 10**7
+_LEAST_RATIO_OF_UNITS = 40
 
 
 class RequireEntry(FieldStep):
@@ -44,7 +48,7 @@ class Misses:
         self.missed = 0
 
     def add(self, decoded: Decoded) -> None:
-        entries = _looked_up(decoded.records.source, self._rules, self._join).entries
+        entries = looked_up(decoded.records.source, self._rules, self._join).entries
         # Otherwise the rows without an entry are not in the block.
         if self._join.spec.options.on_missing == JoinConfig.DEFAULTS:
             entries = take_rows(entries, decoded.source_rows)
@@ -56,14 +60,8 @@ class Misses:
         return f"{self._join.spec.title}: {share} miss, since the table has no entry for them"
 
 
-def _looked_up(source: Source, rules: FieldRules, join: Join) -> Lookup:
-    """For all the rows of a source. A key that cannot be read is some other key here, and no error."""
-    with np.errstate(all="ignore"):
-        return find_entries(with_joins(FieldReader(CompiledBackend(), source, rules)), join)
-
-
 def unmatched_tables(plan: Plan, scan: Scan) -> Iterator[str]:
-    """A message for each of the plan's tables in which no row finds an entry, though some row has a key."""
+    """A message for each of the plan's tables in which no row finds its entry, though some row has a key."""
     examples = {join: "" for join in plan.joins if not join.spec.options.allow_no_match}
     if not examples:
         return
@@ -71,8 +69,9 @@ def unmatched_tables(plan: Plan, scan: Scan) -> Iterator[str]:
     with contextlib.closing(scan(Plan([], plan.rules, encoded=False, raw_fields=inputs))) as blocks:
         for decoded in blocks:
             for join in list(examples):
-                lookup = _looked_up(decoded.records.source, plan.rules, join)
+                lookup = looked_up(decoded.records.source, plan.rules, join)
                 if (lookup.entries.values < len(join.table)).any():
+                    yield from _other_units(join, lookup)
                     del examples[join]
                 elif not examples[join] and not lookup.is_missing.all():
                     [key] = lookup.spelt_keys(CompiledBackend())[
@@ -89,3 +88,16 @@ def unmatched_tables(plan: Plan, scan: Scan) -> Iterator[str]:
                 f' has "{shown(b", ".join(join.table.example))}". Check key and table_key{times}, or set'
                 " allow_no_match on the join."
             )
+
+
+def _other_units(join: Join, lookup: Lookup) -> Iterator[str]:
+    """Rows in a finer unit than the table would all get the latest entry, even one from their future."""
+    if lookup.times is None or not join.table.timeline:
+        return
+    earliest = lookup.times[~lookup.is_missing].min().item()
+    latest = join.table.timeline.times.max().item()
+    if latest > _LEAST_DATE and earliest > _LEAST_RATIO_OF_UNITS * latest:
+        yield (
+            f"{join.spec.title}: the rows have times from {earliest} on, and the table's end at {latest}, so"
+            " their units differ. Give the join a derived field as its time, such as ts // 1000."
+        )

@@ -18,7 +18,7 @@ from easyinput.decode.field_steps import FieldStep, with_derived
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.join import Join
-from easyinput.decode.joined_source import joined_source, with_joins
+from easyinput.decode.joined_source import joined_bytes, joined_source, with_joins
 from easyinput.decode.source import ExtendedSource, Source
 from easyinput.features.base import Columns, Key, Step, Tensors
 from easyinput.features.targets import Label, SampleWeight
@@ -74,13 +74,13 @@ class Plan:
         return 8 * max(values, len(self.fields))
 
     def bytes_of_rows(self, source: Source) -> np.ndarray | int:
-        """`row_bytes`, and for each row what its crosses and padded steps add. Most plans have neither."""
+        """`row_bytes`, and for each row what its crosses, padded steps and joined lists add."""
         # What this reader finds wrong is found again when the rows are decoded.
         reader = FieldReader(CompiledBackend(), source, self.rules)
         stored = set(self.fields)
-        return self.row_bytes + sum(
-            step.growth(reader) for step in self.steps if stored.issuperset(step.inputs)
-        )
+        growths = [step.growth(reader) for step in self.steps if stored.issuperset(step.inputs)]
+        joins = [join for join in self.joins if stored.issuperset(self.rules.behind(join.inputs))]
+        return self.row_bytes + sum(growths) + sum(joined_bytes(source, self.rules, join) for join in joins)
 
     def recompute(self, changed_fields: Collection[str]) -> Plan:
         """The part of the plan that must run again once those fields have other values."""
@@ -166,7 +166,8 @@ class Plan:
 
     @cached_property
     def _derived_inputs(self) -> list[str]:
-        return [name for step in self.steps for name in step.inputs if name in self.rules.derived]
+        names = [name for reading in (*self.steps, *self.joins) for name in reading.inputs]
+        return [name for name in names if name in self.rules.derived]
 
     @cached_property
     def _targets(self) -> dict[str, str]:

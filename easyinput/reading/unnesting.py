@@ -7,16 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from easyinput.columns import Block, Text
+from easyinput.columns import Block
 from easyinput.config.row_checks import UNNEST
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.source import Raw, Records, Source
+from easyinput.decode.source import Records, Source, decoded_bytes
 from easyinput.reading.candidates import Candidates, Unnest
 from easyinput.reading.decoder import Decoded, Decoder
 from easyinput.reading.plan import Plan, Slots, by_step, slots_of
-
-# Decoded bytes for each byte of a text cell, as in a list of short ids.
-_GROWTH = 4
 
 
 class UnnestingDecoder(Decoder):
@@ -50,7 +47,7 @@ class UnnestingDecoder(Decoder):
         return self._with_shared(self._without_dropped_faults(own, candidates), candidates)
 
     def bytes_of_rows(self, source: Source) -> np.ndarray | int:
-        lengths = sum(_decoded_bytes(source.field(name)) for name in self._long_fields)
+        lengths = sum(decoded_bytes(source.field(name)) for name in self._long_fields)
         return (super().bytes_of_rows(source) + lengths) * self._unnest.rough_counts(source)
 
     def _without_dropped_faults(self, own: Decoded, candidates: Candidates) -> Decoded:
@@ -116,14 +113,3 @@ def _fields_of_any_length(plan: Plan) -> set[str]:
         if not plan.encoded or any(spec.dtype == "string" for spec in step.specs()):
             names.update(name for name in step.inputs if plan.rules.fields[name].dtype == "string")
     return set(plan.rules.behind(names))
-
-
-def _decoded_bytes(raw: Raw) -> np.ndarray | int:
-    values = raw.column.values
-    if not raw.column.splits:
-        return _GROWTH * values.lengths if isinstance(values, Text) else 0
-    bounds = raw.column.splits[0]
-    for inner in raw.column.splits[1:]:
-        bounds = inner[bounds]
-    text_bytes = np.append(0, np.cumsum(values.lengths))[bounds] if isinstance(values, Text) else 0
-    return np.diff(8 * bounds + (_GROWTH if raw.joined else 1) * text_bytes)

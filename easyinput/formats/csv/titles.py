@@ -59,7 +59,8 @@ def _lacks_numbers(cells: Sequence[bytes], below: Sequence[Row], layout: CsvLayo
     labels = [
         at
         for name, at in layout.positions.items()
-        if name in schema.rules.behind(schema.data.label_fields) and schema.rules.fields[name].default is None
+        if name in schema.rules.read_for(schema.data.label_fields)
+        and schema.rules.fields[name].default is None
     ]
     rows = [row.cells for row in below if len(row.cells) == layout.width]
     columns = labels if schema.used_fields else range(layout.width)
