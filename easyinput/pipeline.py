@@ -26,7 +26,7 @@ from easyinput.layouts import channels
 from easyinput.planning import batch_plan, serving_plan
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.batching import BatchPlan
-from easyinput.reading.cardinality import measured_cardinalities
+from easyinput.reading.cardinality import fill_cardinalities, uncounted_fields
 from easyinput.reading.input_files import InputFiles, Segment
 from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
@@ -257,24 +257,19 @@ class Pipeline:
 
     @functools.cached_property
     def with_cardinalities(self) -> Pipeline:
-        """With each cardinality of 0 filled in from both inputs, since eval may meet more ids."""
-        fields = self.schema.data.input_fields
-        names = [
-            field.input_name for field in fields if field.HasField("cardinality") and not field.cardinality
-        ]
-        if not names:
+        """With each cardinality of 0 filled in: from a table, or both inputs, as eval may meet more ids."""
+        schema = self.schema
+        blocks = [schema.data, *(join.table for join in schema.data.joins)]
+        if not any(map(uncounted_fields, blocks)):
             return self
-        found = [
-            measured_cardinalities(self.reader(mode), self.schema.rules, names)
-            for mode in input_paths(self.config)
-        ]
         measured = self.copy()
         data = measured.config.data_config
-        data.ClearField("input_fields")
-        data.input_fields.extend(fields)
-        for field in data.input_fields:
-            if field.input_name in names:
-                field.cardinality = max((counts[field.input_name] for counts in found), default=0)
+        fill_cardinalities(data, schema.data, map(self.reader, input_paths(self.config)))
+        for join, checked in zip(data.joins, schema.data.joins, strict=True):
+            if uncounted_fields(checked.table):
+                fill_cardinalities(
+                    join.table, checked.table, [schema.tables.reader(join.path, checked.table)]
+                )
         return measured
 
     def _export(

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists
 from easyinput.features.base import Columns, Step
+from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading.input_files import NoRowsError
 from easyinput.reading.plan import Plan
+from easyinput.reading.reader import Reader
 from easyinput.reading.stage import StageContext
 
 
@@ -35,3 +37,20 @@ def measured_cardinalities(reader: StageContext, rules: FieldRules, names: Seque
                 highest = decoded.block.columns[step, name].values.max(initial=0)
                 counts[name] = max(counts[name], int(highest) + 1)
     return counts
+
+
+def uncounted_fields(data: DatasetConfig) -> list[str]:
+    fields = data.input_fields
+    return [field.input_name for field in fields if field.HasField("cardinality") and not field.cardinality]
+
+
+def fill_cardinalities(data: DatasetConfig, checked: DatasetConfig, readers: Iterable[Reader]) -> None:
+    """Gives `data` the fields of its checked copy, with each cardinality of 0 as the readers' rows have it."""
+    if not (names := uncounted_fields(checked)):
+        return
+    found = [measured_cardinalities(reader, reader.schema.rules, names) for reader in readers]
+    data.ClearField("input_fields")
+    data.input_fields.extend(checked.input_fields)
+    for field in data.input_fields:
+        if field.input_name in names:
+            field.cardinality = max((counts[field.input_name] for counts in found), default=0)

@@ -103,7 +103,8 @@ class Market:
         joins = f"""
             joins {{ path: "items" key: "item" table_key: "id" {items} }}
             joins {{ path: "items" key: "seen" table_key: "id" prefix: "seen_" {items} }}
-            joins {{ path: "brands" key: "brand" {table("brand:INT64 rank:FLOAT", written("brands", brands))} }}
+            joins {{ path: "brands" key: "brand"
+                {table("brand:INT64 rank:FLOAT", written("brands", brands))} }}
             joins {{ path: "prices" key: "item" time: "ts" table_time: "since"
                 {table("item:INT64 since:INT64 price:DOUBLE=0.5", written("prices", prices))} }}
             joins {{ path: "visits" key: ["user", "item"]

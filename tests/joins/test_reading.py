@@ -1,6 +1,7 @@
 """What joins accept and refuse, and how they work with the other options."""
 
 import json
+import re
 
 import pytest
 
@@ -76,7 +77,7 @@ def test_one_of_train_sources_may_have_no_match(config, tmp_path):
     sources = "".join(f'train_sources {{ path: "{name}" }}\n' for name in ("rows", "other"))
     path = config("1,z\n1,z\n", "a,1\n")
     write_file(tmp_path / "other", "1,a\n")
-    path.write_text(sources + path.read_text().replace("train_input_path", "# "))
+    path.write_text(sources + re.sub(r"\w+_input_path.*", "", path.read_text()))
     assert sorted(read(easyinput.Pipeline.from_file(path), "train")["price"]) == [0, 0, 1, 1]
 
 
@@ -161,7 +162,9 @@ class TestLists:
         assert read(found)["price"] == [[1, 0], [2, 3]]
 
     def test_a_joined_history_is_cut_and_packed_as_any_other(self, pipe):
-        packing = 'dense_packing { row_id_field: "user" history_field: "seen" num_rows_per_batch: 2 seq_len: 2 num_items: 9 }'
+        packing = (
+            'dense_packing { row_id_field: "user" history_field: "seen" num_rows_per_batch: 2 seq_len: 2 }'
+        )
         more = {
             "fields": "user:INT64",
             "key": '"user"',
@@ -199,7 +202,7 @@ class TestBadTables:
 
     def test_a_key_of_another_type(self, pipe):
         with pytest.raises(
-            DataError, match="""items:1: .*"B07" does not fit. It is read as int64, to match the rows'"""
+            DataError, match=r"""items:1: .*"B07" does not fit. It is read as int64, to match the rows'"""
         ):
             read(pipe("1,7\n", "B07,1\n", fields="y:INT64 item:INT64"))
 
