@@ -45,7 +45,7 @@ def uncounted_fields(data: DatasetConfig) -> list[str]:
 
 
 def fill_cardinalities(data: DatasetConfig, checked: DatasetConfig, readers: Iterable[Reader]) -> None:
-    """Gives `data` the fields of its checked copy, with each cardinality of 0 as the readers' rows have it."""
+    """Gives `data` the fields of its checked copy, with each cardinality of 0 counted by the readers."""
     if not (names := uncounted_fields(checked)):
         return
     found = [measured_cardinalities(reader, reader.schema.rules, names) for reader in readers]

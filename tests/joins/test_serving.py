@@ -123,9 +123,11 @@ def test_a_users_own_dataset_is_joined_but_cannot_drop_rows(tmp_path):
 def test_a_checkpoint_takes_a_newer_table_but_not_another_key(tmp_path, capsys):
     write_file(tmp_path / "items", "a,x,1\nb,y,2\n")
     join = f'joins {{ path: "items" key: "item" {table("item:STRING kind:STRING price:FLOAT")} }}'
-    top = f"""model_dir: "{tmp_path}/model" train_config {{ num_steps: 2 }} export_config {{ exporter_type: "none" }}
+    top = f"""model_dir: "{tmp_path}/model" train_config {{ num_steps: 2 }}
+        export_config {{ exporter_type: "none" }}
         model_config {{ model_class: "MultiTower" feature_groups {{ group_name: "all" feature_names: "kind" }}
-            multi_tower {{ towers {{ input: "all" dnn {{ hidden_units: 4 }} }} final_dnn {{ hidden_units: 4 }} }} }}"""
+            multi_tower {{ towers {{ input: "all" dnn {{ hidden_units: 4 }} }}
+                final_dnn {{ hidden_units: 4 }} }} }}"""
     features = ["Id(kind) hash_bucket_size: 9 embedding_dim: 2"]
     config = str(
         write_config(tmp_path, "y:INT64 item:STRING other:STRING", features, "1,a,b\n0,b,a\n" * 2, join, top)
