@@ -47,6 +47,14 @@ def clear_row_options(table: DatasetConfig, data: DatasetConfig) -> None:
     unused.report(unused.in_pipeline(PipelineConfig(data_config=table)), table)
 
 
+def standing_alone(table: DatasetConfig) -> DatasetConfig:
+    """The table as a `data_config` of its own. Fields with a label's options must be among its labels."""
+    labels = [field.input_name for field in table.input_fields if field.label_vocab or field.user_define_fn]
+    alone = DatasetConfig(label_fields=labels)
+    alone.MergeFrom(table)
+    return alone
+
+
 def join_at(index: int, *more: str | int) -> ConfigPath:
     return ("data_config", "joins", index, *more)
 
@@ -63,7 +71,12 @@ def check_tables(data: DatasetConfig) -> None:
                 "a join works on rows, and packed files hold blocks. Remove it.", join_at(index)
             )
         _check_options(join, index)
-        for name in table_fields(join):
+        for name, field in table_fields(join).items():
+            if (field.label_vocab or field.user_define_fn) and name not in data.label_fields:
+                raise ConfigError(
+                    f'"{name}" has the options of a label. Add it to label_fields, or remove them.',
+                    join_at(index, "table"),
+                )
             if join.export_only:
                 require_field(name, stored - looked_up, "export_only", join_at(index, "table"))
                 looked_up.add(name)

@@ -79,7 +79,10 @@ def checked_table(table: DatasetConfig, data: DatasetConfig, at: ConfigPath) -> 
         if not table.input_fields:
             raise ConfigError('the table has no fields. Add input_fields { input_name: "..." } to its table.')
         join_checks.clear_row_options(table, data)
-        return checked(table, [])[0]
+        table, _ = checked(join_checks.standing_alone(table), [])
+    for labels in (table.label_fields, table.label_dim, table.label_sep):
+        del labels[:]
+    return table
 
 
 def check_pipeline(config: PipelineConfig) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 import six
 
 from easyinput.config import default_value, split_paths
+from easyinput.config.join_checks import standing_alone
 from easyinput.config.join_specs import JoinSpec
 from easyinput.config.subsets import split_subset
 from easyinput.config.train_sources import check_sources
@@ -345,7 +346,7 @@ class _Tables(Tables):
     """Reads each table as the `Input` that its `table` block names."""
 
     def reader(self, path: str, table: DatasetConfig, features: Sequence[FeatureConfig] = ()) -> Reader:
-        source = input_class(table)(table, features, path)
+        source = input_class(table)(standing_alone(table), features, path)
         return source.create_reader(Plan([], source.checked_schema().rules, encoded=False), EVAL)
 
     def load(self, spec: JoinSpec) -> Table:

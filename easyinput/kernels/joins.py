@@ -77,8 +77,9 @@ def find_texts(data: Any, spans: Any, words: Any, word_spans: Any, slots: Any, h
             prefetch(_address(word_spans, slots[uint64(homes[at])]))
             prefetch(_address(word_spans, slots[uint64(homes[at] + 1 & mask)]))
         for at in range(count):
-            span = word_spans[uint64(max(slots[uint64(homes[at])], 0))]
-            prefetch(_address(words, span >> LENGTH_BITS))
+            for probe in range(2):
+                span = word_spans[uint64(max(slots[uint64(homes[at] + probe & mask)], 0))]
+                prefetch(_address(words, span >> LENGTH_BITS))
         for at in range(count):
             start, stop = bounds(spans[first + at])
             slot = homes[at]

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from easyinput.columns import Block, Column, Text, concat_rows, concat_values, dtype_name, slice_rows
+from easyinput.columns import Block, Column, Text
 from easyinput.config import limits
 from easyinput.config.expression_types import TEXT
 from easyinput.config.fields import FieldConfig
 from easyinput.config.formulas import expression_type
 from easyinput.config.join_checks import in_table, join_at
 from easyinput.config.join_specs import JoinSpec
-from easyinput.decode import ragged
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import with_reject
 from easyinput.decode.fields import Field, FieldReader
 from easyinput.decode.joined_source import read_key
 from easyinput.decode.problems import Problem, field_subjects, shown
+from easyinput.decode.raws import bytes_of, concatenated, with_a_blank
 from easyinput.decode.source import Raw
 from easyinput.decode.spelling import spelt
 from easyinput.decode.tables import KeyIndex, Table, Timeline, taken
@@ -29,7 +30,7 @@ from easyinput.features.base import Columns, Step
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.decoder import Decoded
-from easyinput.reading.plan import Plan
+from easyinput.reading.plan import Plan, by_step
 from easyinput.reading.reader import Reader
 from easyinput.schema import DTYPES, Tables
 
@@ -93,11 +94,7 @@ class _Kept(Step):
 
 
 def load_table(spec: JoinSpec, tables: Tables) -> Table:
-    options = spec.options
-
-    def opened() -> Reader:
-        return tables.reader(options.path, options.table, _stand_ins(spec))
-
+    opened = functools.partial(tables.reader, spec.options.path, spec.options.table)
     with in_table(join_at(spec.index, "table")):
         return _Loader(spec, opened).table()
 
@@ -105,10 +102,10 @@ def load_table(spec: JoinSpec, tables: Tables) -> Table:
 class _Loader:
     """Reads one table. Entries whose key is missing are left out, since they match nothing."""
 
-    def __init__(self, spec: JoinSpec, opened: Callable[[], Reader]) -> None:
+    def __init__(self, spec: JoinSpec, opened: Callable[..., Reader]) -> None:
         self._spec = spec
         self._opened = opened
-        self._reader = opened()
+        self._reader = opened(_stand_ins(spec))
         options = spec.options
         rules = self._reader.schema.rules
         pairs = zip(options.table_key or options.key, options.key, strict=True)
@@ -123,11 +120,11 @@ class _Loader:
     def table(self) -> Table:
         spec = self._spec
         parts = self._parts()
-        keys = [_concatenated(parts.pop(step)).column.values for step in self._keys]
+        keys = [concatenated(parts.pop(step)).column.values for step in self._keys]
         if not len(keys[0]):
             raise DataError(f"{spec.path}: the table has no entry with a key. Check table_key.")
         index, numbers = KeyIndex.of(keys)
-        times = [self._comparable(_concatenated(parts.pop(step)).column.values) for step in self._times]
+        times = [self._comparable(concatenated(parts.pop(step)).column.values) for step in self._times]
         order = np.lexsort([*times, numbers]) if times or len(index) < len(numbers) else _inverse(numbers)
         self._refuse_repeats(keys, order, [each[order] for each in (numbers, *times)])
         timeline = None
@@ -136,21 +133,13 @@ class _Loader:
             timeline = Timeline(np.append(times[0][order], times[0][:1]), firsts)
         order = np.append(order, len(order))
         fields = {
-            name: taken(_concatenated(_with_a_blank(parts.pop(step))), order)
+            name: taken(concatenated(with_a_blank(parts.pop(step))), order)
             for name, step in self._kept.items()
         }
         is_by_list = bool(spec.list_key) and not (
             spec.may_be_single and _has_single_keys(spec, keys[0], fields)
         )
-        listed = _versions(self._reader)
-
-        def is_current(opened: Callable[[], Reader] = self._opened) -> bool:
-            try:
-                return _versions(opened()) == listed
-            except (EasyInputError, OSError):
-                # A table that has gone since is better than none.
-                return True
-
+        is_current = functools.partial(_is_current, self._opened, _versions(self._reader))
         return Table(index, timeline, fields, _cells(keys, 0), is_by_list, is_current)
 
     def _parts(self) -> dict[Step, list[Raw]]:
@@ -164,7 +153,7 @@ class _Loader:
                 tracker.add(decoded)
                 for step, raw in decoded.observation.items():
                     parts[step].append(raw)
-                    size += _bytes_of(raw)
+                    size += bytes_of(raw)
                 self._check_size(size)
         tracker.close()
         return parts
@@ -172,8 +161,7 @@ class _Loader:
     def _raws(self, decoded: Decoded) -> dict[Step, Raw]:
         rows = self._keyed_rows(decoded.block)
         raws = {}
-        for step in self._plan.steps:
-            columns = {key: column for (owner, key), column in decoded.block.columns.items() if owner is step}  # type: ignore[misc]
+        for step, columns in by_step(decoded.block.columns).items():
             missing = columns[_MISSING].values if _MISSING in columns and isinstance(step, _Kept) else None
             raws[step] = taken(
                 Raw(columns.get(_JOINED) or columns[_VALUES], missing, _JOINED in columns), rows
@@ -251,6 +239,14 @@ def _versions(reader: Reader) -> list[Hashable]:
     return [(file.identity, file.stored) for file in reader.files.files]
 
 
+def _is_current(opened: Callable[[], Reader], versions: list[Hashable]) -> bool:
+    try:
+        return _versions(opened()) == versions
+    except (EasyInputError, OSError):
+        # Files that cannot be listed now are no reason to give up the entries in memory.
+        return True
+
+
 def _cells(keys: Sequence[np.ndarray], row: int) -> list[bytes]:
     return [spelt(Raw(Column(values[row : row + 1]))).tolist()[0] for values in keys]
 
@@ -259,49 +255,6 @@ def _inverse(permutation: np.ndarray) -> np.ndarray:
     inverse = np.empty_like(permutation)
     inverse[permutation] = np.arange(len(permutation))
     return inverse
-
-
-def _bytes_of(raw: Raw) -> int:
-    values = raw.column.values
-    arrays = (values.data, values.spans) if isinstance(values, Text) else (values,)
-    return sum(array.nbytes for array in (*arrays, *raw.column.splits))
-
-
-def _with_a_blank(raws: list[Raw]) -> list[Raw]:
-    """With one more row, whose value is missing."""
-    like = raws[0].column
-    if like.splits:
-        return [
-            *raws,
-            Raw(slice_rows(like.inner, 0, 0).grouped(np.zeros(2, np.int64)), joined=raws[0].joined),
-        ]
-    is_text = isinstance(like.values, Text)
-    return [
-        *raws,
-        Raw(Column(CompiledBackend().zero(dtype_name(like.values))), None if is_text else np.ones(1, bool)),
-    ]
-
-
-def _concatenated(raws: Sequence[Raw]) -> Raw:
-    """Files may store a field in different types, or as lists in one and as joined text in another."""
-    depth = max(len(raw.column.splits) for raw in raws)
-    if len({dtype_name(raw.column.values) for raw in raws}) > 1:
-        raws = [
-            Raw(raw.column.with_values(spelt(Raw(Column(raw.column.values), raw.missing))), None, raw.joined)
-            for raw in raws
-        ]
-    columns = [raw.column for raw in raws]
-    is_joined = any(raw.joined or (len(raw.column.splits) < depth and len(raw.column.values)) for raw in raws)
-    for at, column in enumerate(columns):
-        while len(column.splits) < depth:
-            column = Column(column.values, (*column.splits, np.arange(len(column.values) + 1)))
-            if isinstance(column.values, Text):
-                column = ragged.select(CompiledBackend(), column, column.values.lengths > 0)
-        columns[at] = column
-    if all(raw.missing is None for raw in raws):
-        return Raw(concat_rows(columns), None, bool(is_joined))
-    masks = [np.zeros(len(raw.column.values), bool) if raw.missing is None else raw.missing for raw in raws]
-    return Raw(concat_rows(columns), concat_values(masks), bool(is_joined))
 
 
 def _has_single_keys(spec: JoinSpec, keys: np.ndarray | Text, fields: Mapping[str, Raw]) -> bool:

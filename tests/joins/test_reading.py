@@ -10,6 +10,7 @@ from easyinput.cli import main
 from easyinput.errors import ConfigError, DataError
 from tests.joins.market import table
 from tests.support import DECODERS, read, write_config, write_file
+from tests.test_manual import ROOT, blocks
 
 pytestmark = pytest.mark.one_release
 
@@ -65,6 +66,23 @@ def test_labels_weights_filters_and_later_keys_may_be_joined_or_derived(pipe):
     more = {"fields": "number:INT64", "columns": f"{PRICES} sold:INT64", "options": options}
     found = read(pipe("71\n85\n93\n", "7,1,1\n8,9,1\n9,2,0\n", ["Raw(number)"], **more))
     assert (found["number"], found["labels/sold"], found["SAMPLE_WEIGHT"]) == ([71, 93], [1, 0], [1, 2])
+
+
+def test_a_joined_label_may_have_classes(pipe):
+    classes = 'input_fields { input_name: "kind" label_vocab: ["p", "q"] }'
+    found = pipe(
+        "b\na\n", "p,a,1\nq,b,2\n", fields="item:STRING", table=classes, options='label_fields: "kind"'
+    )
+    assert read(found)["labels/kind"] == [1, 0]
+
+
+def test_the_manuals_example(tmp_path):
+    write_file(tmp_path / "items.csv", "id,price,genres\n007,1.5,jazz|pop\n8,2,rock\n")
+    write_file(tmp_path / "rows.csv", "1,7,8|9\n0,9,\n")
+    text = "".join(text for _, text in blocks(ROOT / "docs/joins.md", "protobuf"))
+    path = write_file(tmp_path / "shop.config", f'{text} eval_input_path: "rows.csv"')
+    found = read(easyinput.Pipeline.from_file(path))
+    assert (found["genres"], found["seen_price"]) == ([["jazz", "pop"], ["none"]], [[2, 0], []])
 
 
 def test_each_unnested_candidate_gets_its_own_entry(pipe):
