@@ -42,7 +42,8 @@ feature_configs { input_names: "tags" feature_type: TagFeature hash_bucket_size:
 """
 FORMATS = {"csv": "with_header: true", "parquet": "input_type: ParquetInput"}
 LOAD_AND_ANSWER = """
-import sys, time
+import os, sys, time
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 sys.modules["easyinput"] = None
 import tensorflow as tf
 started = time.perf_counter()
@@ -166,8 +167,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--items", type=int, default=1_000_000)
-    parser.add_argument("--rows", type=int, default=4_000_000)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--turns", type=int, default=3)
     args = parser.parse_args()
     for name, measure in parts.items():
         if args.only in (None, name):
