@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from easyinput.config.exported import Manifest
 from easyinput.decode.field_steps import FieldStep
@@ -18,7 +18,7 @@ class StandIns(FieldStep):
     """Gives each row the export's stand-ins, but for the fields behind `features` and the `copied` ones."""
 
     def __init__(
-        self, schema: Schema, features: Sequence[str], manifest: Manifest, copied: Collection[str]
+        self, schema: Schema, features: list[str], manifest: Manifest, copied: Collection[str]
     ) -> None:
         cells = {name: cell.encode("latin-1") for name, cell in manifest.stand_ins.items()}
         needed = schema.rules.behind(sorted(fields_behind(with_features(schema, features))))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -22,7 +22,7 @@ class SeparateTower(NamedTuple):
 
     keys: Sequence[str]
     """The features that it reads."""
-    embed: Callable[[Tensors], dict[str, Any]]
+    embed: Callable[[Mapping[str, Any]], Tensors]
 
 
 def tower_placeholders(
