@@ -24,19 +24,16 @@ from easyinput.kernels.parquet import (
 
 GIVEN = ("start", "stop", "value_count", "value_level", "null_level", "is_list", "is_compressed", "width")
 """What the caller knows of a chunk. `width` is the bytes of a number, and 0 for text."""
-CHUNK = np.dtype(
-    [
-        (name, np.int64)
-        for name in (
-            *GIVEN,
-            *("is_taken", "entries", "table_bytes", "largest_page", "content_at"),
-            *("table_at", "spans_at", "codes_at", "splits_at", "code_count"),
-        )
-    ]
+FOUND = (
+    *("is_taken", "entries", "table_bytes", "largest_page", "code_count"),
+    *("content_at", "table_at", "spans_at", "codes_at", "splits_at"),
 )
+"""What is worked out for it: its sizes, and where its parts start in the arrays that all chunks share."""
+CHUNK = np.dtype([(name, np.int64) for name in (*GIVEN, *FOUND)])
 PAGE_COLUMNS = 6
 """A page's body as start and stop, its checksum, where its compressed part starts, and that part's content
 as start and stop. The last two are equal if nothing is compressed."""
+_BODY, _BODY_END, _CHECKSUM, _COMPRESSED, _CONTENT, _CONTENT_END = range(PAGE_COLUMNS)
 
 _MOST_CONTENT_BYTES = 128 << 20
 
@@ -75,9 +72,12 @@ def _list_pages(stored: Any, chunk: Any, fields: Any, pages: Any) -> int:
             chunk.entries = header.values
             chunk.table_bytes = max(header.full_bytes, header.stored_bytes)
         page = pages[index]
-        page[0], page[1], page[2] = body, at, header.checksum
-        page[3], page[4], page[5] = body + header.bare_bytes, used, used + _content_bytes(header, chunk)
-        used = page[5]
+        page[_BODY] = body
+        page[_BODY_END] = at
+        page[_CHECKSUM] = header.checksum
+        page[_COMPRESSED] = body + header.bare_bytes
+        page[_CONTENT] = used
+        used = page[_CONTENT_END] = used + _content_bytes(header, chunk)
         if used > _MOST_CONTENT_BYTES or chunk.table_bytes > _MOST_CONTENT_BYTES:
             return 0
         if not header.is_dictionary:
@@ -94,7 +94,7 @@ def find_pages(stored: Any, chunks: Any, fields: Any, pages: Any) -> int:
     count = 0
     for index in range(len(chunks)):
         chunk = chunks[index]
-        chunk.content_at = pages[count - 1, 5] if count else 0
+        chunk.content_at = pages[count - 1, _CONTENT_END] if count else 0
         found = _list_pages(stored, chunk, fields, pages[count:])
         chunk.is_taken = found > 0
         count += found

@@ -44,7 +44,7 @@ def decode_whole(stored: np.ndarray, offset: int, chunks: Sequence[ColumnChunk],
         chunks: all with one compression.
         stored: the bytes of the file from `offset` on, as far as the chunks reach.
     """
-    unknown = (0,) * (len(kernels.CHUNK) - len(kernels.GIVEN))
+    unknown = (0,) * len(kernels.FOUND)
     found = np.array([_given(chunk, offset, len(stored)) + unknown for chunk in chunks], kernels.CHUNK)
     fields = np.empty((FIELDS, FIELDS), np.int64)
     most_pages = _PAGES_PER_CHUNK * len(chunks) + found["value_count"].sum() // _VALUES_PER_PAGE
