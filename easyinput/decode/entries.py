@@ -22,7 +22,7 @@ class Entries:
         self.columns = columns
 
     def taken(self, index: np.ndarray) -> dict[Hashable, Column]:
-        return self._records.taken(np.require(index, np.int64, "CW"))
+        return self._records.taken(np.require(index, np.int64, ["C", "W"]))
 
     @cached_property
     def _records(self) -> _Records:

@@ -31,7 +31,7 @@ class IntegerIndex:
         """For a vector of int64."""
         if self._places > _MOST_PLACES_PER_KEY * len(self):
             found = buffers.empty(len(wanted), np.int64)
-            joins.find_integers(np.require(wanted, requirements="CW"), self._slots, len(self), found)
+            joins.find_integers(np.require(wanted, requirements=["C", "W"]), self._slots, len(self), found)
             return found
         # What lies below the first key wraps round to a large number.
         places = (wanted - self.keys[0]).view(np.uint64)

@@ -130,7 +130,9 @@ class Table:
     @cached_property
     def long_entries(self) -> np.ndarray | None:
         """About how many bytes the lists of each entry decode to. None if all are short."""
-        sizes = sum((decoded_bytes(raw) for raw in self.fields.values()), np.zeros(len(self) + 1, np.int64))
+        sizes = np.zeros(len(self) + 1, np.int64)
+        for raw in self.fields.values():
+            sizes += decoded_bytes(raw)
         return sizes if sizes.max() > _MOST_SHORT_BYTES else None
 
     def take(self, ops: Backend, name: str, entries: Array) -> Raw:

@@ -72,10 +72,7 @@ class EntryFeatures:
         if self._limit[0]:
             entries = ragged.truncate(ops, entries, *self._limit)
         for problem, fault in self._faults:
-            found = ops.take_entries(fault, entries.values)
-            ops.reject(
-                found[_IS_BAD].values, problem, lambda found=found: found[_SHOWN].values, entries.splits
-            )  # type: ignore[misc]
+            _reject(ops, problem, fault, entries)
         columns = ops.take_entries(self._entries, entries.values)
         if not entries.splits:
             return columns
@@ -99,6 +96,11 @@ def entry_features(steps: Sequence[Step], rules: FieldRules, encoded: bool) -> l
         if join and not others and (limit := _limit(step) if join.table.is_by_list else (0, False)):
             groups.setdefault((join, limit), []).append(step)
     return [EntryFeatures(join, members, limit, rules, encoded) for (join, limit), members in groups.items()]
+
+
+def _reject(ops: Backend, problem: Problem, fault: Entries, entries: Column) -> None:
+    found = ops.take_entries(fault, entries.values)
+    ops.reject(found[_IS_BAD].values, problem, lambda: found[_SHOWN].values, entries.splits)
 
 
 def _limit(feature: Feature) -> tuple[int, bool] | None:

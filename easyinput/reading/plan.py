@@ -166,7 +166,8 @@ class Plan:
 
     @cached_property
     def _derived_inputs(self) -> list[str]:
-        names = [name for reading in (*self.steps, *self.joins) for name in reading.inputs]
+        names = [name for step in self.steps for name in step.inputs]
+        names += [name for join in self.joins for name in join.inputs]
         return [name for name in names if name in self.rules.derived]
 
     @cached_property
