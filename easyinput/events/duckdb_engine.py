@@ -135,9 +135,11 @@ def _save(batches: Iterable[pa.RecordBatch], path: Path, progress: Callable[[int
     """
     rows = 0
     with contextlib.ExitStack() as files:
+        # Through Python's file, a failed write keeps the system's own words.
+        file = files.enter_context(path.open("wb"))
         writer = None
         for batch in _counted(batches, progress):
-            writer = writer or files.enter_context(pa.ipc.new_stream(str(path), batch.schema))
+            writer = writer or files.enter_context(pa.ipc.new_stream(file, batch.schema))
             writer.write_batch(batch)
             rows += len(batch)
     return rows
