@@ -17,7 +17,7 @@ from easyinput.config.sampler_checks import sampled_fields
 from easyinput.config.train_sources import train_paths
 from easyinput.config.validation import feature_keys
 from easyinput.errors import ConfigError, DataError
-from easyinput.features.base import Step
+from easyinput.features.base import Feature, Step
 from easyinput.features.targets import SampleWeight
 from easyinput.pipeline import Pipeline
 from easyinput.planning import row_plan, serving_plan
@@ -126,11 +126,10 @@ class Catalogue:
     def labels_of(self, block: Block) -> dict[str, np.ndarray]:
         return {label.name: block.columns[label, label.name].values for label in self._schema.labels}
 
-    @staticmethod
-    def weights_of(block: Block) -> np.ndarray:
-        for (step, _), column in block.columns.items():  # type: ignore[misc]
+    def weights_of(self, block: Block) -> np.ndarray:
+        for step, column in ((slot[0], column) for slot, column in block.columns.items()):  # type: ignore[index]
             if isinstance(step, SampleWeight):
-                return column.values.astype(np.float64)
+                return np.asarray(column.values, np.float64)
         return np.ones(block.rows)
 
     def _may_be_positive(self, block: Block) -> np.ndarray:
@@ -205,7 +204,7 @@ def _refuse_own_rows(pipe: Pipeline) -> None:
 def _fused_by_side(schema: Schema, item_fields: Collection[str]) -> Schema:
     """With no feature of the item fused with one of the row, since each side is computed once."""
     rules = schema.rules.supplying(item_fields)
-    features = []
+    features: list[Feature] = []
     for fused in schema.features:
         sides: dict[frozenset[bool], list[str]] = {}
         for config in fused.configs:

@@ -142,7 +142,7 @@ class FullMetric(RankingMetric):
 
     def update(self, lists: RankedLists) -> None:
         super().update(lists)
-        not_listed = np.count_nonzero(lists.ranks == NOT_LISTED)
+        not_listed = int(np.count_nonzero(lists.ranks == NOT_LISTED))
         self._not_listed += not_listed
         self._listed += len(lists.ranks) - not_listed
 
