@@ -6,7 +6,7 @@ README = Path(__file__).with_name("README.md")
 S3 = ["s3fs"]
 # Before 2.6, loading a .pt file with weights_only could still run its code.
 TORCH = ["torch>=2.6", "torchdata>=0.11"]
-PREPARE = ["duckdb>=1.5"]
+PREPARE = ["duckdb>=2.0"]
 DELTA = ["deltalake>=1.7"]
 # s3fs lags behind boto3's daily releases, so without a matching pair pip would try dozens. moto[server] would
 # bring what every other service of AWS needs.
