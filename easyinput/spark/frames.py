@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ def score(
     saved_model_dir: str | os.PathLike[str],
     outputs: Sequence[str] = (),
     overrides: Mapping[str, Any] | None = None,
+    plugins: Sequence[str] = (),
 ) -> DataFrame:
     """The frame with a column for each of the export's outputs. Its rows are scored when Spark needs them.
 
@@ -37,6 +39,7 @@ def score(
         saved_model_dir: an export, or a folder whose newest one to take. Spark copies it to the executors.
         outputs: the outputs to add, by default all.
         overrides: options of the export's config by their dotted names, as for `Pipeline.from_file`.
+        plugins: the modules that define the config's own feature classes. The executors import them too.
 
     Raises:
         ConfigError, DataError: for an output that the export lacks, or a column that the frame does.
@@ -50,13 +53,14 @@ def score(
     scoring = exports.Scoring.of(
         overrides or {}, (), [outputs] if isinstance(outputs, str) else outputs, False
     )
+    _import(plugins)
     predictor = scoring.predictor(export)
     no_rows = to_arrow_schema(frame.schema, timezone="UTC").empty_table()
     MemoryFormat(predictor.schema, predictor.plan.fields, _PLACE).records(no_rows)
     types = predictor.output_types(predictor.parquet_scores({}))
     types = {name: _signed(kind) for name, kind in types.items()}
     partitions = _Partitions(
-        scoring, exports.ship(frame.sparkSession.sparkContext, export), frame.columns, types
+        scoring, exports.ship(frame.sparkSession.sparkContext, export), frame.columns, types, plugins
     )
 
     added = from_arrow_schema(pa.schema(types))
@@ -78,8 +82,10 @@ class _Partitions:
     export: str
     columns: Sequence[str]
     output_types: Mapping[str, pa.DataType]
+    plugins: Sequence[str]
 
     def scored(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        _import(self.plugins)
         predictor = exports.executor_predictor(self.scoring, exports.shipped(self.export))
         rows = MemoryFormat(predictor.schema, predictor.plan.fields, _PLACE)
         decoder = Decoder(predictor.plan)
@@ -95,6 +101,11 @@ class _Partitions:
                 yield pa.record_batch(columns, _numbers(len(columns)))
                 start += count
         tracker.close()
+
+
+def _import(plugins: Sequence[str]) -> None:
+    for name in plugins:
+        importlib.import_module(name)
 
 
 def _numbers(count: int) -> list[str]:

@@ -17,12 +17,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from easyinput.errors import ConfigError, EasyInputError, needing_extra
+from easyinput.reading.parallel import cores
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _EMBEDDED = "local[*]"
 _LOOPBACK = "127.0.0.1"
+_CORE_MB = 512
 _OUTPUT_DESCRIPTORS = (1, 2)
 _EXCEPTION = re.compile(
     r"^(?:: |Error: |Exception in thread \S+ )?[\w.$]+(?:Error|Exception): .*|^Error: .*", re.M
@@ -99,7 +101,10 @@ class Cluster:
         settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", **defaults}
         if master.startswith("local"):
             os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
-            settings |= {"spark.driver.host": _LOOPBACK, "spark.local.dir": tempfile.gettempdir()}
+            settings["spark.driver.host"] = _LOOPBACK
+            settings["spark.local.dir"] = tempfile.gettempdir()
+            # The tasks of all cores share the driver's memory, which is 1 GB by default.
+            settings["spark.driver.memory"] = f"{max(cores(), 2) * _CORE_MB}m"
         # Spark's default is any python3 on the PATH, which may lack this package.
         python = self.settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
         os.environ["PYSPARK_PYTHON"] = python or sys.executable

@@ -22,7 +22,6 @@ def spark(has_spark):
 
     settings = {
         "spark.sql.session.timeZone": "Asia/Tokyo",
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
         # The quicker compiler suits a short run.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }

@@ -12,8 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from easyinput.cli import main
+from easyinput.storage.copies import downloaded
+from easyinput.storage.schemes import store_of
 from tests.spark.logs import write_log, written
 from tests.spark.model import lines
+from tests.storage.conftest import s3, s3_server  # noqa: F401
 from tests.support import write_file
 
 pytestmark = [pytest.mark.one_release, pytest.mark.slow]
@@ -36,13 +39,21 @@ def start(has_spark, tmp_path, monkeypatch):
     for name in ("bin", "jars", "python"):
         (home / name).symlink_to(Path(importlib.util.find_spec("pyspark").origin).with_name(name))
     (tmp_path / "tmp").mkdir()
-    variables = {**os.environ, "SPARK_HOME": str(home), "TMPDIR": str(tmp_path / "tmp")}
+    variables = {"SPARK_HOME": str(home), "TMPDIR": str(tmp_path / "tmp")}
     started = []
 
-    def run(*words, **more):
-        command = [sys.executable, "-m", "easyinput", *words, "--engine=spark", "--output_path=out/spark"]
+    def run(name, *words, **more):
+        command = [
+            sys.executable,
+            "-m",
+            "easyinput",
+            name,
+            "--engine=spark",
+            "--output_path=out/spark",
+            *words,
+        ]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        started.append(subprocess.Popen(command, env=variables | more, text=True, **pipes))
+        started.append(subprocess.Popen(command, env=os.environ | variables | more, text=True, **pipes))
         return started[-1]
 
     yield run
@@ -90,6 +101,18 @@ def test_prepare_gives_the_rows_of_duckdb_though_an_executor_is_killed(start, tm
     assert main(["prepare", config, "--output_path=out/duckdb"]) == 0
     assert printed == capsys.readouterr().out.replace("duckdb", "spark")
     assert written(tmp_path / "out/spark") == written(tmp_path / "out/duckdb")
+
+
+def test_executors_read_and_write_a_store_for_themselves(start, s3, tmp_path):  # noqa: F811
+    config = str(write_log(tmp_path, events=300))
+    for path in tmp_path.glob("log/*"):
+        store_of("s3://shop").put(path, f"s3://shop/log/{path.name}")
+    process = start("prepare", config, "--train_input_path=s3://shop/log", "--output_path=s3://shop/out")
+    assert "Train with s3://shop/out/pipeline.config" in process.communicate()[0]
+    assert main(["prepare", config, "--output_path=duckdb"]) == 0
+    folder = downloaded("s3://shop/out")
+    assert written(folder) == written(tmp_path / "duckdb")
+    assert (folder / "_SUCCESS").exists() and not (folder / "UNFINISHED").exists()
 
 
 def test_a_terminated_job_leaves_nothing(start, export):

@@ -14,11 +14,10 @@ def at(seconds):
     return datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
 
 
-def numbered(spark, numbers):
-    """Each row scores its number. Some partitions are empty."""
-    values = ", ".join(f"('{number}')" for number in numbers)
-    columns = "'al' user, n, null tags, 0 at, named_struct('stars', 0) shop"
-    return spark.sql(f"select {columns} from values {values} as t(n)").repartition(3, "user")
+def numbered(spark, count, n="string(id)"):
+    """Each row scores its `n`. One partition has all rows, and the other none."""
+    columns = f"'al' user, {n} n, null tags, 0 at, named_struct('stars', 0) shop"
+    return spark.sql(f"select {columns} from range(0, {2 * count}, 1, 2) where id < {count}")
 
 
 def test_nulls_lists_members_and_times_are_read_as_in_parquet(spark, export):
@@ -45,7 +44,7 @@ def test_other_columns_come_through_whatever_their_names_and_types(spark, export
     from pyspark.ml.functions import array_to_vector
     from pyspark.sql import functions
 
-    frame = numbered(spark, range(120)).selectExpr(
+    frame = numbered(spark, 10_100).selectExpr(
         "*", "'old' Score", "1 input_score", "2 `a.b`", "3 twice", "4 twice", "map('k', 1.50) prices"
     )
     frame = frame.withColumn("vector", array_to_vector(functions.array(functions.lit(1.0))))
@@ -61,9 +60,9 @@ def test_other_columns_come_through_whatever_their_names_and_types(spark, export
 def test_a_bad_row_stops_the_job_or_keeps_its_place(spark, export):
     from pyspark.errors import PythonException
 
-    frame = numbered(spark, ["x"] * 60 + [5])
+    frame = numbered(spark, 5001, "if(id < 5000, 'x', '5')")
     skipping = score(frame, export, ["score"], {"data_config.ignore_error": True})
-    assert [(row.score, row.skipped) for row in skipping.collect()] == [(None, "bad number")] * 60 + [
+    assert [(row.score, row.skipped) for row in skipping.collect()] == [(None, "bad number")] * 5000 + [
         (5, None)
     ]
     with pytest.raises(PythonException, match=r'score: field "n".*"x"'):
@@ -71,7 +70,7 @@ def test_a_bad_row_stops_the_job_or_keeps_its_place(spark, export):
 
 
 def test_a_missing_column_or_output_is_refused_before_any_job(spark, export):
-    frame = numbered(spark, [1])
+    frame = numbered(spark, 1)
     with pytest.raises(DataError, match=r'score: there is no column "user"\. Did you mean usr'):
         score(frame.withColumnRenamed("user", "usr"), export)
     with pytest.raises(ConfigError, match='no output "scor"'):
