@@ -39,7 +39,8 @@ def export(has_spark, tmp_path_factory):
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    """So that a small input gets about sixteen."""
+    """So that a small input gets about four."""
+    monkeypatch.setattr("easyinput.spark.shards._LEAST_SHARDS", 4)
     monkeypatch.setattr("easyinput.spark.shards._LEAST_BYTES", 64)
 
 

@@ -37,7 +37,7 @@ def test_the_parts_hold_the_rows_of_one_process_in_order(spark, predict, tmp_pat
     assert table["score"].to_pylist() == [*range(300), 11_019]
     assert table == predict("--reserved_cols=user,n", output="one.parquet", engine="local")
     names = sorted(path.name for path in (tmp_path / "out/scores").iterdir())
-    assert names[:2] == ["_SUCCESS", "part_00000.parquet"] and len(names) > 10
+    assert names[:2] == ["_SUCCESS", "part_00000.parquet"] and len(names) > 2
     assert capsys.readouterr().out.startswith("out/scores: 301 rows\n")
     assert spark.read.parquet(str(tmp_path / "out/scores")).count() == 301
 
@@ -52,6 +52,30 @@ def test_a_copied_column_has_one_type_in_all_parts(spark, predict, tmp_path):
     assert schemas == [pa.schema({"n": pa.int64(), "score": pa.float32()})] * 2
 
 
+def test_the_limit_on_bad_rows_is_that_of_the_whole_job(spark, predict, tmp_path, capsys):
+    # Every shard has too few rows to be judged alone, and the first has only bad ones.
+    write_file(tmp_path / "rows", lines(["x"] * 400 + [*range(800)]))
+    assert predict(SKIP) == 1
+    assert "400 of 1,200 rows are bad" in capsys.readouterr().err
+
+    quarantine = "--data_config.bad_rows.quarantine_path=skipped.jsonl"
+    table = predict(SKIP, quarantine, "--data_config.bad_rows.max_fraction=0.4")
+    assert table["score"].to_pylist() == [None] * 400 + [*range(800)]
+    assert table["skipped"].null_count == 800
+    assert len({pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part_*")}) == 1
+    warnings = capsys.readouterr().err
+    assert warnings.count("Skipping rows:") == 5 and "Skipped 400 of 1,200 rows" in warnings
+    places = [json.loads(line)["place"] for line in (tmp_path / "skipped.jsonl").read_text().splitlines()]
+    assert places == [f"rows:{line}" for line in range(1, 401)]
+
+
+def test_an_input_without_rows_is_refused(spark, predict, tmp_path, capsys):
+    write_file(tmp_path / "rows", "\n" * 100)
+    assert predict() == 1
+    assert "rows: no rows to read" in capsys.readouterr().err
+
+
+# Last of those that run tasks, since a cancelled task takes its Python worker with it.
 def test_the_first_bad_row_is_named_as_one_process_names_it(spark, predict, tmp_path, capsys):
     write_file(tmp_path / "rows", lines([*range(40), "x", *range(200), "z"]))
     assert predict(output="one.parquet", engine="local") == 1
@@ -59,29 +83,6 @@ def test_the_first_bad_row_is_named_as_one_process_names_it(spark, predict, tmp_
     assert predict() == 1
     assert capsys.readouterr().err == alone
     assert alone.startswith('error: rows:41: field "n"')
-
-
-def test_the_limit_on_bad_rows_is_that_of_the_whole_job(spark, predict, tmp_path, capsys):
-    # Every shard has too few rows to be judged alone, and some have only bad ones.
-    write_file(tmp_path / "rows", lines(["x"] * 200 + [*range(1000)]))
-    assert predict(SKIP) == 1
-    assert "200 of 1,200 rows are bad" in capsys.readouterr().err
-
-    quarantine = "--data_config.bad_rows.quarantine_path=skipped.jsonl"
-    table = predict(SKIP, quarantine, "--data_config.bad_rows.max_fraction=0.2")
-    assert table["score"].to_pylist() == [None] * 200 + [*range(1000)]
-    assert table["skipped"].null_count == 1000
-    assert len({pq.read_schema(path) for path in (tmp_path / "out/scores").glob("part_*")}) == 1
-    warnings = capsys.readouterr().err
-    assert warnings.count("Skipping rows:") == 5 and "Skipped 200 of 1,200 rows" in warnings
-    places = [json.loads(line)["place"] for line in (tmp_path / "skipped.jsonl").read_text().splitlines()]
-    assert places == [f"rows:{line}" for line in range(1, 201)]
-
-
-def test_an_input_without_rows_is_refused(spark, predict, tmp_path, capsys):
-    write_file(tmp_path / "rows", "\n" * 100)
-    assert predict() == 1
-    assert "rows: no rows to read" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_shards_end_to_end_are_in_file_order(tmp_path, small_splits, small_shard
     blocks = (decoded.block for each in segments for decoded in pipe.reader(EVAL, segments=each).scan())
     read = [n for block in blocks for column in block.columns.values() for n in column.values.ravel()]
     assert read == numbers
-    assert len(segments) > (1 if form else 10)
+    assert len(segments) > (1 if form else 2)
 
 
 def test_a_folder_in_a_store_is_marked_until_it_is_whole(memory):  # noqa: F811
