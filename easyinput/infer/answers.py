@@ -12,7 +12,7 @@ from easyinput.errors import ConfigError
 class Answers:
     """The flags of `init`. Where one is None, the data decides."""
 
-    labels: Sequence[str]
+    labels: Sequence[str] = ()
     task: str | None = None
     separator: str | None = None
     encoding: str | None = None
@@ -25,6 +25,27 @@ class Answers:
     drop: Sequence[str] = ()
     null_values: Sequence[str] = ()
     skip_bad_rows: bool = False
+    user: str | None = None
+    item: str | None = None
+    time: str | None = None
+    joins: Sequence[JoinAnswers] = ()
+
+    @property
+    def named(self) -> list[str]:
+        """The words for the columns that the rows must have."""
+        return [*self.labels, *filter(None, (self.user, self.item, self.time))]
+
+
+@dataclass(frozen=True)
+class JoinAnswers:
+    """A table of `--join`, with the options that follow it."""
+
+    path: str
+    reading: Answers
+    """How its files are read."""
+    key: Sequence[str] = ()
+    table_key: Sequence[str] = ()
+    table_time: str | None = None
 
 
 class Question(ConfigError):

@@ -35,6 +35,12 @@ class Draft:
     warning: str = ""
     bad_cell: str = ""
     """The one value that a warning is about. It is printed, and stays out of the config's comments."""
+    is_key: bool = False
+    """Whether a join or the event log reads the field, even if no feature does."""
+
+    @property
+    def is_used(self) -> bool:
+        return self.is_key or bool(self.features)
 
     @property
     def about(self) -> str:
@@ -50,12 +56,24 @@ class Draft:
         return f"{quoted(self.name)}: {self.role}. {self.warning.replace(BAD_CELL, cell)}".rstrip()
 
 
+@dataclass(frozen=True)
+class Setting:
+    """A line of the config, and the comment above it."""
+
+    text: str
+    reason: str = ""
+
+
 def left_out(name: str, reason: str, warning: str = "", bad_cell: str = "") -> Draft:
     return Draft(name, f"left out: {reason}", warning=warning, bad_cell=bad_cell)
 
 
 def number(value: float, digits: int = 10) -> str:
     return f"{value:.{digits}g}"
+
+
+def block(name: str, options: OptionTexts) -> str:
+    return f"{name} {{ {' '.join(f'{option}: {value}' for option, value in options.items())} }}"
 
 
 def texts(values: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ from easyinput.infer import spellings
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.dialects import settle_quoting
 from easyinput.infer.encodings import require_encoding
-from easyinput.infer.names import label_names
+from easyinput.infer.names import possible_names
 from easyinput.infer.quoting import as_argument, example
 from easyinput.infer.table import Table
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -60,10 +60,10 @@ class _FirstRows:
         fits = width > 1 and 2 * len(full) > len(rows) and len(usual) >= 0.75 * (len(rows) - start)
         return cls(dialect, usual, [row.names for row in rows[:start]], fits)
 
-    def naming(self, labels: Sequence[str]) -> list[str] | None:
-        """The first row that has a label's name in it, if a header could be there."""
+    def naming(self, wanted: Sequence[str]) -> list[str] | None:
+        """The first row that has a wanted column's name in it, if a header could be there."""
         rows = [*(row for row in self.above if len(row) == len(self.rows[0])), *self.rows[:5]]
-        return next((row for row in rows if _has_label(row, labels)), None)
+        return next((row for row in rows if _has_name(row, wanted)), None)
 
 
 def delimited_table(first: DataFile, files: Sequence[DataFile], answers: Answers) -> Table:
@@ -119,7 +119,7 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _FirstRows:
         readings = [_FirstRows.of(head, separator, answers.quoting) for separator in group]
         uneven += [reading for reading in readings if reading.rows and len(reading.rows[0]) > 1]
         fitting = [reading for reading in readings if reading.fits]
-        fitting = [reading for reading in fitting if reading.naming(answers.labels)] or fitting
+        fitting = [reading for reading in fitting if reading.naming(answers.named)] or fitting
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
@@ -129,7 +129,7 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _FirstRows:
             )
             raise Question(f"{path}: what separates the columns? Pass {choices}.")
     # A header settles the separator, so that the rows that do not fit can be named.
-    if headed := next((reading for reading in uneven if reading.naming(answers.labels)), None):
+    if headed := next((reading for reading in uneven if reading.naming(answers.named)), None):
         return headed
     tried = (
         f"--separator {as_argument(answers.separator)} does not give"
@@ -145,10 +145,10 @@ def _choose_reading(path: str, head: bytes, answers: Answers) -> _FirstRows:
 def _find_header(path: str, reading: _FirstRows, answers: Answers) -> list[str] | None:
     if answers.header is False:
         return None
-    labels = answers.labels
+    wanted = answers.named
     width = len(reading.rows[0])
-    named = reading.naming(labels)
-    misfit = next((row for row in reading.above if _has_label(row, labels)), None)
+    named = reading.naming(wanted)
+    misfit = next((row for row in reading.above if _has_name(row, wanted)), None)
     if misfit and not named:
         raise DataError(
             f"{path}: the header has {len(misfit)} columns, and the rows have {width}."
@@ -156,10 +156,8 @@ def _find_header(path: str, reading: _FirstRows, answers: Answers) -> list[str] 
         )
     is_header = answers.header or bool(named) or _looks_like_header(reading.rows)
     if is_header is None and not answers.columns:
-        raise Question(
-            f"{path}: is the first row a header? It has no {example(labels[0])}."
-            " Pass --header or --no_header."
-        )
+        lacks = f" It has no {example(wanted[0])}." if wanted else ""
+        raise Question(f"{path}: is the first row a header?{lacks} Pass --header or --no_header.")
     header = (named or reading.rows[0]) if is_header else None
     if header and answers.columns and [name.strip() for name in header] != list(answers.columns):
         raise Question(
@@ -169,8 +167,8 @@ def _find_header(path: str, reading: _FirstRows, answers: Answers) -> list[str] 
     return header
 
 
-def _has_label(row: Sequence[str], labels: Sequence[str]) -> bool:
-    names = [name for name in label_names(labels) if name.strip() and not name.strip().isdecimal()]
+def _has_name(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    names = [name for name in possible_names(wanted) if name.strip() and not name.strip().isdecimal()]
     return any(matching_columns(row, names).values())
 
 

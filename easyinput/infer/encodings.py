@@ -17,6 +17,10 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _HEAD_BYTES = 4096
 
 
+class EncodingQuestion(Question):
+    """The text is in another encoding."""
+
+
 def require_encoding(file: DataFile, encoding: str | None) -> None:
     """Reads the whole file, since its one accent may be in the last row."""
     if encoding == KEEP_BYTES:
@@ -28,7 +32,7 @@ def require_encoding(file: DataFile, encoding: str | None) -> None:
             return
         # UTF-16 without a mark passes for UTF-8 with many zero bytes. Exports of fixed width leave a few.
         if not encoding and 50 * head.count(0) > len(head):
-            raise Question(
+            raise EncodingQuestion(
                 f"{file.path}: this is neither TFRecord, Parquet nor UTF-8."
                 " If it is text, pass its --encoding, for example utf-16-le."
             )
@@ -37,7 +41,7 @@ def require_encoding(file: DataFile, encoding: str | None) -> None:
             for _ in codecs.iterdecode(itertools.chain([first], parts), expected):
                 pass
         except UnicodeError:
-            raise Question(
+            raise EncodingQuestion(
                 f"{file.path}: the text is not {expected}. Which encoding has it? Pass --encoding,"
                 f" such as cp1252, gbk or shift_jis, or --encoding {KEEP_BYTES} to keep its bytes."
             ) from None

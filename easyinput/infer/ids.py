@@ -126,6 +126,11 @@ def how_many(profile: ColumnProfile) -> str:
     return f"about {round(count, 2 - len(str(count))):,} values"
 
 
+def seldom_repeats(profile: ColumnProfile) -> bool:
+    counts = profile.distinct.sample.values()
+    return len(counts) >= 0.9 * sum(counts)
+
+
 def never_repeats(profile: ColumnProfile) -> bool:
     counts = profile.distinct.sample.values()
     return len(counts) >= 0.99 * sum(counts)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from easyinput.columns import Text
+from easyinput.decode.compiled import CompiledBackend
 from easyinput.infer import numeric, spellings
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, OptionTexts, number, texts
 from easyinput.infer.profile import ColumnProfile, NumericProfile
-from easyinput.infer.quoting import example
+from easyinput.infer.quoting import as_name, example
 
 _MOST_CLASSES = 1000
 # A model that starts near 0 does not reach larger labels in a short run.
@@ -19,6 +22,14 @@ _NEGATIVE_WORDS = frozenset(
 )
 _CLASSES_LIKE_NULLS = frozenset({"none", "unknown", "missing"})
 _CLASS_WORDS = frozenset({"class", "category", "type", "kind", "species"})
+
+
+@dataclass(frozen=True)
+class Liked:
+    """The rows with a high label."""
+
+    where: str
+    share: float
 
 
 @dataclass
@@ -32,6 +43,8 @@ class Target:
     metrics: tuple[str, ...] = ("auc",)
     strays: list[str] = field(default_factory=list)
     """The texts that are no labels, and not known to mean none."""
+    liked: Liked | None = None
+    """None for a label of many classes, which have no order."""
 
     @property
     def kind(self) -> str:
@@ -99,7 +112,10 @@ def _target(
     if len(known) > 1 and profile.truths == truths and task != "regression":
         input_type = "INT32" if numbers.count == profile.truths else "BOOL"
         marks = [text for text in values if text.lower() in spellings.NULL_MARKS]
-        return Target(Draft(name, "label: yes or no", input_type, null_values=marks), profile.rows - truths)
+        ones = CompiledBackend().parse(Text.of([text.encode() for text in known]), "bool", 0).values
+        share = sum(counts[text] for text, one in zip(known, ones, strict=True) if one) / truths
+        draft = Draft(name, "label: yes or no", input_type, null_values=marks)
+        return Target(draft, profile.rows - truths, liked=Liked(f"{as_name(name)} == 1", share))
     is_only_marked = numbers.odd.is_complete and set(numbers.odd.sample) <= {*marks, *strays}
     are_numbers = is_only_marked and numbers.count > 0
     if are_numbers and not _are_classes(name, known, numbers, task):
@@ -147,7 +163,20 @@ def _regression(name: str, profile: ColumnProfile, numbers: NumericProfile, null
         draft.role += "; trained on its logarithm, and predicted in its own unit"
         options["output_offset"] = number(numbers.mean_signed_log1p, 3)
     metrics = ("mean_squared_error", "mean_absolute_error")
-    return Target(draft, profile.rows - numbers.count, options, metrics)
+    return Target(
+        draft, profile.rows - numbers.count, options, metrics, liked=_above_mean(name, profile, numbers)
+    )
+
+
+def _above_mean(name: str, profile: ColumnProfile, numbers: NumericProfile) -> Liked:
+    least = math.floor(numbers.mean) + 1 if numbers.are_whole else float(number(numbers.mean, 3))
+    counts = {
+        float(text.replace(",", ".")): count
+        for text, count in profile.distinct.sample.items()
+        if spellings.is_number(text)
+    }
+    share = sum(count for value, count in counts.items() if value >= least) / max(sum(counts.values()), 1)
+    return Liked(f"{as_name(name)} >= {number(least, 15)}", share)
 
 
 def _classes(name: str, profile: ColumnProfile, commonest_first: list[str], are_numbers: bool) -> Target:
@@ -164,6 +193,8 @@ def _classes(name: str, profile: ColumnProfile, commonest_first: list[str], are_
     missing = profile.rows - sum(counts[text] for text in classes)
     if len(classes) == 2:
         draft.role = f"label: {example(classes[1])} is 1, and {example(classes[0])} is 0"
-        return Target(draft, missing)
+        text = classes[1].replace("'", "''")
+        liked = Liked(f"{as_name(name)} == '{text}'", counts[classes[1]] / (profile.rows - missing))
+        return Target(draft, missing, liked=liked)
     draft.role = f"label: {len(classes):,} classes"
     return Target(draft, missing, {"num_class": str(len(classes))}, ("accuracy",))

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from easyinput.config.iso_times import seconds_of
+from easyinput.infer.quoting import as_name
 from easyinput.infer.survey import Survey
 from easyinput.reading.files import DataFile
 
 DAY = 86_400
-_DATE_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?")
+DATE_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?")
 _DAY_NAMES = ("day", "date", "dt", "ds")
 _PARTS_OF_A_DATE = (("year", "yyyy", "y"), ("month", "mm", "m"), ("day", "dd", "d"))
 
@@ -29,6 +30,10 @@ class LastDays:
     """The number of rows that are held out."""
     first: int
     """The table's first day. If the keys are ISO dates, it is counted from 1970."""
+
+    @property
+    def about(self) -> str:
+        return f"The last days, with {self.rows:,} rows, are held out for evaluation."
 
 
 @dataclass(frozen=True)
@@ -96,9 +101,9 @@ def _files_by_day(files: Sequence[DataFile], calendar: _Calendar) -> Mapping[int
 def _calendars(keys: Sequence[str]) -> Iterator[_Calendar]:
     """The surest first."""
     for key in keys:
-        yield _Calendar([key], _iso_day, _name(key), are_iso=True)
+        yield _Calendar([key], _iso_day, as_name(key), are_iso=True)
     for key in keys:
-        yield _Calendar([key], _date_number, _name(key))
+        yield _Calendar([key], _date_number, as_name(key))
     year, month, day = (
         next((key for key in keys if key.lower() in names), None) for names in _PARTS_OF_A_DATE
     )
@@ -118,14 +123,10 @@ def _iso_day(values: Sequence[str]) -> int | None:
 
 
 def _date_number(values: Sequence[str]) -> int | None:
-    return int(values[0]) if _DATE_NUMBER.fullmatch(values[0]) else None
+    return int(values[0]) if DATE_NUMBER.fullmatch(values[0]) else None
 
 
 def _joined_number(values: Sequence[str]) -> int | None:
     if not all(re.fullmatch(r"[0-9]{1,12}", value) for value in values):
         return None
     return sum(int(value) * 100**place for place, value in enumerate(reversed(values)))
-
-
-def _name(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else f"`{key}`"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from easyinput.config import expand_names
@@ -16,26 +16,51 @@ from easyinput.infer.spellings import words_of
 from easyinput.infer.survey import Survey
 from easyinput.infer.table import Table
 
+COLUMN_FLAGS = ("ids", "amounts", "drop")
 _SHOWN_COLUMNS = 6
 _RATING_WORDS = frozenset({"rating", "ratings", "stars", "overall", "score"})
 
 
 def with_exact_names(answers: Answers, table: Table) -> Answers:
     """The answers with the table's own column names. This reads no row, so a slip is reported at once."""
-    [first, *others] = answers.labels
-    is_open = table.named_by_position and not others and label_names([first]) == [first]
-    is_open = is_open and not first.isdecimal() and not _find(first, table)
-    labels = [first] if is_open else _columns(answers.labels, "label", table)
-    chosen = {flag: _columns(getattr(answers, flag), flag, table) for flag in ("ids", "amounts", "drop")}
-    named = [*labels, *(name for names in chosen.values() for name in names)]
-    twice = next((name for name in named if named.count(name) > 1), None)
-    if twice:
+    labels = answers.labels if _is_open(answers.labels, table) else _columns(answers.labels, "label", table)
+    chosen = {flag: _columns(getattr(answers, flag), flag, table) for flag in COLUMN_FLAGS}
+    if twice := _first_repeat([*labels, *(name for names in chosen.values() for name in names)]):
         raise Question(f"{example(twice)} is in more than one of --label, --ids, --amounts and --drop.")
-    return replace(answers, labels=labels, ids=chosen["ids"], amounts=chosen["amounts"], drop=chosen["drop"])
+    user, item, time = (
+        word and column(word, f"--{flag}", table)
+        for flag, word in (("user", answers.user), ("item", answers.item), ("time", answers.time))
+    )
+    answers = replace(with_columns(answers, chosen), labels=labels, user=user, item=item, time=time)
+    if twice := _first_repeat(answers.named):
+        raise Question(f"{example(twice)} is in more than one of --label, --user, --item and --time.")
+    return _with_role_names(answers, table) if table.named_by_position and answers.time else answers
 
 
-def label_names(words: Sequence[str]) -> list[str]:
-    """All that the words of --label may name, before the columns are known."""
+def _with_role_names(answers: Answers, table: Table) -> Answers:
+    """Names the columns of a log without a header after their flags."""
+    roles = {answers.user: "user", answers.item: "item", answers.time: "time"}
+    if not set(roles.values()).isdisjoint(answers.labels):
+        return answers
+    table.names = [roles.get(name, name) for name in table.names]
+    chosen = {flag: [roles.get(name, name) for name in getattr(answers, flag)] for flag in COLUMN_FLAGS}
+    return replace(with_columns(answers, chosen), user="user", item="item", time="time")
+
+
+def with_columns(answers: Answers, chosen: Mapping[str, Sequence[str]]) -> Answers:
+    """`chosen` has the new columns of some of the COLUMN_FLAGS."""
+    ids, amounts, drop = (chosen.get(flag, getattr(answers, flag)) for flag in COLUMN_FLAGS)
+    return replace(answers, ids=ids, amounts=amounts, drop=drop)
+
+
+def named_in(table: Table, words: Sequence[str]) -> list[str]:
+    """The names in a flag's words. Commas and ranges stand for several, unless a column is called so."""
+    parts = (part for word in words for part in ([word] if find(word, table) else word.split(",")))
+    return [name for part in parts for name in ([part] if find(part, table) else expand_names(part))]
+
+
+def possible_names(words: Sequence[str]) -> list[str]:
+    """All that the words of a flag may name, before the columns are known."""
     parts = [part for word in words for part in word.split(",")]
     return list(dict.fromkeys([*words, *parts, *(name for part in parts for name in expand_names(part))]))
 
@@ -78,28 +103,35 @@ def _holds_stars(profile: ColumnProfile) -> bool:
     return not numbers.odd_count and 2 < profile.distinct.count <= 11 and 0 <= numbers.low < numbers.high == 5
 
 
+def _is_open(labels: Sequence[str], table: Table) -> bool:
+    """Whether the label is a new name for a column that its values must show."""
+    is_one_name = len(possible_names(labels)) == 1 and not labels[0].isdecimal()
+    return is_one_name and table.named_by_position and not find(labels[0], table)
+
+
+def _first_repeat(names: Sequence[str]) -> str | None:
+    return next((name for name in names if names.count(name) > 1), None)
+
+
 def _columns(words: Sequence[str], flag: str, table: Table) -> list[str]:
-    """The columns that a flag names. Commas and ranges stand for several, unless a column is called so."""
-    parts = (part for word in words for part in ([word] if _find(word, table) else word.split(",")))
-    names = (name for part in parts for name in ([part] if _find(part, table) else expand_names(part)))
-    return list(dict.fromkeys(_column(name, flag, table) for name in names))
+    return list(dict.fromkeys(column(name, f"--{flag}", table) for name in named_in(table, words)))
 
 
-def _find(name: str, table: Table) -> str | None:
+def find(name: str, table: Table) -> str | None:
     found = matching_columns(table.names, [name])[name]
     return table.names[found[0]] if len(found) == 1 else None
 
 
-def _column(name: str, flag: str, table: Table) -> str:
-    if found := _find(name, table):
+def column(name: str, flag: str, table: Table) -> str:
+    if found := find(name, table):
         return found
     if name.isdecimal() and not table.unreadable:
         if 1 <= int(name) <= len(table.names):
             return table.names[int(name) - 1]
-        raise Question(f"--{flag} {name}: the columns are counted from 1 to {len(table.names)}.")
+        raise Question(f"{flag} {name}: the columns are counted from 1 to {len(table.names)}.")
     nearest = nearest_name(name, table.names)
     fix = f"Did you mean {example(nearest)}?" if nearest else f"Choose from {listed(table.names)}."
     if table.named_by_position:
         fix += " The file has no header: give a column's number, or name them all with --columns a,b,..."
     unreadable = f" Not readable: {'; '.join(table.unreadable[:3])}." if table.unreadable else ""
-    raise Question(f"--{flag}: there is no column {example(name)}. {fix}{unreadable}")
+    raise Question(f"{flag}: there is no column {example(name)}. {fix}{unreadable}")

@@ -13,8 +13,8 @@ from easyinput.infer.column import BAD_CELL, Draft, OptionTexts, left_out, numbe
 from easyinput.infer.profile import ColumnProfile, NumericProfile
 from easyinput.infer.quoting import as_argument
 
-_RAW = {"feature_type": "RawFeature"}
-_LOG = {"normalizer_fn": '"signed_log1p"'}
+RAW = {"feature_type": "RawFeature"}
+LOG = {"normalizer_fn": '"signed_log1p"'}
 _EXACT_IN_FLOAT32 = 2**24
 _LARGEST_FLOAT32 = 3e38
 _DAY = 86_400
@@ -62,7 +62,7 @@ def amount_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, rea
     if numbers.low < numbers.high:
         low, high = round_range(numbers)
         role += f", {number(low, 6)} to {number(high, 6)}"
-    draft = Draft(name, role, _float_type(numbers), features={"": _RAW | options}, null_values=nulls)
+    draft = Draft(name, role, _float_type(numbers), features={"": RAW | options}, null_values=nulls)
     is_far_from_zero = numbers.largest_size > 2 * (numbers.high - numbers.low)
     # Far outside the range, a 0 for a missing value would swamp the other inputs.
     if "min_val" in options and (numbers.count < profile.rows or is_far_from_zero):
@@ -82,7 +82,7 @@ def scaling(numbers: NumericProfile) -> OptionTexts:
     high = numbers.high
     largest = numbers.largest_size
     if low == high or max(10 * numbers.usual_size, 10) < largest < _LARGEST_FLOAT32:
-        return _LOG
+        return LOG
     if largest <= 1 and high - low > 0.1:
         return {}
     low, high = round_range(numbers)
@@ -134,7 +134,7 @@ def time_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, unit:
         radians = {"min_val": number(start, 15), "max_val": number(start + seconds * unit / math.tau, 15)}
         for function in ("sin", "cos"):
             draft.features[f"_{cycle}_{function}"] = (
-                _RAW | radians | {"normalizer_fn": f'"tf.math.{function}"'}
+                RAW | radians | {"normalizer_fn": f'"tf.math.{function}"'}
             )
     draft.role = f"time over {days:,.0f} days"
     if cycles:

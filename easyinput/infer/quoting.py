@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterable
 
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _LONGEST_EXAMPLE = 40
 _MOST_LISTED = 12
+_KEYWORDS = frozenset({"and", "or", "not", "in", "true", "false"})
 
 
 def quoted(text: str) -> str:
@@ -29,6 +31,12 @@ def listed(values: Iterable[str]) -> str:
 def as_argument(text: str) -> str:
     """The text quoted for a shell, ready to be pasted after a flag."""
     return shlex.quote("".join(char if char.isprintable() else _escaped(char) for char in text))
+
+
+def as_name(field: str) -> str:
+    """The field as an expression names it."""
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) and field not in _KEYWORDS
+    return field if is_plain else f"`{field}`"
 
 
 def _escaped(char: str) -> str:

@@ -24,7 +24,7 @@ _MOST_UNLABELLED = 0.5
 _OR_SKIP = "or pass --skip_bad_rows to train without"
 
 
-def require_well_formed(survey: Survey, answers: Answers) -> None:
+def require_well_formed(survey: Survey, answers: Answers, may_skip: bool = True) -> None:
     count = f"{survey.malformed:,} of {survey.rows + survey.malformed:,} rows"
     if survey.malformed > max(_MOST_MALFORMED * (survey.rows + survey.malformed), 1):
         raise Question(
@@ -32,13 +32,23 @@ def require_well_formed(survey: Survey, answers: Answers) -> None:
             f" Is the --separator right, and do all files have the same columns? {survey.first_malformed}"
         )
     if survey.malformed and not answers.skip_bad_rows:
-        raise Question(f"{survey.first_malformed} Mend the malformed rows ({count}), {_OR_SKIP} them.")
+        other_way = f", {_OR_SKIP} them" if may_skip else ""
+        raise Question(f"{survey.first_malformed} Mend the malformed rows ({count}){other_way}.")
 
 
-def set_bad_row_policy(survey: Survey, targets: Sequence[Target], answers: Answers) -> list[str]:
+def set_bad_row_policy(
+    survey: Survey, targets: Sequence[Target], answers: Answers, timeless: int
+) -> list[str]:
     """Sets the table's `bad_rows`, and returns a sentence on each kind of row that it skips."""
     unlabelled = _count_unlabelled(survey, targets, answers)
     remarks = []
+    if timeless and not answers.skip_bad_rows:
+        raise Question(
+            f"{timeless:,} of {survey.rows:,} rows have no {example(answers.time or '')}, so they have no"
+            f" place among the events. Fill it in, {_OR_SKIP} them."
+        )
+    if timeless:
+        remarks.append(f"As --skip_bad_rows asks, {timeless:,} row(s) without a time will be skipped.")
     if survey.malformed:
         remarks.append(
             f"As --skip_bad_rows asks, {survey.malformed:,} malformed row(s) will be skipped."
@@ -53,7 +63,7 @@ def set_bad_row_policy(survey: Survey, targets: Sequence[Target], answers: Answe
         policy.action = BadRows.SKIP
         policy.only_unlabelled = not answers.skip_bad_rows
         # The limit is judged as rows are read, and the first split read may hold all the bad ones.
-        worst = (survey.malformed + unlabelled) / survey.largest_split
+        worst = (survey.malformed + unlabelled + timeless) / survey.largest_split
         policy.max_fraction = min(math.ceil(200 * worst + 1) / 100, 1)
     return remarks
 

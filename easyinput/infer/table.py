@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from easyinput.config.notices import silenced
+from easyinput.decode.fields import Field, FieldRules
 from easyinput.decode.source import Records
 from easyinput.formats.column_names import matching_columns
 from easyinput.infer.quoting import example
+from easyinput.infer.spellings import HIVE_NULL
 from easyinput.inputs import Input
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.reading.files import DataFile
@@ -71,6 +73,11 @@ class Table:
             self.absent.update(
                 name for name, found in matching_columns(names, self.names).items() if not found
             )
+
+    def rules(self, field: Field) -> FieldRules:
+        """For reading one field as its column was profiled."""
+        nulls = (*self.data.null_values, HIVE_NULL)
+        return FieldRules({field.name: field}, not self.is_typed, self.data.decimal_comma, nulls)
 
     def leave_out(self, name: str, reason: str) -> None:
         self.names.remove(name)

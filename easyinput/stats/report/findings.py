@@ -262,7 +262,7 @@ _LABEL_RULES: list[_Rule] = [
         WARNING,
         "A label has one value",
         _anywhere(_one_class),
-        "Unless a sampler adds the negatives, there is nothing to learn and no AUC. Check label_fields.",
+        "Unless a sampler or a softmax adds the negatives, there is nothing to learn. Check label_fields.",
     ),
     (
         WARNING,

@@ -1,0 +1,1 @@
+"""`init` for an event log: its time, what earlier events give each row, and whose each column is."""

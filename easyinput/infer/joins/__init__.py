@@ -1,0 +1,1 @@
+"""`init --join`: the tables beside the rows, and their keys."""
