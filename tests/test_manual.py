@@ -1,4 +1,4 @@
-"""The README and the tutorial work as they are written."""
+"""The tutorial works as it is written. The README's commands run in samples/test_movielens.py."""
 
 import json
 import re
@@ -49,8 +49,7 @@ def run(program, *words, root=ROOT):
 def test_the_commands_and_code_run_and_give_what_is_shown(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [])
-    # The tutorial repeats the README's first commands.
-    for command in dict.fromkeys([*commands(README), *commands(TUTORIAL)]):
+    for command in commands(TUTORIAL):
         run(*command)
     written = Path("out/shop.config").read_text(encoding="utf-8").replace(f"{tmp_path}/", ".../")
     for language, actual in (("", capsys.readouterr().out), ("protobuf", written)):
