@@ -27,6 +27,7 @@ from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
 from easyinput.reading.resharding import in_shard_order, is_list_of_states
 from easyinput.reading.rows import RowStream, Window
+from easyinput.reading.source_reader import SourceReader
 
 
 class MixedReader(Reader):
@@ -68,6 +69,10 @@ class MixedReader(Reader):
                 if not on_broken_file:
                     raise
                 on_broken_file(error)
+
+    def search(self, plan: Plan) -> Generator[Decoded, None, None]:
+        for source in self._sources:
+            yield from source.search(plan)
 
     def state_of(self, position: Position) -> State:
         sources = [
@@ -136,10 +141,6 @@ class MixedReader(Reader):
             raise refusal_to_resume(f"the number or the weights of {OPTION} have changed")
         return list(state[SOURCES])
 
-    def _search(self, plan: Plan) -> Generator[Decoded, None, None]:
-        for source in self._sources:
-            yield from source._search(plan)
-
     def _mixed(self, position: Position) -> MixedPosition:
         """A plain position is one in the first source, with the others at their start."""
         if isinstance(position, MixedPosition):
@@ -160,7 +161,8 @@ class MixedReader(Reader):
     def _reader(self, index: int, is_whole: bool) -> Reader:
         if (index, is_whole) not in self._of_sources:
             self._start_stages()
-            self._of_sources[index, is_whole] = self._sources[index].as_source(self, index, is_whole)
+            source = SourceReader(self._sources[index], self, index, is_whole, self._tables)
+            self._of_sources[index, is_whole] = source
         return self._of_sources[index, is_whole]
 
 
