@@ -22,6 +22,7 @@ from easyinput.config.train_sources import input_paths, train_paths
 from easyinput.features.base import Tensors
 from easyinput.inputs import Input
 from easyinput.inputs.base import input_class
+from easyinput.inputs.context import InputContext
 from easyinput.layouts import channels
 from easyinput.planning import batch_plan, serving_plan
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -330,10 +331,8 @@ class Pipeline:
         features = SharedFeatureConfigs(config, self._schemas)
         more: dict[str, Any] = {"pipeline_config": config} if _takes_pipeline_config(kind) else {}
         source = kind(config.data_config, features, path, task_index=shard[0], task_num=shard[1], **more)
-        source.mix(sources)
-        if self.versions or state:
-            source.read_at(self.versions or TableVersions(state))
-        source.hold_out(config.eval_input_path)
+        versions = self.versions or (TableVersions(state) if state else None)
+        source.input_context = InputContext(list(sources), config.eval_input_path, versions)
         return source
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,10 +19,10 @@ from easyinput.config import default_value, split_paths
 from easyinput.config.join_checks import standing_alone
 from easyinput.config.join_specs import JoinSpec
 from easyinput.config.subsets import split_subset
-from easyinput.config.train_sources import check_sources
 from easyinput.decode.tables import Table
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
+from easyinput.inputs.context import InputContext
 from easyinput.layouts import channels
 from easyinput.planning import batch_plan
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -41,7 +42,6 @@ from easyinput.reading.reader import Reader
 from easyinput.reading.splits import Splitter
 from easyinput.registry import RegistryMeta
 from easyinput.schema import DTYPES, EVAL, TRAIN, Schema, Tables, mode_named, prepared_schema
-from easyinput.storage.delta import TableVersions
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -72,19 +72,15 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         pipeline_config: PipelineConfig | None = None,
     ) -> None:
         self._schema = prepared_schema(data_config, feature_configs, _Tables())
-        self._sources: Sequence[TrainSource] = []
-        self._is_mixed = False
         if sources := _sources_in(input_path):
             input_path = None
         elif pipeline_config and not input_path:
             sources = list(pipeline_config.train_sources)
-        self.mix(sources)
+        self.input_context = InputContext(sources, pipeline_config.eval_input_path if pipeline_config else "")
         self._input_path, self._subset = split_subset(input_path)
         self._task_index = task_index
         self._task_num = task_num
         self._check_mode = check_mode
-        self._versions: TableVersions | None = None
-        self._eval_input_path = pipeline_config.eval_input_path if pipeline_config else ""
         if self._subset:
             self._require_files(str(self._subset))
         # The rest is what a subclass that was written for EasyRec expects to find.
@@ -170,7 +166,7 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         """The dataset of a subclass that implements `_build`. None for a format."""
         if not self._builds_itself:
             return None
-        if self._sources and mode == TRAIN:
+        if self.input_context.sources and mode == TRAIN:
             self._require_files("train_sources")
         from easyinput.adapters.own_dataset import OwnDataset
 
@@ -188,33 +184,13 @@ class Input(six.with_metaclass(RegistryMeta, object)):
                 pass
         return own_dataset.build(self, plan, mode, params)
 
-    def hold_out(self, eval_input_path: str) -> None:
-        """Names the eval input, whose files must not be among this one's. `pipeline_config` does so too."""
-        self._eval_input_path = eval_input_path
-
-    def read_at(self, versions: TableVersions) -> None:
-        """Has Delta tables listed at these versions. Otherwise each reader takes the latest."""
-        self._versions = versions
-
-    def mix(self, sources: Sequence[TrainSource]) -> None:
-        """Names the sources that train mode reads in place of the input path."""
-        check_sources(sources)
-        self._sources = list(sources)
-
-    def narrow_to(self, source: TrainSource) -> None:
-        """Makes this the input of one of its sources, whose reader will be mixed with the others'."""
-        self._input_path, self._subset = split_subset(source.path)
-        self._is_mixed = len(self._sources) > 1
-        self._sources = []
-        self._check_mode = False
-
     def check_hold_out(self) -> None:
         """Raises if this training input holds eval files. Files that cannot be listed are passed over."""
         for source in self._inputs_of_sources():
             source.check_hold_out()
         if not self._input_path or not self._may_hold_eval_files:
             return
-        files = reachable_files(self._input_path, self._files_at, self._eval_input_path)
+        files = reachable_files(self._input_path, self._files_at, self.input_context.eval_path)
         self._refuse_eval_in(InputFiles(files, self._subset))
 
     def checked_schema(self) -> Schema:
@@ -275,10 +251,11 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         segments: Sequence[Segment] | None = None,
         files: InputFiles | None = None,
     ) -> Reader:
-        if self._sources and mode == TRAIN and files is None:
+        sources = self.input_context.sources
+        if sources and mode == TRAIN and files is None:
             self._require_files("train_sources")
             readers = [source.create_reader(plan, mode, segments) for source in self._inputs_of_sources()]
-            return self._checked(MixedReader(readers, [source.weight for source in self._sources]))
+            return self._checked(MixedReader(readers, [source.weight for source in sources]))
         shard = (self._task_index, self._task_num)
         if mode == TRAIN and self._schema.data.chief_redundant and self._task_num > 1:
             shard = (max(self._task_index - 1, 0), self._task_num - 1)
@@ -286,9 +263,8 @@ class Input(six.with_metaclass(RegistryMeta, object)):
             files = InputFiles(self._find_files(mode), self._subset)
             if mode == TRAIN and self._may_hold_eval_files:
                 self._refuse_eval_in(files)
-            filters = (plan.rows if isinstance(plan, BatchPlan) else plan).filters or self._schema.filters(
-                mode
-            )
+            rows = plan.rows if isinstance(plan, BatchPlan) else plan
+            filters = rows.filters or self._schema.filters(mode)
             files = pruned(files, filters, self._schema.rules, self._splitter)
         return self._checked(Reader(self._schema, files, self._splitter, plan, mode, shard, segments))
 
@@ -299,17 +275,21 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     def _inputs_of_sources(self) -> Iterator[Input]:
         """A copy for each source, since a format may depend on its path."""
-        for source in self._sources:
+        sources = self.input_context.sources
+        for source in sources:
             twin = copy.copy(self)
             for name in vars(self):
                 if isinstance(getattr(type(self), name, None), cached_property):
                     delattr(twin, name)
-            twin.narrow_to(source)
+            twin._input_path, twin._subset = split_subset(source.path)
+            twin.input_context = replace(self.input_context, sources=(), is_mixed=len(sources) > 1)
+            twin._check_mode = False
             yield twin
 
     def _refuse_eval_in(self, files: InputFiles) -> None:
         are_parted = functools.partial(filters_part, self._schema, self._splitter)
-        refuse_eval_in_train(files, self._eval_input_path, self._files_at, are_parted, self._is_mixed)
+        context = self.input_context
+        refuse_eval_in_train(files, context.eval_path, self._files_at, are_parted, context.is_mixed)
 
     def _find_files(self, mode: str) -> list[DataFile]:
         if not (patterns := split_paths(self._input_path or [])):
@@ -323,13 +303,16 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     def _listed(self, patterns: Sequence[str]) -> list[DataFile]:
         data = self._schema.data
-        return find_files(patterns, data.plain_listing, self._versions, not data.ignore_partitions)
+        return find_files(
+            patterns, data.plain_listing, self.input_context.versions, not data.ignore_partitions
+        )
 
     @property
     def _may_hold_eval_files(self) -> bool:
-        is_same_path = split_subset(self._eval_input_path) == (self._input_path, self._subset)
-        is_allowed = self._schema.data.allow_eval_in_train or (is_same_path and not self._is_mixed)
-        return bool(self._eval_input_path) and not is_allowed
+        context = self.input_context
+        is_same_path = split_subset(context.eval_path) == (self._input_path, self._subset)
+        is_allowed = self._schema.data.allow_eval_in_train or (is_same_path and not context.is_mixed)
+        return bool(context.eval_path) and not is_allowed
 
     @property
     def _builds_itself(self) -> bool:
