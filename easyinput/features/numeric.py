@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from easyinput.columns import Array, Column
+from easyinput.config.easyrec import refuse_ambiguous_numbers
 from easyinput.decode.backend import Backend
 from easyinput.decode.dispatch import backend_of
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.decode.problems import Problem, field_subjects
-from easyinput.features.base import Tensors, output_spec, tf_feature_column
-from easyinput.features.functions import find_function
+from easyinput.features.base import Feature, Tensors, output_spec, tf_feature_column
+from easyinput.features.functions import find_function, is_registered
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
 
@@ -97,6 +99,24 @@ class Transform:
         if self._function_name:
             fix = f'Check normalizer_fn "{self._function_name}": signed_log1p takes any number.'
         return f"{value} gives no finite float32. {fix}"
+
+
+class _NumbersFeature(Feature):
+    """The base of the kinds that scale, normalize and bucket numbers."""
+
+    @cached_property
+    def _transform(self) -> Transform:
+        return Transform(self.configs)
+
+    @property
+    def computes_in_tensorflow(self) -> bool:
+        return super().computes_in_tensorflow or is_registered(self.config.normalizer_fn)
+
+    def prepare(self) -> None:
+        super().prepare()
+        refuse_ambiguous_numbers(self.config)
+        if self.config.normalizer_fn:
+            find_function(self.config.normalizer_fn, "normalizer_fn")
 
 
 def _range_of(config: FeatureConfig) -> tuple[float, float]:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 from easyinput.columns import Array, Column
-from easyinput.config.easyrec import ignored_number_options, refuse_ambiguous_numbers
+from easyinput.config.easyrec import ignored_number_options
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.features import functions, numeric
-from easyinput.features.base import Columns, Feature, ListInput, Tensors
+from easyinput.features.base import Columns, ListInput, Tensors
+from easyinput.features.numeric import _NumbersFeature
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
 
@@ -22,7 +22,7 @@ def _is_scalar(config: FeatureConfig) -> bool:
     return config.raw_input_dim == 1 and not config.seq_multi_sep
 
 
-class RawFeature(Feature):
+class RawFeature(_NumbersFeature):
     """A number or a vector for each row, which may be scaled, normalized and put into buckets."""
 
     computes = True
@@ -40,19 +40,6 @@ class RawFeature(Feature):
     @property
     def _shape(self) -> tuple[int, ...]:
         return (self.config.raw_input_dim,) if self.config.raw_input_dim > 1 else ()
-
-    @cached_property
-    def _transform(self) -> numeric.Transform:
-        return numeric.Transform(self.configs)
-
-    @property
-    def computes_in_tensorflow(self) -> bool:
-        return super().computes_in_tensorflow or functions.is_registered(self.config.normalizer_fn)
-
-    def prepare(self) -> None:
-        refuse_ambiguous_numbers(self.config)
-        if self.config.normalizer_fn:
-            functions.find_function(self.config.normalizer_fn, "normalizer_fn")
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         if not _is_scalar(self.config):

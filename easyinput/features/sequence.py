@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from easyinput.columns import Array, Column
-from easyinput.config.easyrec import refuse_ambiguous_numbers
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.lists import read_lists, read_nested
-from easyinput.features import functions, numeric
+from easyinput.features import numeric
 from easyinput.features.base import Columns, ListInput, Tensors
 from easyinput.features.ids import _IdsFeature
+from easyinput.features.numeric import _NumbersFeature
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.spec import OutputSpec
 
 
-class SequenceFeature(_IdsFeature):
+class SequenceFeature(_NumbersFeature, _IdsFeature):
     """An ordered list of steps for each row. A step is an id, a list of ids, a number or a vector."""
 
     def __init__(self, configs: Sequence[FeatureConfig], rules: FieldRules) -> None:
@@ -33,20 +32,6 @@ class SequenceFeature(_IdsFeature):
         self._step_shape: tuple[int | None, ...] = (None,) if config.seq_multi_sep else ()
         if self._has_vectors:
             self._step_shape = (config.raw_input_dim,) if config.raw_input_dim > 1 else ()
-
-    @cached_property
-    def _transform(self) -> numeric.Transform:
-        return numeric.Transform(self.configs)
-
-    @property
-    def computes_in_tensorflow(self) -> bool:
-        return super().computes_in_tensorflow or functions.is_registered(self.config.normalizer_fn)
-
-    def prepare(self) -> None:
-        super().prepare()
-        refuse_ambiguous_numbers(self.config)
-        if self.config.normalizer_fn:
-            functions.find_function(self.config.normalizer_fn, "normalizer_fn")
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
         if not self.computes and not self._step_shape and (decimals := self.read_decimals(reader)):
