@@ -13,7 +13,7 @@ import numpy as np
 
 from easyinput.columns import Block
 from easyinput.config import checked, default_value, unused
-from easyinput.config.feature_checks import class_name
+from easyinput.config.feature_kinds import class_name
 from easyinput.config.formulas import Formula, Formulas
 from easyinput.config.join_specs import JoinSpec, join_specs
 from easyinput.config.joined_fields import declared_fields

@@ -6,10 +6,21 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from easyinput.config import unused
 from easyinput.config.easyrec import ignored_number_options
+from easyinput.config.feature_kinds import (
+    COMMON_OPTIONS,
+    ID_OPTIONS,
+    ID_SOURCES,
+    LIST_TYPES,
+    NUMBER_SEQUENCE,
+    TEXT_ID_SOURCES,
+    holds_numbers,
+    kind_of,
+    takes_ids_as_they_come,
+)
 from easyinput.config.fields import FLOAT32_OVERFLOW, FieldConfig, require_field
 from easyinput.config.formulas import expression_type, feature_formula
 from easyinput.config.notices import warn_once
@@ -18,88 +29,9 @@ from easyinput.errors import ConfigError, ConfigPath, suggestion
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 
-
-class _Kind(NamedTuple):
-    """The options and the number of inputs that one `feature_type` takes."""
-
-    options: tuple[str, ...]
-    least_inputs: int = 1
-    most_inputs: float = 1
-    inputs_wanted: str = "one input. To apply it to more fields, list them in shared_names"
-
-
-_NAMES = ("feature_name", "input_names", "feature_type", "feature_class")
-_COMMON = (*_NAMES, "combiner", "embedding_dim", "embedding_name", "sequence_combiner")
-# In order of precedence.
-_TEXT_ID_SOURCES = ("hash_bucket_size", "vocab_list", "vocab_file")
-_ID_SOURCES = (*_TEXT_ID_SOURCES, "num_buckets")
-_IDS = (*_ID_SOURCES, "precision", "out_of_range", "allow_no_match", "unknown_id")
-_NUMBERS = (
-    "boundaries",
-    "num_buckets",
-    "min_val",
-    "max_val",
-    "normalizer_fn",
-    "raw_input_dim",
-    "easyrec_numbers",
-)
-_STEPS = ("separator", "seq_multi_sep", "sub_feature_type", "max_seq_len", "truncate")
-_NUMBER_SEQUENCE = _Kind((*_NUMBERS, *_STEPS, "sequence_length"))
-_KINDS = {
-    FeatureConfig.IdFeature: _Kind(_IDS),
-    FeatureConfig.RawFeature: _Kind((*_NUMBERS, "separator", "seq_multi_sep")),
-    FeatureConfig.TagFeature: _Kind(
-        (*_IDS, "separator", "kv_separator"), 1, 2, "the ids and perhaps their weights"
-    ),
-    FeatureConfig.SequenceFeature: _Kind((*_IDS, *_STEPS)),
-    FeatureConfig.LookupFeature: _Kind(
-        (*_IDS, "separator", "kv_separator", "lookup_max_sel_elem_num", "skip_unpaired"),
-        2,
-        2,
-        "two inputs, a key and a map",
-    ),
-    FeatureConfig.ExprFeature: _Kind(("expression",), 1, math.inf, "one input or more"),
-    FeatureConfig.ComboFeature: _Kind(
-        (
-            *_TEXT_ID_SOURCES,
-            "precision",
-            "allow_no_match",
-            "unknown_id",
-            "combo_join_sep",
-            "combo_input_seps",
-            "max_combinations",
-        ),
-        2,
-        math.inf,
-        "two inputs or more",
-    ),
-    FeatureConfig.PassThroughFeature: _Kind(("out_of_range",)),
-}
-_LISTS = (FeatureConfig.TagFeature, FeatureConfig.SequenceFeature, FeatureConfig.LookupFeature)
 _VECTOR_COMBINERS = ("sum", "mean", "min", "max")
 _SIZES = ("raw_input_dim", "lookup_max_sel_elem_num", "max_combinations", "hash_bucket_size", "num_buckets")
 _MAX_PRECISION = 100
-
-
-def class_name(feature: FeatureConfig) -> str:
-    return feature.feature_class or FeatureConfig.FeatureType.Name(feature.feature_type)
-
-
-def holds_numbers(feature: FeatureConfig) -> bool:
-    """Whether the feature is a RawFeature, or a sequence of them."""
-    is_sequence = feature.feature_type == FeatureConfig.SequenceFeature
-    return (feature.sub_feature_type if is_sequence else feature.feature_type) == FeatureConfig.RawFeature
-
-
-def takes_ids_as_they_come(feature: FeatureConfig, field: FieldConfig) -> bool:
-    """Whether the feature's ids are integers of the file, so that `out_of_range` applies to it."""
-    if feature.feature_type == FeatureConfig.PassThroughFeature:
-        return field.HasField("cardinality") and field.input_type in (
-            DatasetConfig.INT32,
-            DatasetConfig.INT64,
-        )
-    has_ids = feature.feature_type in (FeatureConfig.IdFeature, *_LISTS) and not holds_numbers(feature)
-    return has_ids and not any(getattr(feature, option) for option in _TEXT_ID_SOURCES)
 
 
 def check_precisions(
@@ -131,8 +63,7 @@ class FeatureCheck:
         self._at = at
         self._data = data
         self._type_name = FeatureConfig.FeatureType.Name(feature.feature_type)
-        is_number_sequence = feature.feature_type == FeatureConfig.SequenceFeature and holds_numbers(feature)
-        self._kind = _NUMBER_SEQUENCE if is_number_sequence else _KINDS[feature.feature_type]
+        self._kind = kind_of(feature)
 
     def run(self) -> None:
         if self._feature.feature_class and not self._feature.HasField("feature_type"):
@@ -176,14 +107,16 @@ class FeatureCheck:
         for option in _SIZES:
             value = getattr(feature, option)
             # In EasyRec a bucket count of 0 means that the ids come by another option.
-            is_unset = value == 0 and option in _ID_SOURCES and (holds_numbers(feature) or self._id_sources())
+            is_unset = value == 0 and option in ID_SOURCES and (holds_numbers(feature) or self._id_sources())
             if feature.HasField(option) and option in self._kind.options and value < 1 and not is_unset:
                 raise self._error(option, f"{option} must be 1 or more, not {value}.")
 
     def _clear_options_of_other_kinds(self) -> None:
         for field, value in self._feature.ListFields():
             # Stated as false, easyrec_numbers says more than its default does.
-            if field.name in _COMMON or (field.name == "easyrec_numbers" and holds_numbers(self._feature)):
+            if field.name in COMMON_OPTIONS or (
+                field.name == "easyrec_numbers" and holds_numbers(self._feature)
+            ):
                 continue
             if not is_repeated(field) and not value and value == field.default_value:
                 self._clear(field.name)
@@ -200,7 +133,7 @@ class FeatureCheck:
             kind += ", the default feature_type"
         if feature.feature_type == FeatureConfig.SequenceFeature:
             kind += f" of sub_feature_type {FeatureConfig.FeatureType.Name(feature.sub_feature_type)}"
-            if option in _NUMBER_SEQUENCE.options or option in _IDS:
+            if option in NUMBER_SEQUENCE.options or option in ID_OPTIONS:
                 fix = "Change sub_feature_type, or remove it."
         problem = f"{option} has no effect on {kind}. {fix}"
         if option == "hash_bucket_size" and feature.feature_type == FeatureConfig.RawFeature:
@@ -210,7 +143,7 @@ class FeatureCheck:
 
     def _check_separators(self) -> None:
         feature = self._feature
-        if feature.feature_type not in _LISTS and feature.raw_input_dim == 1:
+        if feature.feature_type not in LIST_TYPES and feature.raw_input_dim == 1:
             if not feature.separator:
                 self._clear("separator")
             elif unused.is_stated(feature, "separator") and not feature.seq_multi_sep:
@@ -311,7 +244,7 @@ class FeatureCheck:
         feature = self._feature
         if feature.feature_type == FeatureConfig.ComboFeature:
             return list(feature.input_names)
-        by_text = any(getattr(feature, option) for option in _TEXT_ID_SOURCES)
+        by_text = any(getattr(feature, option) for option in TEXT_ID_SOURCES)
         return (
             feature.input_names[:1] if by_text or feature.feature_type == FeatureConfig.LookupFeature else []
         )
@@ -369,7 +302,7 @@ class FeatureCheck:
             )
 
     def _id_sources(self) -> list[str]:
-        return [option for option in _ID_SOURCES if getattr(self._feature, option)]
+        return [option for option in ID_SOURCES if getattr(self._feature, option)]
 
     def _keep_first_of(self, options: list[str]) -> None:
         for option in options[1:]:

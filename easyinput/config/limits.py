@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.joined_fields import declared_fields
 from easyinput.config.scalars import is_repeated
 from easyinput.errors import ConfigError, ConfigPath

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from easyinput.config import data_checks, join_checks, limits, unused
 from easyinput.config.catalogue_checks import check_catalogue
 from easyinput.config.expansion import Expander
-from easyinput.config.feature_checks import FeatureCheck, check_precisions, holds_numbers
+from easyinput.config.feature_checks import FeatureCheck, check_precisions
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.fields import expanded_fields, require_field
 from easyinput.config.formulas import all_fields
 from easyinput.config.join_specs import join_specs

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from easyinput.columns import Column, Text
-from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import with_derived
 from easyinput.decode.fields import FieldReader

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from easyinput.columns import Column, Text
 from easyinput.config.event_log import OPTION, Entry, entries, keys_of, named_fields
-from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.iso_times import seconds_of
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import Raw

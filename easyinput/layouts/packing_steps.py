@@ -6,7 +6,7 @@ import functools
 import math
 
 from easyinput.columns import Array, Column
-from easyinput.config.feature_checks import class_name
+from easyinput.config.feature_kinds import class_name
 from easyinput.decode.backend import INTEGER_RANGES
 from easyinput.decode.dispatch import backend_of
 from easyinput.decode.fields import Field, FieldReader, FieldRules

@@ -15,7 +15,7 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
-from easyinput.config.feature_checks import class_name
+from easyinput.config.feature_kinds import class_name
 from easyinput.config.migration import version_1_forms
 from easyinput.config.subsets import Subset
 from easyinput.decode.dispatch import is_plugin

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.formulas import FILTERS
 from easyinput.config.paths import change_paths
 from easyinput.config.secrets import mask_secrets, warn_of_masks

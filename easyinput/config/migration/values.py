@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from easyinput.config.easyrec import ignored_number_options
-from easyinput.config.feature_checks import takes_ids_as_they_come
+from easyinput.config.feature_kinds import takes_ids_as_they_come
 from easyinput.config.migration.steps import Step
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from easyinput.config import checked
-from easyinput.config.feature_checks import holds_numbers
+from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.fit_marks import LEAST_SETTINGS, QUANTILES, RANGE, VOCABULARY, Mark
 from easyinput.config.formulas import all_fields
 from easyinput.config.moving import is_absent

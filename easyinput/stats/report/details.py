@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from easyinput.config.feature_checks import class_name
+from easyinput.config.feature_kinds import class_name
 from easyinput.stats.report import charts, comparison, histograms
 from easyinput.stats.report.findings import Inputs
 from easyinput.stats.report.histograms import Histogram
