@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from easyinput.errors import ConfigError, DataError
+from easyinput.errors import DataError, needing_extra
 from easyinput.events.figures import Figures
 from easyinput.events.job import Job
 from easyinput.reading.bad_rows import BadRowTracker
@@ -30,12 +30,8 @@ class DuckDb:
     """Runs a job in this process. Its temporary files lie beside the output, and go with its failure."""
 
     def __init__(self, memory_mb: int) -> None:
-        try:
+        with needing_extra("prepare", "prepare"):
             import duckdb
-        except ImportError:
-            raise ConfigError(
-                "prepare needs DuckDB. Install it with: pip install 'easyinput[prepare]'"
-            ) from None
         self._duckdb = duckdb
         self._memory_mb = memory_mb
 

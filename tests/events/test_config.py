@@ -108,7 +108,7 @@ def test_a_drawn_item_never_carries_the_positives_events(tmp_path, capsys, sampl
 
 def test_without_duckdb_the_extra_is_named(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    assert "easyinput[prepare]" in refusal(tmp_path, capsys, FIELDS, COUNT % "")
+    assert "pip install '.[prepare]'" in refusal(tmp_path, capsys, FIELDS, COUNT % "")
 
 
 def test_a_store_takes_the_output(tmp_path):
