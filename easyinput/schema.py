@@ -89,6 +89,8 @@ class Schema:
     joins: Sequence[Join] = ()
     """All of them. `rules` lacks those that are for the export alone."""
     tables: Tables = _NO_TABLES
+    serves_latest: bool = True
+    """Whether `as_exported` takes the latest entries. `at_own_time` turns it off."""
 
     @classmethod
     def of(
@@ -161,7 +163,7 @@ class Schema:
     def as_exported(self) -> Schema:
         """With the joins as an export has them: by the latest entries, and with those of `export_only`."""
         held = [join for join in self.joins if join.spec.options.in_export]
-        if not held:
+        if not held or not self.serves_latest:
             return self
         fields = dict(self.rules.fields)
         for join in (join for join in held if join.spec.options.export_only):
@@ -169,6 +171,11 @@ class Schema:
             fields |= {name: _as_looked_up(fields.get(name, each), each) for name, each in of_table.items()}
         joined = {**self.rules.joined, **{name: join.latest for join in held for name in join.outputs}}
         return replace(self, rules=replace(self.rules, fields=fields, joined=joined))
+
+    @cached_property
+    def at_own_time(self) -> Schema:
+        """For `predict`, whose rows may be past ones. They are served with the entries that training had."""
+        return replace(self, serves_latest=False)
 
     @cached_property
     def served(self) -> Schema:

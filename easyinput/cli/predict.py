@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import csv
 import functools
+from dataclasses import replace
 
 from easyinput.cli import arguments, console, easyrec_flags, spark_flags
 from easyinput.errors import ConfigError
@@ -51,6 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     easyrec_flags.add_switch(
         parser, "with_header", "whether the input starts with a header, if not as in the config"
     )
+    add(
+        "--latest_entries",
+        action="store_true",
+        help="join as a request does, even if the rows have the time or the fields that training had",
+    )
     add("--batch_size", metavar="N", type=int, help="has no effect: batches are sized by their outputs")
     arguments.add_force_argument(parser)
     arguments.add_plugin_argument(parser)
@@ -81,19 +87,25 @@ def run(args: argparse.Namespace) -> None:
     if args.with_header is not None:
         overrides["data_config.with_header"] = str(args.with_header).lower()
     loaded = exported_config(export, overrides)
+    from easyinput.writers.past_rows import absent_fields
     from easyinput.writers.predictions import Predictor
 
     reserved = _names(args.reserved_cols)
     outputs = _names(args.output_cols)
     with loaded.locating():
-        predictor = Predictor(export, trained, loaded.config, reserved, outputs)
+        find_absent = (
+            None if args.latest_entries else lambda pipe: absent_fields(pipe.config, args.input_path)
+        )
+        predictor = Predictor(export, trained, loaded.config, reserved, outputs, find_absent=find_absent)
         reader = predictor.reader(args.input_path)
     with console.progress() as progress:
         if cluster:
             from easyinput.spark.exports import Scoring
             from easyinput.spark.predicting import SparkPredictor
 
-            scoring = Scoring.of(overrides, reserved, outputs, reads_files=True)
+            scoring = replace(
+                Scoring.of(overrides, reserved, outputs, reads_files=True), absent=predictor.absent
+            )
             on_spark = SparkPredictor(cluster, export, scoring, predictor)
             counts = on_spark.write(args.input_path, reader, args.output_path, progress)
         else:

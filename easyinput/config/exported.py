@@ -18,6 +18,7 @@ from easyinput.storage.urls import as_folder, folder_of, is_url, shown
 CONFIG_ASSET = "assets/pipeline.config"
 SAVED_MODEL = "saved_model.pb"
 MANIFEST_FILE = "assets.extra/easyinput.json"
+EARLIER_ENTRIES = "assets.extra/earlier_entries"
 EXPORT_VERSION = 2
 
 
@@ -38,6 +39,9 @@ class Manifest:
     """The features behind each output that needs only some."""
     stand_ins: dict[str, str] = field(default_factory=dict)
     """For `output_features`: a cell that may take the place of each field, with its bytes as Latin-1."""
+
+    earlier_entries: dict[str, str] = field(default_factory=dict)
+    """The op to "restore" the earlier entries of as-of joins, and the tensor that takes their "path"."""
 
     @classmethod
     def read(cls, export: Path) -> Manifest:

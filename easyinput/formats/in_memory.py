@@ -45,7 +45,7 @@ class MemoryFormat:
         raws = {}
         faults = {}
         for name, use in self._uses.items():
-            found = self._read(columns[name], None, use) if name in columns else self._find(columns, use)
+            found = self._find(columns, use)
             if found is None and not use.field.allow_absent:
                 others = {str(key) for key in columns} - set(self._uses)
                 fix = suggestion(name, others) if others else "Add it."
@@ -58,8 +58,14 @@ class MemoryFormat:
         set_aside(records, {"bad value": row_messages(faults)})
         return records
 
+    def absent_fields(self, rows: Any) -> set[str]:
+        columns = _columns_of(rows, self._place)
+        return {name for name, use in self._uses.items() if self._find(columns, use) is None}
+
     def _find(self, columns: Mapping[Any, Any], use: FieldUse) -> tuple[Raw, Faults] | None:
-        """A column whose name is spelt a little otherwise, or a member of a column."""
+        """The field's column, whose name may be spelt a little otherwise, or a member of a column."""
+        if use.name in columns:
+            return self._read(columns[use.name], None, use)
         for head, rest in [(use.name, None), *reversed(cuts(use.name))]:
             names = (
                 [head]

@@ -12,9 +12,15 @@ from easyinput.decode.graph.backend import GraphBackend
 from easyinput.features.base import Tensors
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.schema import Schema
-from easyinput.serving.feature_subsets import is_separable, with_features
+from easyinput.serving.feature_subsets import dated_joins, is_separable, with_features
 from easyinput.serving.inputs import integer_keys
-from easyinput.serving.loaded import DEFAULT_SIGNATURE, EXAMPLES_SIGNATURE, RANK_SIGNATURE, by_split_lists
+from easyinput.serving.loaded import (
+    DEFAULT_SIGNATURE,
+    EXAMPLES_SIGNATURE,
+    RANK_SIGNATURE,
+    at_own_time,
+    by_split_lists,
+)
 from easyinput.serving.placeholders import Served, default_placeholders, example_placeholder
 from easyinput.serving.rank import rank_placeholders
 from easyinput.serving.split_lists import split_list_placeholders
@@ -35,7 +41,7 @@ class EntryPoints:
     """Builds them in the current graph. The backends from `new_backend` share the large tables."""
 
     def __init__(
-        self, config: PipelineConfig, schema: Schema, new_backend: Callable[[], GraphBackend]
+        self, config: PipelineConfig, schema: Schema, new_backend: Callable[..., GraphBackend]
     ) -> None:
         self._schema = schema
         self._options = options = config.export_config
@@ -72,3 +78,6 @@ class EntryPoints:
     def _add_split_lists(self, signature: str, schema: Schema, tower: str = "") -> None:
         if any(feature.list_inputs() for feature in schema.features) or integer_keys(schema):
             self._add(by_split_lists(signature), split_list_placeholders(schema, self._new_backend()), tower)
+        if dated_joins(schema):
+            served = split_list_placeholders(schema.at_own_time, self._new_backend(is_apart=True))
+            self._add(by_split_lists(at_own_time(signature)), served, tower)

@@ -8,13 +8,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
 from easyinput.config import config_text
-from easyinput.config.exported import CONFIG_ASSET, EXPORT_VERSION, SAVED_MODEL, Manifest
+from easyinput.config.exported import CONFIG_ASSET, EARLIER_ENTRIES, EXPORT_VERSION, SAVED_MODEL, Manifest
 from easyinput.config.secrets import mask_secrets
 from easyinput.drift.figures import Figures
 from easyinput.drift.training_figures import write_training_figures
@@ -33,6 +34,7 @@ from easyinput.serving.loaded import (
     FEATURES_BEHIND,
     RANK_SIGNATURE,
     LoadedExport,
+    at_own_time,
     by_split_lists,
 )
 from easyinput.serving.models import Scorer
@@ -99,9 +101,12 @@ def export(
 
             signatures = _signatures(entry_points.by_name, score)
             split_lists = _take_split_lists(signatures)
-            session.run(_v1.global_variables_initializer(), vocabularies.take_initial_values())
+            vocabularies.initialize(session)
+            saver = vocabularies.saver_apart()
             _write(session, folder, signatures)
-        _manifest(config, schema, split_lists, entry_points.tower_features, scorer).write(folder)
+            earlier_entries = _write_earlier_entries(session, folder, saver) if saver else {}
+        manifest = _manifest(config, schema, split_lists, entry_points.tower_features, scorer)
+        replace(manifest, earlier_entries=earlier_entries).write(folder)
         _add_config(folder, config)
         if figures:
             write_training_figures(folder, figures)
@@ -128,7 +133,7 @@ def _signatures(
 def _take_split_lists(signatures: dict[str, Any]) -> dict[str, Any]:
     """Takes those out of the signatures, and gives their tensors as the manifest has them."""
     tensors = {}
-    for name in list(signatures):
+    for name in [*signatures, *map(at_own_time, signatures)]:
         if split_lists := signatures.pop(by_split_lists(name), None):
             tensors[name] = {
                 side: {key: info.name for key, info in sorted(getattr(split_lists, side).items())}
@@ -196,6 +201,14 @@ def _write(session: Any, folder: Path, signatures: Mapping[str, Any]) -> None:
         saver=_v1.train.Saver(variables, sharded=True, allow_empty=True),
     )
     builder.save()
+
+
+def _write_earlier_entries(session: Any, folder: Path, saver: Any) -> dict[str, str]:
+    """Gives what the manifest needs to load them."""
+    path = folder / EARLIER_ENTRIES
+    path.parent.mkdir(exist_ok=True)
+    saver.save(session, str(path), write_meta_graph=False, write_state=False)
+    return {"restore": saver.saver_def.restore_op_name, "path": saver.saver_def.filename_tensor_name}
 
 
 def _warn_if_unbatchable(signature: Any) -> None:

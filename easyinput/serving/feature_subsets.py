@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from easyinput.config.validation import feature_keys
 from easyinput.decode.dispatch import is_plugin
+from easyinput.decode.join import Join
 from easyinput.layouts.history_split import MASKS, split_histories
 from easyinput.planning import serving_plan
 from easyinput.schema import Schema
@@ -50,6 +51,12 @@ def with_features(schema: Schema, keys: Iterable[str]) -> Schema:
 def fields_behind(schema: Schema) -> set[str]:
     """The fields that a request must hold for the schema's features."""
     return set(schema.served.rules.behind(name for feature in schema.features for name in feature.inputs))
+
+
+def dated_joins(schema: Schema) -> list[Join]:
+    """The joins behind the features whose latest entries, which a request gets, a past row did not have."""
+    joins = schema.served.rules.joins_behind(name for feature in schema.features for name in feature.inputs)
+    return [join for join in joins if join.spec.options.time or join.spec.options.export_only]
 
 
 def is_separable(schema: Schema) -> bool:

@@ -102,7 +102,7 @@ def integer_keys(schema: Schema) -> set[str]:
     """The integers by which an export looks up. A client has no number for one that is missing."""
     rules = schema.served.rules
     joins = rules.joins_behind(name for feature in schema.features for name in feature.inputs)
-    keys = (name for join in joins for name in join.keys if name in rules.stored)
+    keys = (name for join in joins for name in join.inputs if name in rules.stored)
     return {name for name in keys if rules.fields[name].dtype in INTEGER_RANGES}
 
 

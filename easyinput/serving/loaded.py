@@ -14,7 +14,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from easyinput.adapters.bridge import assertion_message
 from easyinput.columns import Block, Column
-from easyinput.config.exported import Manifest
+from easyinput.config.exported import EARLIER_ENTRIES, Manifest
 from easyinput.errors import DataError
 from easyinput.serving.outputs import reassembled
 from easyinput.serving.requests import Request
@@ -35,6 +35,11 @@ def by_split_lists(signature: str) -> str:
     return f"{signature} by split lists"
 
 
+def at_own_time(signature: str) -> str:
+    """Stands for a signature with the same outputs, which joins each row as training did."""
+    return f"{signature} at own time"
+
+
 class RefusedRequestError(DataError):
     """The export found a bad value."""
 
@@ -43,7 +48,8 @@ class LoadedExport:
     """An export in a session of its own. Safe to call from several threads."""
 
     def __init__(self, directory: str | os.PathLike[str]) -> None:
-        self.manifest = Manifest.read(Path(directory))
+        self._directory = Path(directory)
+        self.manifest = Manifest.read(self._directory)
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         # Without the notice of deprecation, which users cannot act on.
         load = inspect.unwrap(tf.compat.v1.saved_model.load)
@@ -61,6 +67,17 @@ class LoadedExport:
                 for side, names in sides.items()
             }
             self.signatures[by_split_lists(signature)] = SignatureDef(**tensors)
+
+    def load_earlier_entries(self) -> None:
+        """For the signatures `at_own_time`. A server never loads them."""
+        if names := self.manifest.earlier_entries:
+            try:
+                self._session.run(names["restore"], {names["path"]: str(self._directory / EARLIER_ENTRIES)})
+            except tf.errors.OpError:
+                raise DataError(
+                    f"{self._directory / EARLIER_ENTRIES}: the entries for past rows cannot be read. Copy the"
+                    " whole export again, or pass --latest_entries."
+                ) from None
 
     def output_names(self, signature: str = DEFAULT_SIGNATURE) -> list[str]:
         return list(reassembled(self.signatures[signature].outputs))

@@ -12,7 +12,7 @@ import sys
 import tarfile
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from easyinput.storage.outputs import files_in
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
+    from easyinput.pipeline import Pipeline
     from easyinput.writers.predictions import Predictor
 
 # Spark serves an archive from its file for as long as executors may join.
@@ -41,6 +42,8 @@ class Scoring:
     reserved: tuple[str, ...]
     outputs: tuple[str, ...]
     reads_files: bool
+    absent: tuple[str, ...] | None = None
+    """As the driver's `Predictor` found it."""
 
     @classmethod
     def of(
@@ -50,7 +53,9 @@ class Scoring:
             json.dumps(dict(overrides), default=os.fspath), tuple(reserved), tuple(outputs), reads_files
         )
 
-    def predictor(self, export: Path, threads: int = 0) -> Predictor:
+    def predictor(
+        self, export: Path, threads: int = 0, find_absent: Callable[[Pipeline], Collection[str]] | None = None
+    ) -> Predictor:
         from easyinput.writers.predictions import Predictor
 
         trained = exported_config(export).config
@@ -60,8 +65,12 @@ class Scoring:
         if not self.reads_files:
             # A skipped row stays in its frame, and has no file or line to be listed by.
             data.bad_rows.ClearField("quarantine_path")
+        if (absent := self.absent) is not None:
+            find_absent = lambda _: absent  # noqa: E731
         with loaded.locating():
-            return Predictor(export, trained, loaded.config, self.reserved, self.outputs, self.reads_files)
+            return Predictor(
+                export, trained, loaded.config, self.reserved, self.outputs, self.reads_files, find_absent
+            )
 
 
 def ship(context: SparkContext, export: Path) -> str:

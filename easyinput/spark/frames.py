@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ from easyinput.spark import exports
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+    from easyinput.pipeline import Pipeline
 
 _PLACE = "score"
 
@@ -54,8 +56,13 @@ def score(
         overrides or {}, (), [outputs] if isinstance(outputs, str) else outputs, False
     )
     _import(plugins)
-    predictor = scoring.predictor(export)
     no_rows = to_arrow_schema(frame.schema, timezone="UTC").empty_table()
+
+    def find_absent(pipe: Pipeline) -> set[str]:
+        return MemoryFormat(pipe.schema, list(pipe.schema.rules.stored), _PLACE).absent_fields(no_rows)
+
+    predictor = scoring.predictor(export, find_absent=find_absent)
+    scoring = replace(scoring, absent=predictor.absent)
     MemoryFormat(predictor.schema, predictor.plan.fields, _PLACE).records(no_rows)
     types = predictor.output_types(predictor.parquet_scores({}))
     types = {name: _signed(kind) for name, kind in types.items()}

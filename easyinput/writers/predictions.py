@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from easyinput.columns import Block, Column, take_rows
 from easyinput.config.exported import without_outside_needs
-from easyinput.config.notices import warn_once
 from easyinput.config.subsets import split_subset
 from easyinput.decode.field_steps import derived_cells
 from easyinput.decode.joined_source import joined_cells
@@ -38,9 +37,9 @@ from easyinput.reading.plan import Plan
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT, Schema
 from easyinput.serving.checked_requests import CheckedRequests
-from easyinput.serving.feature_subsets import fields_behind, with_features
+from easyinput.serving.feature_subsets import dated_joins, fields_behind, with_features
 from easyinput.serving.inputs import integer_keys, served_fields
-from easyinput.serving.loaded import DEFAULT_SIGNATURE, LoadedExport, by_split_lists
+from easyinput.serving.loaded import DEFAULT_SIGNATURE, LoadedExport, at_own_time, by_split_lists
 from easyinput.serving.outputs import has_rows, rows_not_finite, without_rows
 from easyinput.serving.request_example import row_of_defaults
 from easyinput.serving.requests import Requests, default_requests
@@ -48,6 +47,7 @@ from easyinput.serving.split_lists import SplitListRequests
 from easyinput.serving.stand_ins import StandIns
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
+from easyinput.writers.past_rows import has_own_time
 from easyinput.writers.score_files import ScoreFile, TextScores
 from easyinput.writers.score_tables import ParquetScores, stored_types
 
@@ -82,6 +82,8 @@ class Predictor:
     `trained` is the export's own config, and `config` the same with what differs about this input.
     `reserved` names the input's columns to copy, and `outputs` the export's outputs to write.
     Without `reads_files`, the rows are typed columns in memory, whatever format the config names.
+    `find_absent` gives the fields that the input lacks, which tell past rows from requests. Without it,
+    all rows get the latest entries of the joins.
     """
 
     def __init__(
@@ -92,11 +94,13 @@ class Predictor:
         reserved: Sequence[str],
         outputs: Sequence[str],
         reads_files: bool = True,
+        find_absent: Callable[[Pipeline], Collection[str]] | None = None,
     ) -> None:
         config = without_outside_needs(config)
         if not reads_files:
             config.data_config.ClearField("input_class")
-        schema = _open(config).schema
+        pipe = _open(config)
+        schema = pipe.schema
         self._directory = export
         self._data = schema.data
         self._reads_text = reads_files and _is_text(self._data)
@@ -110,15 +114,20 @@ class Predictor:
         self._outputs = _chosen_outputs(outputs, self._export.output_names())
         self._tower = self._export.tower_with(self._outputs)
         self._features = self._export.manifest.tower_features.get(self._tower)
-        self._signature, self._requests = self._entry_point(schema, trained)
+        self.absent = tuple(sorted(find_absent(pipe))) if find_absent and dated_joins(schema) else None
+        """What `find_absent` gave, if it was asked."""
         self._pipe = _open(config)
         self.schema = self._pipe.schema
+        if self.absent is not None and has_own_time(self._behind_outputs(schema), self.absent):
+            self._export.load_earlier_entries()
+            schema = schema.at_own_time
+            self.schema = self.schema.at_own_time
+        self._signature, self._requests = self._entry_point(schema, trained)
         self.plan = Plan([self._requests], self.schema.rules, encoded=False, raw_fields=self._reserved)
         self._stand_ins = None if self._tower else self._find_stand_ins()
         if self._stand_ins:
             self._features = self._stand_ins.features
             self.plan = replace(self.plan, field_steps=[self._stand_ins])
-        _warn_of_latest_entries(self._needed(schema))
         if self._data.HasField("unnest"):
             one_candidate = OneCandidate(schema, self._requests.inputs)
             self.plan = replace(self.plan, field_steps=[*self.plan.field_steps, one_candidate])
@@ -207,6 +216,8 @@ class Predictor:
         manifest = self._export.manifest
         signature = self._tower or DEFAULT_SIGNATURE
         side = self._needed(schema)
+        if not schema.serves_latest:
+            return by_split_lists(at_own_time(signature)), CheckedRequests(side, SplitListRequests(side))
         own = fields_behind(side)
         fields = [field for field in served_fields(schema, options) if not self._tower or field.name in own]
         takes_text = all(field.shape == (None,) for field in fields)
@@ -223,13 +234,22 @@ class Predictor:
         """With only the features behind the outputs to write."""
         return with_features(schema, self._features) if self._features else schema
 
+    def _output_features(self) -> list[str] | None:
+        """Those behind the outputs to write, if the export says that these need only some."""
+        partial = self._export.manifest.output_features
+        if not all(name in partial for name in self._outputs):
+            return None
+        return [name for output in self._outputs for name in partial[output]]
+
+    def _behind_outputs(self, schema: Schema) -> Schema:
+        features = self._features or self._output_features()
+        return schema if features is None else with_features(schema, features)
+
     def _find_stand_ins(self) -> StandIns | None:
         """None if the outputs need all fields, or if the export does not take the stand-ins."""
-        manifest = self._export.manifest
-        if not all(name in manifest.output_features for name in self._outputs):
+        if (features := self._output_features()) is None:
             return None
-        features = [name for output in self._outputs for name in manifest.output_features[output]]
-        stand_ins = StandIns(self.schema, features, manifest, self._reserved)
+        stand_ins = StandIns(self.schema, features, self._export.manifest, self._reserved)
         if set(self.plan.fields).isdisjoint(stand_ins.outputs):
             return None
         block = Decoder(replace(self.plan, raw_fields=()))(stand_ins.row).block
@@ -385,15 +405,6 @@ def _is_same(file: DataFile, path: str) -> bool:
     if file.stored:
         return file.stored.url == path
     return os.path.exists(path) and os.path.samefile(file.path, path)
-
-
-def _warn_of_latest_entries(schema: Schema) -> None:
-    for join in schema.served.rules.joins_behind(name for each in schema.features for name in each.inputs):
-        if join.spec.options.time or join.spec.options.export_only:
-            warn_once(
-                f"{join.spec.title}: the export gives every row the latest entry, so past rows are scored"
-                " with what was not known then. To judge the model on those, use `easyinput eval`."
-            )
 
 
 def _open(config: PipelineConfig) -> Pipeline:

@@ -101,7 +101,8 @@ def test_parity_holds_although_training_took_earlier_entries(exported, monkeypat
     assert main(["parity", str(config), "--saved_model_dir", str(export)]) == 0
 
 
-def test_predict_needs_no_table_and_keeps_a_missing_key_from_the_entry_of_0(exported, monkeypatch, capsys):
+@pytest.mark.parametrize("latest", [False, True])
+def test_predict_needs_no_table_and_gives_past_rows_the_entries_of_their_time(exported, monkeypatch, latest):
     market, config, export = exported
     folder = config.parent
     monkeypatch.setattr("easyinput.writers.predictions.LoadedExport", loaded_once)
@@ -111,9 +112,10 @@ def test_predict_needs_no_table_and_keeps_a_missing_key_from_the_entry_of_0(expo
         f"--input_path={folder}/rows",
         f"--output_path={folder}/scores.csv",
     ]
-    assert main(["predict", *paths, "--output_cols=brand,sum"]) == 0
+    assert (
+        main(["predict", *paths, "--output_cols=brand,sum", "--force", *["--latest_entries"] * latest]) == 0
+    )
     with (folder / "scores.csv").open() as file:
         scores = [(int(row["brand"]), float(row["sum"])) for row in csv.DictReader(file)]
-    expected = market.expected(latest=True)
+    expected = market.expected(latest=latest)
     assert scores == list(zip(expected["brand"], expected["sum"], strict=True))
-    assert "the export gives every row the latest entry" in capsys.readouterr().err

@@ -87,7 +87,23 @@ def test_predict_joins_what_a_client_would_send_and_can_copy_joined_fields(shop,
         f"--output_path={folder}/scores",
     ]
     assert main(["predict", *paths, "--reserved_cols=stock,seen_price"]) == 0
-    assert (folder / "scores").read_text().split() == ["stock,seen_price,score", "3,,60.0", ",10,210.0"]
+    assert (folder / "scores").read_text().split() == ["stock,seen_price,score", "3,,30.0", ",10,190.0"]
+
+
+def test_predict_looks_up_only_the_histories_that_the_rows_lack(shop, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("easyinput.writers.predictions.LoadedExport", loaded_once)
+
+    def scores(rows, *flags):
+        paths = [f"--input_path={write_file(tmp_path / 'rows', rows)}", f"--output_path={tmp_path}/scores"]
+        command = ["predict", f"--saved_model_dir={shop[0]}/export", "--with_header", "--force"]
+        assert main([*command, *paths, *flags]) == 0
+        return (tmp_path / "scores").read_text().split()[1:]
+
+    assert scores("item,seen\n7,8\n") == ["50.0"]
+    assert scores("user,item,seen\na,7,8\n", "--latest_entries") == ["60.0"]
+    assert "latest entries" not in capsys.readouterr().err
+    assert scores("user,item\na,7\n") == ["60.0"]
+    assert 'the rows have no "seen", so they get the latest entries' in capsys.readouterr().err
 
 
 def test_parity_shows_that_a_table_has_changed_since_the_export(shop, monkeypatch, tmp_path, capsys):
