@@ -11,7 +11,8 @@ import numpy as np
 from easyinput.columns import Block, Column, Text
 from easyinput.config.sampler_checks import POINTWISE, row_fields
 from easyinput.decode.fields import FieldReader
-from easyinput.decode.vocabulary import KEY_SPACE
+from easyinput.decode.fingerprints import fingerprints
+from easyinput.decode.source import Raw
 from easyinput.errors import ConfigError
 from easyinput.features.base import Columns, Step
 from easyinput.reading.plan import Plan
@@ -40,15 +41,9 @@ class _Fingerprints(Step):
 
     def _of(self, reader: FieldReader, name: str) -> np.ndarray:
         column = reader.source.field(name).column
-        values = column.values
-        if isinstance(values, Text):
-            prints = reader.ops.hash(reader.trimmed(values), [KEY_SPACE])
-        else:
-            prints = values.astype(np.int64 if values.dtype.kind in "iub" else np.float64).view(np.int64)
-        # A list gets the sum of its items' numbers, which may wrap around.
-        for splits in reversed(column.splits):
-            prints = np.diff(np.append(0, np.cumsum(prints))[splits])
-        return prints
+        if isinstance(column.values, Text):
+            column = column.with_values(reader.trimmed(column.values))
+        return fingerprints(Raw(column)).view(np.int64)
 
 
 def refuse_copied_item_fields(reader: StageContext, schema: Schema, item: IdKey, user: IdKey | None) -> None:

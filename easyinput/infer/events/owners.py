@@ -6,15 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from easyinput.columns import Text
-from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.source import Raw
-from easyinput.decode.vocabulary import KEY_SPACE
+from easyinput.decode.fingerprints import fingerprints
 from easyinput.infer.ids import never_repeats
 from easyinput.infer.survey import Survey
 
 _SAMPLED_KEYS = 2000
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def owners_of(survey: Survey, names: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
@@ -24,7 +20,7 @@ def owners_of(survey: Survey, names: Sequence[str], keys: Sequence[str]) -> dict
         live = {name for sample in samples for name in sample.pairs}
         if not live:
             break
-        cells = {name: _fingerprints(records.source.field(name)) for name in {*keys, *live}}
+        cells = {name: fingerprints(records.source.field(name)) for name in {*keys, *live}}
         for sample in samples:
             sample.add(cells)
     return {name: sample.key for sample in reversed(samples) for name in sample.pairs}
@@ -47,18 +43,3 @@ class _KeySample:
             self.pairs[name] = pairs[firsts]
             if (pairs[firsts, 1][groups] != pairs[:, 1]).any():
                 del self.pairs[name]
-
-
-def _fingerprints(raw: Raw) -> np.ndarray:
-    """An evenly spread number for each row's value or list, and 0 for a missing one."""
-    values = raw.column.values
-    if isinstance(values, Text):
-        numbers = CompiledBackend().hash(values, [KEY_SPACE]).astype(np.uint64)
-        is_filled = values.lengths > 0
-    else:
-        numbers = values.astype(np.float64 if values.dtype.kind == "f" else np.int64).view(np.uint64)
-        is_filled = np.ones(len(values), bool) if raw.missing is None else ~raw.missing
-    numbers = (numbers + np.uint64(1)) * _SCATTER * is_filled
-    for splits in reversed(raw.column.splits):
-        numbers = np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(numbers)])[splits])
-    return numbers
