@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from easyinput.columns import Array
+from easyinput.config.time_units import DAY
 
-_DAY = 86_400
 # A zone's offset may take the first and the last day of the years 1 to 9999 a day further.
-FIRST_SECOND = -62_135_596_800 - _DAY
-LAST_SECOND = 253_402_300_799 + _DAY
+FIRST_SECOND = -62_135_596_800 - DAY
+LAST_SECOND = 253_402_300_799 + DAY
 LARGEST_PART = 31
 
 _THURSDAY = 3
@@ -20,7 +20,7 @@ def part_of(part: str, seconds: Array) -> Array:
     """The "hour", the "weekday" from 0 on Monday, or the "day" or "month" from 1."""
     if part == "hour":
         return _remainder(seconds // 3600, 24)
-    days = seconds // _DAY
+    days = seconds // DAY
     if part == "weekday":
         return _remainder(days + _THURSDAY, 7)
     # Years are counted from March, so that a leap day comes last.

@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from easyinput.columns import Array, Column, Text
+from easyinput.config.time_units import TICKS_A_SECOND, unit_name
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
@@ -18,12 +19,6 @@ from easyinput.decode.source import Raw
 from easyinput.errors import ConfigError
 from easyinput.protos.event_log_pb2 import EventLog
 
-_PER_SECOND = {
-    EventLog.SECONDS: 1,
-    EventLog.MILLISECONDS: 10**3,
-    EventLog.MICROSECONDS: 10**6,
-    EventLog.NANOSECONDS: 10**9,
-}
 # From 1973 to 2286. No number is such a date in two units.
 _FIRST_SECOND = 10**8
 _LAST_SECOND = 10**10
@@ -53,20 +48,19 @@ class Clock:
                 raise ConfigError(message, ("event_log", "time_unit"))
             return cls(column, "int64", 1, log.delay_seconds, is_iso=True)
         dtype = "float64" if declared in (*FLOAT_LIMITS, "string") else "int64"
-        clock = cls(column, dtype, _PER_SECOND[log.time_unit], log.delay_seconds)
+        clock = cls(column, dtype, TICKS_A_SECOND[log.time_unit], log.delay_seconds)
         parsed = ops.parse(cells, "float64", 0)
         numbers = parsed.values[~(parsed.bad | parsed.missing)]
         if log.HasField("time_unit") or not len(numbers):
             return clock
         _refuse_digits_of_dates(log, numbers)
         middle = np.median(numbers)
-        found = [each for each in _PER_SECOND.values() if _is_date(middle, each)]
+        found = [each for each in TICKS_A_SECOND.values() if _is_date(middle, each)]
         return replace(clock, per_second=found[0], is_unit_found=True) if found else clock
 
     @property
     def unit(self) -> str:
-        [unit] = [unit for unit, per_second in _PER_SECOND.items() if per_second == self.per_second]
-        return EventLog.TimeUnit.Name(unit).lower()
+        return unit_name(self.per_second).lower()
 
     def earlier(self, times: np.ndarray, *seconds: float) -> np.ndarray:
         """The times less each of the spans. Among integers, the least one that is not below that."""
@@ -84,7 +78,7 @@ class Clock:
         reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
         times = required_values(reader, name, self.dtype, "time")
         if self.is_unit_found:
-            others = [_is_date(times, each) for each in _PER_SECOND.values() if each != self.per_second]
+            others = [_is_date(times, each) for each in TICKS_A_SECOND.values() if each != self.per_second]
             problem = Problem("time in another unit", field_subjects([name]), self._other_unit)
             reader.ops.reject(np.logical_or.reduce(others), problem, lambda: times)
         return Raw(Column(times))

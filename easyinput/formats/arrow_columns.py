@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from easyinput.columns import Column, Text, concat_values, ranges, splits_of, take_values
+from easyinput.config.time_units import DAY
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.source import Raw
 from easyinput.kernels.arrow import text_spans
@@ -15,7 +16,6 @@ from easyinput.kernels.numbers import EXACT_BELOW
 from easyinput.kernels.parquet import clear_nulls
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SECONDS_A_DAY = 86_400
 DEEPEST_LIST = 2
 _UUID_HYPHENS = (8, 12, 16, 20)
 VECTOR_MEMBERS = frozenset({"type", "size", "indices", "values"})
@@ -177,7 +177,7 @@ def _seconds(array: pa.Array, wants_fraction: bool) -> Raw:
     raw = _numbers(array)
     ticks = raw.column.values
     if pa.types.is_date32(array.type):
-        return Raw(Column(ticks * _SECONDS_A_DAY), raw.missing)
+        return Raw(Column(ticks * DAY), raw.missing)
     per_second = _PER_SECOND[getattr(array.type, "unit", "ms")]
     return Raw(Column(ticks / per_second if wants_fraction else ticks // per_second), raw.missing)
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from easyinput.config.iso_times import seconds_of
+from easyinput.config.time_units import DAY
 from easyinput.infer.quoting import as_name
 from easyinput.infer.survey import Survey
 from easyinput.reading.files import DataFile
 
-DAY = 86_400
 DATE_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?")
 _DAY_NAMES = ("day", "date", "dt", "ds")
 _PARTS_OF_A_DATE = (("year", "yyyy", "y"), ("month", "mm", "m"), ("day", "dd", "d"))

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from easyinput.config.time_units import DAY, TICKS_A_SECOND
 from easyinput.infer import spellings
 from easyinput.infer.column import BAD_CELL, Draft, OptionTexts, left_out, number
 from easyinput.infer.profile import ColumnProfile, NumericProfile
@@ -17,7 +18,6 @@ RAW = {"feature_type": "RawFeature"}
 LOG = {"normalizer_fn": '"signed_log1p"'}
 _EXACT_IN_FLOAT32 = 2**24
 _LARGEST_FLOAT32 = 3e38
-_DAY = 86_400
 _MOST_ODD_FRACTION = 0.02
 _TIMES_TO_BE_A_MARK = 5
 # Texts that stand for no value: a short word such as "n.d." or "refused", signs, or a date of zeros.
@@ -109,7 +109,7 @@ def _is_mark(text: str, times: int) -> bool:
 def ticks_a_second(numbers: NumericProfile, is_named: bool) -> int | None:
     """The unit, as 1, 10**3, 10**6 or 10**9, in which the numbers could be times since 1970, or None."""
     first = _NAMED_EPOCH if is_named else _UNNAMED_EPOCH
-    units = (10**digits for digits in (0, 3, 6, 9))
+    units = TICKS_A_SECOND.values()
     return next(
         (unit for unit in units if first * unit < numbers.low < numbers.high < _LAST_EPOCH * unit), None
     )
@@ -123,11 +123,11 @@ def time_draft(name: str, profile: ColumnProfile, numbers: NumericProfile, unit:
     if "min_val" in draft.features[""]:
         # The trend runs from 0 to 1 over just the period that the data covers.
         draft.features[""] |= {"min_val": number(numbers.low, 15), "max_val": number(numbers.high, 15)}
-    days = (numbers.high - numbers.low) / (_DAY * unit)
+    days = (numbers.high - numbers.low) / (DAY * unit)
     has_hours = profile.fraction(lambda text: _has_hours(text, unit))
-    cycles = {"day": _DAY} if has_hours and days > 1 else {}
+    cycles = {"day": DAY} if has_hours and days > 1 else {}
     if days > 7:
-        cycles["week"] = 7 * _DAY
+        cycles["week"] = 7 * DAY
     for cycle, seconds in cycles.items():
         # Measure the angle from the middle of the data, to keep it small: it is rounded to float32.
         start = numbers.mean - numbers.mean % (seconds * unit)
@@ -154,7 +154,7 @@ def iso_time_draft(name: str, profile: ColumnProfile) -> Draft:
 
 def _has_hours(text: str, unit: int) -> bool:
     if spellings.is_number(text):
-        return bool(float(text.replace(",", ".")) % (_DAY * unit))
+        return bool(float(text.replace(",", ".")) % (DAY * unit))
     return re.match(r".{10}[T ](?!00:00)", text) is not None
 
 

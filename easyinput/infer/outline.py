@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from easyinput.config import split_paths
 from easyinput.config.subsets import Subset
+from easyinput.config.time_units import DAY
 from easyinput.errors import DataError
 from easyinput.infer import names, skipping
 from easyinput.infer.answers import Answers, Question
@@ -19,7 +20,7 @@ from easyinput.infer.formats import open_table
 from easyinput.infer.joins.drafts import JoinDraft, draft_joins
 from easyinput.infer.joins.side_table import open_side_tables
 from easyinput.infer.labels import Target, shared_model_options, target_of
-from easyinput.infer.last_days import DAY, LastDays, date_of, last_days
+from easyinput.infer.last_days import LastDays, date_of, last_days
 from easyinput.infer.quoting import example
 from easyinput.infer.roles import draft_columns
 from easyinput.infer.survey import OnProgress, Survey

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from easyinput.config.iso_times import seconds_of
+from easyinput.config.time_units import DAY
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import Field, FieldReader
 from easyinput.infer import numeric, spellings
 from easyinput.infer.answers import Question
 from easyinput.infer.column import Draft, number
-from easyinput.infer.last_days import DATE_NUMBER, DAY
+from easyinput.infer.last_days import DATE_NUMBER
 from easyinput.infer.profile import NumericProfile
 from easyinput.infer.quoting import as_name, example
 from easyinput.infer.survey import Survey

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from easyinput.config.time_units import unit_name
 from easyinput.infer import ids
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, Setting, block, left_out
@@ -16,7 +17,6 @@ from easyinput.infer.labels import Target
 from easyinput.infer.quoting import as_name, example, quoted
 from easyinput.infer.survey import Survey
 
-_UNITS = {10**3: "MILLISECONDS", 10**6: "MICROSECONDS", 10**9: "NANOSECONDS"}
 _IN_EXPORT = "A client sends the histories and counts. If true, the export holds those of the log's end."
 _NO_OWNER = "it differs from event to event, so it cannot be known for an item that was not chosen"
 
@@ -143,8 +143,8 @@ class LogDrafter:
 
     def _time_settings(self) -> Iterator[Setting]:
         yield Setting(f"time: {quoted(self.clock.name)}")
-        if self.clock.ticks in _UNITS:
-            yield Setting(f"time_unit: {_UNITS[self.clock.ticks]}")
+        if self.clock.ticks and self.clock.ticks > 1:
+            yield Setting(f"time_unit: {unit_name(self.clock.ticks)}")
         yield Setting("in_export: false", _IN_EXPORT)
         if self.clock.ticks:
             yield Setting("delay_seconds: 0", "If events reach your server late, say by how much.")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from easyinput.config.time_units import DAY
 from easyinput.infer.column import Draft, OptionTexts, Setting, block, number
 from easyinput.infer.events.clock import Clock
 from easyinput.infer.labels import Target
-from easyinput.infer.last_days import DAY
 from easyinput.infer.numeric import LOG, RAW
 from easyinput.infer.quoting import as_name, quoted
 
