@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
@@ -67,11 +66,10 @@ class LogInputs:
         for index, (mode, path) in enumerate(inputs):
             path, subset = split_subset(path)
             files = pipe.reader(mode, plan=Plan([], pipe.schema.rules, encoded=False), path=path).files
-            bounds = pairwise(accumulate((file.size for file in files.files), initial=0))
             unread = {}
-            for file, (start, stop) in zip(files.files, bounds, strict=True):
+            for file, segment in zip(files.files, files.file_segments, strict=True):
                 if file.identity not in names:
-                    unread[file] = Segment(start, stop)
+                    unread[file] = segment
                 self._readers.setdefault(names.setdefault(file.identity, file.path), {})[1 << index] = subset
             if unread:
                 self._wholes.append((Part(0, mode, path, files.size, [*unread.values()]), [*unread]))

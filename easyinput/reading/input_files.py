@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from easyinput.config import split_paths
 from easyinput.config.subsets import Subset
@@ -52,6 +52,11 @@ class InputFiles:
     def versions(self) -> dict[str, int]:
         """Of the Delta tables that the files belong to, by their ids."""
         return {file.table.id: file.table.version for file in self.files if file.table}
+
+    @property
+    def file_segments(self) -> list[Segment]:
+        """One for each file."""
+        return [Segment(start, stop) for start, stop in pairwise(self._offsets)]
 
     def segment_of(self, shard: tuple[int, int]) -> Segment:
         """An equal segment for each shard. Finding it takes no reading, and suits any number of files."""

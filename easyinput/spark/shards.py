@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from itertools import accumulate, pairwise
 
 from easyinput.errors import DataError
 from easyinput.formats.ordered_shards import ordered_shards
@@ -26,9 +25,9 @@ def shard_count(size: int, cores: int) -> int:
 
 
 def shards_of(files: InputFiles, data: DatasetConfig, cores: int) -> list[list[Segment]]:
-    edges = accumulate((file.size for file in files.files), initial=0)
-    segments = [Segment(start, stop) for start, stop in pairwise(edges)]
-    return ordered_shards(files.files, segments, files.size // shard_count(files.size, cores), data)
+    return ordered_shards(
+        files.files, files.file_segments, files.size // shard_count(files.size, cores), data
+    )
 
 
 def judged(data: DatasetConfig, reports: Mapping[int, ShardReport], shards: int) -> BadRowTracker:
