@@ -10,7 +10,7 @@ from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.feature_pb2 import FeatureConfig
 
 
-class Kind(NamedTuple):
+class FeatureKind(NamedTuple):
     """The options and the number of inputs that one `feature_type` takes."""
 
     options: tuple[str, ...]
@@ -35,22 +35,22 @@ _NUMBERS = (
     "easyrec_numbers",
 )
 _STEPS = ("separator", "seq_multi_sep", "sub_feature_type", "max_seq_len", "truncate")
-NUMBER_SEQUENCE = Kind((*_NUMBERS, *_STEPS, "sequence_length"))
+NUMBER_SEQUENCE = FeatureKind((*_NUMBERS, *_STEPS, "sequence_length"))
 _KINDS = {
-    FeatureConfig.IdFeature: Kind(ID_OPTIONS),
-    FeatureConfig.RawFeature: Kind((*_NUMBERS, "separator", "seq_multi_sep")),
-    FeatureConfig.TagFeature: Kind(
+    FeatureConfig.IdFeature: FeatureKind(ID_OPTIONS),
+    FeatureConfig.RawFeature: FeatureKind((*_NUMBERS, "separator", "seq_multi_sep")),
+    FeatureConfig.TagFeature: FeatureKind(
         (*ID_OPTIONS, "separator", "kv_separator"), 1, 2, "the ids and perhaps their weights"
     ),
-    FeatureConfig.SequenceFeature: Kind((*ID_OPTIONS, *_STEPS)),
-    FeatureConfig.LookupFeature: Kind(
+    FeatureConfig.SequenceFeature: FeatureKind((*ID_OPTIONS, *_STEPS)),
+    FeatureConfig.LookupFeature: FeatureKind(
         (*ID_OPTIONS, "separator", "kv_separator", "lookup_max_sel_elem_num", "skip_unpaired"),
         2,
         2,
         "two inputs, a key and a map",
     ),
-    FeatureConfig.ExprFeature: Kind(("expression",), 1, math.inf, "one input or more"),
-    FeatureConfig.ComboFeature: Kind(
+    FeatureConfig.ExprFeature: FeatureKind(("expression",), 1, math.inf, "one input or more"),
+    FeatureConfig.ComboFeature: FeatureKind(
         (
             *TEXT_ID_SOURCES,
             "precision",
@@ -64,12 +64,12 @@ _KINDS = {
         math.inf,
         "two inputs or more",
     ),
-    FeatureConfig.PassThroughFeature: Kind(("out_of_range",)),
+    FeatureConfig.PassThroughFeature: FeatureKind(("out_of_range",)),
 }
 LIST_TYPES = (FeatureConfig.TagFeature, FeatureConfig.SequenceFeature, FeatureConfig.LookupFeature)
 
 
-def kind_of(feature: FeatureConfig) -> Kind:
+def kind_of(feature: FeatureConfig) -> FeatureKind:
     is_number_sequence = feature.feature_type == FeatureConfig.SequenceFeature and holds_numbers(feature)
     return NUMBER_SEQUENCE if is_number_sequence else _KINDS[feature.feature_type]
 

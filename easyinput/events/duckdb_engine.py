@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from easyinput.errors import DataError, needing_extra
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.job import Job
 from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.parallel import cores
@@ -41,11 +41,11 @@ class DuckDb:
             folder.mkdir()
             yield str(folder)
 
-    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> Figures:
+    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> LogFigures:
         local = Path(folder)
         scratch = local.with_name("scratch")
         scratch.mkdir()
-        figures = Figures()
+        figures = LogFigures()
         threads = max(min(job.data.num_parallel_calls or cores(), self._memory_mb // _THREAD_MB), 1)
 
         def in_order(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -118,7 +118,7 @@ class _Stream:
         return self._reader.__arrow_c_stream__(requested_schema)
 
 
-def _events(job: Job, tracker: BadRowTracker, figures: Figures) -> Iterator[pa.RecordBatch]:
+def _events(job: Job, tracker: BadRowTracker, figures: LogFigures) -> Iterator[pa.RecordBatch]:
     for part in job.parts(1):
         yield from job.events(part, tracker, figures)
     tracker.close()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Figures:
+class LogFigures:
     """Each task of an engine fills in its own, and they add up."""
 
     events: int = 0
@@ -18,8 +18,8 @@ class Figures:
     rows: Counter[int] = field(default_factory=Counter)
     """The written rows, by the inputs that they are of."""
 
-    def __add__(self, other: Figures) -> Figures:
-        total = Figures(self.events, self.end, self.ties + other.ties, self.rows + other.rows)
+    def __add__(self, other: LogFigures) -> LogFigures:
+        total = LogFigures(self.events, self.end, self.ties + other.ties, self.rows + other.rows)
         total.add_events(other.events, other.end)
         return total
 

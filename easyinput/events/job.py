@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from easyinput.config.event_log import entries, latest_folder, with_event_fields
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.inputs import LogInputs, Part
 from easyinput.events.layout import Forms, Layout
 from easyinput.events.lists import Spool
@@ -42,7 +42,7 @@ class Engine(Protocol):
     def output(self, directory: str) -> contextlib.AbstractContextManager[str]:
         """The path or URL of an empty folder, which becomes `directory` if the block succeeds."""
 
-    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> Figures:
+    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> LogFigures:
         """Reads the `events` of all `parts`, runs each of the `passes`, and has the job `write` the rows.
 
         A pass takes whole keys, sorted by its `keys` and then by the job's `order`. Writing takes the rows
@@ -100,7 +100,7 @@ class Job:
         return self.inputs.parts(count)
 
     def events(
-        self, part: Part, tracker: BadRowTracker, figures: Figures, ahead: int = 0
+        self, part: Part, tracker: BadRowTracker, figures: LogFigures, ahead: int = 0
     ) -> Iterator[pa.RecordBatch]:
         """`ahead` is as for `Reader.scan`."""
         steps = self._layout.steps
@@ -128,7 +128,7 @@ class Job:
         batches: Iterable[pa.RecordBatch],
         folder: Path,
         stem: str,
-        figures: Figures,
+        figures: LogFigures,
         spool: Path | None = None,
         threads: int = 1,
     ) -> None:

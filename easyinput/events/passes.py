@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.keys import KeyedRows, as_numpy, keyed_rows
 from easyinput.events.windows import Arrays, Window
 from easyinput.writers.parts import ParquetParts
@@ -42,7 +42,7 @@ class KeyPass:
         self,
         batches: Iterable[pa.RecordBatch],
         end: float,
-        figures: Figures,
+        figures: LogFigures,
         latest: ParquetParts,
         spool: Path | None = None,
     ) -> Iterator[pa.RecordBatch]:

@@ -16,7 +16,7 @@ from easyinput.config.source import ConfigSource
 from easyinput.config.subsets import split_subset
 from easyinput.config.train_sources import input_paths, train_paths
 from easyinput.errors import ConfigError, DataError
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.job import Engine, Job
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
@@ -34,7 +34,7 @@ class Prepared:
     """What a job has written."""
 
     job: Job
-    figures: Figures
+    figures: LogFigures
 
 
 def prepare(
@@ -68,7 +68,7 @@ def prepare(
     return Prepared(job, figures)
 
 
-def _paths(config: PipelineConfig, job: Job, figures: Figures) -> dict[str, list[str]]:
+def _paths(config: PipelineConfig, job: Job, figures: LogFigures) -> dict[str, list[str]]:
     """The new input paths of each mode. Rows that several inputs have lie in a folder that each names."""
 
     def path(bit: int, subject: str) -> str:

@@ -15,7 +15,7 @@ from easyinput.decode.join import Join
 from easyinput.errors import DataError
 from easyinput.protos.dataset_pb2 import Join as JoinConfig
 from easyinput.reading.plan import Plan
-from easyinput.samplers.keys import IdKey, KeyIndex
+from easyinput.samplers.keys import IdKey, RowIndex
 from easyinput.samplers.tables import Attributes, SamplerTable
 from easyinput.schema import Schema
 
@@ -55,7 +55,7 @@ class ItemTable:
         )
         for step in ids:
             del self.rows.columns[step, step.key]
-        self.index = KeyIndex(keys)
+        self.index = RowIndex(keys)
         if not may_repeat:
             self._refuse(self.index.repeats(), "an earlier line has this id too. Keep one.")
 
@@ -109,7 +109,7 @@ class UserLists:
     def __init__(self, users: np.ndarray, items: np.ndarray) -> None:
         self.keys, counts = np.unique(users, return_counts=True)
         self.lists = Column(items, (splits_of(np.append(counts, 0)),))
-        self._index = KeyIndex(self.keys)
+        self._index = RowIndex(self.keys)
 
     @classmethod
     def of_pairs(cls, pairs: Pairs) -> UserLists:
@@ -141,9 +141,9 @@ class Edges:
         self.pairs = Pairs(user.of(block), items.index.find(item.of(block)))
         self._items_path = items.table.path
 
-    def users_with_items(self) -> KeyIndex:
+    def users_with_items(self) -> RowIndex:
         """The users who have an edge to an item of the item table."""
-        return KeyIndex(self.pairs.users[self.pairs.items >= 0])
+        return RowIndex(self.pairs.users[self.pairs.items >= 0])
 
     def heaviest(self, count: int, excluded: Pairs) -> UserLists:
         """Each user's `count` heaviest items that are not excluded. Equal weights keep the file's order."""

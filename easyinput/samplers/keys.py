@@ -72,7 +72,7 @@ def shown_id(ids: np.ndarray | Text, row: int) -> str:
     return shown(value) if isinstance(value, bytes) else str(value)
 
 
-class KeyIndex:
+class RowIndex:
     """An index from each int64 key to the first row that has it."""
 
     def __init__(self, keys: np.ndarray) -> None:

@@ -18,7 +18,7 @@ from easyinput.reading.decoder import Decoded
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import StageContext
 from easyinput.samplers.items import ItemTable
-from easyinput.samplers.keys import HasId, IdKey, KeyIndex
+from easyinput.samplers.keys import HasId, IdKey, RowIndex
 from easyinput.samplers.matching import WAY_OUT, require_match, unmatched_row
 from easyinput.samplers.tables import compact
 from easyinput.schema import TRAIN, Schema
@@ -34,7 +34,7 @@ class ItemPool:
     """
 
     def __init__(
-        self, key: IdKey, count: int, entries: Block | None = None, index: KeyIndex | None = None
+        self, key: IdKey, count: int, entries: Block | None = None, index: RowIndex | None = None
     ) -> None:
         self.key = key
         self.count = count
@@ -44,7 +44,7 @@ class ItemPool:
     @classmethod
     def of_table(cls, items: ItemTable, key: IdKey, rows: np.ndarray) -> ItemPool:
         """Of those rows of the table."""
-        return cls(key, len(rows), items.rows.take(rows), KeyIndex(items.index.keys_of(rows)))
+        return cls(key, len(rows), items.rows.take(rows), RowIndex(items.index.keys_of(rows)))
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The number of each item, or -1."""
@@ -171,4 +171,4 @@ def pool_of_rows(
         )
     keys = key.of(entries)
     del entries.columns[key, key.key]
-    return ItemPool(key, entries.rows, entries, KeyIndex(keys))
+    return ItemPool(key, entries.rows, entries, RowIndex(keys))

@@ -13,7 +13,7 @@ from easyinput.kernels.shuffle import seed_of
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import Stage, StageContext
 from easyinput.samplers.items import Edges, ItemTable, Pairs, UserLists, positions
-from easyinput.samplers.keys import IdKey, KeyIndex
+from easyinput.samplers.keys import IdKey, RowIndex
 from easyinput.samplers.matching import require_match
 from easyinput.samplers.positives import positive_pairs
 from easyinput.samplers.tables import SamplerTable
@@ -92,7 +92,7 @@ class SharedNegatives(Stage):
         # The edges name their users themselves, so this table is only checked.
         users = SamplerTable.in_easyrec_form(options.user_input_path, schema, user.inputs)
         block, _ = users.load(Plan([user], schema.rules, encoded=True))
-        self._require_match(reader, users, [user], KeyIndex(user.of(block)))
+        self._require_match(reader, users, [user], RowIndex(user.of(block)))
 
         def edges_in(path: str) -> Edges:
             edges = Edges(path, schema, user, self._item, items)
@@ -114,7 +114,7 @@ class SharedNegatives(Stage):
             )
 
     def _require_match(
-        self, reader: StageContext, table: SamplerTable, keys: Sequence[IdKey], index: KeyIndex
+        self, reader: StageContext, table: SamplerTable, keys: Sequence[IdKey], index: RowIndex
     ) -> None:
         # All users and items of an eval input may be new.
         if self.mode == TRAIN and not self._options.allow_unmatched:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from easyinput.atomic import staged
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.inputs import Part
 from easyinput.events.job import Job
 from easyinput.reading.bad_rows import ShardReport, ShardTracker
@@ -46,7 +46,7 @@ class Spark:
     def output(self, directory: str) -> contextlib.AbstractContextManager[str]:
         return shared_folder(directory)
 
-    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> Figures:
+    def run(self, job: Job, folder: str, progress: Callable[[int], object]) -> LogFigures:
         settings = {"spark.sql.execution.arrow.maxRecordsPerBatch": str(job.batch_rows)}
         with self._cluster.session("prepare", settings) as spark:
             return _Driver(spark, Tasks(spark, self._cluster.setup), job, folder, progress).run()
@@ -66,9 +66,9 @@ class _Driver:
         self._parts = job.parts(shard_count(job.inputs.size, self._cores))
         self._work = spark.sparkContext.broadcast(_Work(job, self._parts, folder))
         self._reports: dict[int, ShardReport] = {}
-        self._figures = Figures()
+        self._figures = LogFigures()
 
-    def run(self) -> Figures:
+    def run(self) -> LogFigures:
         from pyspark import StorageLevel
 
         count = len(self._parts)
@@ -114,11 +114,11 @@ class _Driver:
         task = functools.partial(_task, self._tasks.step(take), self._work, work)
         return rows.mapInArrow(task, from_arrow_schema(schema))
 
-    def _take_part(self, partition: int, result: tuple[ShardReport, Figures]) -> None:
+    def _take_part(self, partition: int, result: tuple[ShardReport, LogFigures]) -> None:
         self._reports[partition], figures = result
         self._take_figures(partition, figures)
 
-    def _take_figures(self, _: int, figures: Figures) -> None:
+    def _take_figures(self, _: int, figures: LogFigures) -> None:
         self._figures += figures
         self._progress(figures.events + figures.rows.total())
 
@@ -138,27 +138,29 @@ class _Work:
 
     def read(
         self, partition: int, numbers: Batches
-    ) -> Generator[pa.RecordBatch, None, tuple[ShardReport, Figures]]:
+    ) -> Generator[pa.RecordBatch, None, tuple[ShardReport, LogFigures]]:
         require_shared(self.folder)
         # Spark keeps a Python worker only if it has taken all its input.
         list(numbers)
         tracker = ShardTracker(self.job.data)
-        figures = Figures()
+        figures = LogFigures()
         yield from self.job.events(self.parts[partition], tracker, figures, ahead=task_cores() + 1)
         return tracker.report(), figures
 
     def run_pass(
         self, partition: int, batches: Batches, number: int, end: float, count: int
-    ) -> Generator[pa.RecordBatch, None, Figures]:
-        figures = Figures()
+    ) -> Generator[pa.RecordBatch, None, LogFigures]:
+        figures = LogFigures()
         key_pass = self.job.passes[number]
         with self._published(f"{number} {partition}") as local:
             latest = self.job.latest_parts(local, key_pass, part_stem(partition, count))
             yield from key_pass.run(self._after(number, batches), end, figures, latest)
         return figures
 
-    def write(self, partition: int, batches: Batches, count: int) -> Generator[pa.RecordBatch, None, Figures]:
-        figures = Figures()
+    def write(
+        self, partition: int, batches: Batches, count: int
+    ) -> Generator[pa.RecordBatch, None, LogFigures]:
+        figures = LogFigures()
         rows = self._after(len(self.job.passes), batches)
         with self._published(str(partition)) as local:
             self.job.write(rows, local, part_stem(partition, count), figures, threads=task_cores())

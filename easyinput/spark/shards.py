@@ -25,9 +25,8 @@ def shard_count(size: int, cores: int) -> int:
 
 
 def shards_of(files: InputFiles, data: DatasetConfig, cores: int) -> list[list[Segment]]:
-    return ordered_shards(
-        files.files, files.file_segments, files.size // shard_count(files.size, cores), data
-    )
+    shard_bytes = files.size // shard_count(files.size, cores)
+    return ordered_shards(files.files, files.file_segments, shard_bytes, data)
 
 
 def judged(data: DatasetConfig, reports: Mapping[int, ShardReport], shards: int) -> BadRowTracker:

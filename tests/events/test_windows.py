@@ -11,7 +11,7 @@ import pytest
 
 import easyinput
 from easyinput.config import read_config
-from easyinput.events.figures import Figures
+from easyinput.events.figures import LogFigures
 from easyinput.events.job import Job
 from easyinput.events.preparing import prepare
 from easyinput.reading.bad_rows import BadRowTracker
@@ -131,10 +131,10 @@ class Partitioned:
     def run(self, job, folder, progress):
         folder = Path(folder)
         job = pickle.loads(pickle.dumps(job))
-        figures = Figures()
+        figures = LogFigures()
         batches = []
         for part in reversed(job.parts(5)):
-            own = Figures()
+            own = LogFigures()
             batches += job.events(part, BadRowTracker(job.data), own)
             figures += own
         table = pa.Table.from_batches(batches, job.schema)
@@ -194,7 +194,8 @@ def test_a_busy_key_leaves_only_what_later_rows_need_in_memory(tmp_path):
         counts { name: "c" by: "user" } counts { name: "w" by: "user" window_seconds: 9 }"""
     job = Job(easyinput.load_config(write_log_config(tmp_path, "user:STRING ts:INT64", log)))
     [events] = [
-        pa.Table.from_batches(job.events(part, BadRowTracker(job.data), Figures())) for part in job.parts(1)
+        pa.Table.from_batches(job.events(part, BadRowTracker(job.data), LogFigures()))
+        for part in job.parts(1)
     ]
     [by_user] = job.passes
     latest = job.latest_parts(tmp_path, by_user)
@@ -202,7 +203,7 @@ def test_a_busy_key_leaves_only_what_later_rows_need_in_memory(tmp_path):
     try:
         held = [
             tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
-            for _ in by_user.run(events.to_batches(max_chunksize=1000), 39_999, Figures(), latest)
+            for _ in by_user.run(events.to_batches(max_chunksize=1000), 39_999, LogFigures(), latest)
         ]
     finally:
         tracemalloc.stop()

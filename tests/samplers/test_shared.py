@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from easyinput.cli import main
 from easyinput.errors import ConfigError, DataError
-from easyinput.samplers.keys import KeyIndex
+from easyinput.samplers.keys import RowIndex
 from easyinput.samplers.weighted import WeightedRows
 from tests.samplers.draws import EDGE_HEADER, ITEM_HEADER, fits, write_table
 from tests.support import DECODERS, flatten, pipeline, read, write_file
@@ -80,7 +80,7 @@ def test_any_weights_are_followed_even_when_nearly_all_weight_is_excluded(weight
 def test_the_index_finds_the_first_row_of_a_key(keys, is_range):
     wanted = [*keys, *range(-4, 5), -(2**63)]
     keys = list(range(-2, len(keys))) if is_range else keys
-    found = KeyIndex(np.array(keys, np.int64)).find(np.array(wanted))
+    found = RowIndex(np.array(keys, np.int64)).find(np.array(wanted))
     assert found.tolist() == [keys.index(key) if key in keys else -1 for key in wanted]
 
 

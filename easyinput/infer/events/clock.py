@@ -37,7 +37,7 @@ class TimeSplit:
         )
 
 
-class Clock:
+class TimeColumn:
     """A column of times, or of numbers that only give an order."""
 
     def __init__(self, name: str, survey: Survey, flag: str) -> None:

@@ -9,7 +9,7 @@ from easyinput.config.time_units import unit_name
 from easyinput.infer import ids
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, Setting, block, left_out
-from easyinput.infer.events.clock import Clock
+from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.events.owners import owners_of
 from easyinput.infer.events.past import Past
 from easyinput.infer.joins.drafts import JoinDraft
@@ -50,7 +50,7 @@ class LogDrafter:
                 "--time orders the events, and is no feature. Take it out of --ids and --amounts. For the"
                 " time of day, add a derived field such as hour(time) to the config."
             )
-        self.clock = Clock(answers.time or "", survey, "--time")
+        self.clock = TimeColumn(answers.time or "", survey, "--time")
         self.user = self._key_draft("user", answers.user or "")
         self.item = self._key_draft("item", answers.item or "")
         self.is_shared_time = not self.clock.starts_anew(self.user.ids)

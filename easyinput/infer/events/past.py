@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from easyinput.config.time_units import DAY
 from easyinput.infer.column import Draft, OptionTexts, Setting, block, number
-from easyinput.infer.events.clock import Clock
+from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.labels import Target
 from easyinput.infer.numeric import LOG, RAW
 from easyinput.infer.quoting import as_name, quoted
@@ -75,7 +75,7 @@ class Past:
         role = f"the share of those with {target.liked.where}, near the log's own share while they are few"
         self.drafts.append(Draft(rate, role, features={"": feature}))
 
-    def add_trend(self, clock: Clock) -> None:
+    def add_trend(self, clock: TimeColumn) -> None:
         """The item's events in the longest window of which the log holds several."""
         for word, seconds in _WINDOWS.items():
             if clock.seconds >= _WINDOWS_IN_A_LOG * seconds:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from easyinput.infer import ids
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, OptionTexts, left_out, texts
-from easyinput.infer.events.clock import Clock
+from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.fields import complete_fields
 from easyinput.infer.joins.key_values import RowField
 from easyinput.infer.joins.keys import Key, KeyFinder, stem_of
@@ -81,7 +81,7 @@ def draft_joins(
     survey: Survey,
     drafts: Sequence[Draft],
     answers: Answers,
-    clock: Clock | None,
+    clock: TimeColumn | None,
     progress: OnProgress,
 ) -> list[JoinDraft]:
     """`drafts` are those of the rows' columns but the labels. One that becomes a key is declared as an id."""
@@ -133,9 +133,9 @@ def _draft_join(
     survey: Survey,
     fields: Sequence[RowField],
     known: Mapping[str, Draft],
-    clock: Clock | None,
+    clock: TimeColumn | None,
 ) -> JoinDraft:
-    time = side.column(side.wish.table_time, "table_time") if side.wish.table_time else None
+    time = side.column(side.options.table_time, "table_time") if side.options.table_time else None
     key = KeyFinder(side, survey, fields, time).find()
     key_drafts = []
     for pair in key.pairs:
@@ -144,7 +144,7 @@ def _draft_join(
         key_drafts.append(Draft(pair.column, "key", input_type, is_key=True))
     time_options = {}
     if time:
-        own_clock = Clock(time, survey, f"{side.place}: table_time")
+        own_clock = TimeColumn(time, survey, f"{side.place}: table_time")
         if not clock or clock.ticks != own_clock.ticks:
             raise Question(
                 f"{side.place}: to join by {example(time)}, the rows need a --time in the same unit."
@@ -155,7 +155,7 @@ def _draft_join(
     drafts = draft_columns(survey, others, side.answers, side.table.data.decimal_comma)
     drafts = [_unless_second_key(draft, survey, side.answers) for draft in drafts]
     complete_fields([*key_drafts, *drafts], survey)
-    return JoinDraft(side.wish.path, side.place, side.table, key, time_options, key_drafts, drafts)
+    return JoinDraft(side.options.path, side.place, side.table, key, time_options, key_drafts, drafts)
 
 
 def _declare_as_key(draft: Draft, input_type: str) -> None:

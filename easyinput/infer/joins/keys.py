@@ -63,9 +63,9 @@ class KeyFinder:
 
     def _stated(self) -> Key | None:
         """If only columns are stated, it narrows the search to those."""
-        wish = self._side.wish
-        fields = [self._field(name) for name in wish.key]
-        columns = [self._side.column(name, "table_key") for name in wish.table_key]
+        options = self._side.options
+        fields = [self._field(name) for name in options.key]
+        columns = [self._side.column(name, "table_key") for name in options.table_key]
         if fields and columns:
             if len(fields) != len(columns):
                 raise self._side.question("name a column for each field, as in key=a,b table_key=x,y.")

@@ -29,7 +29,7 @@ _VALUE_FLAG = re.compile(
 def open_side_tables(answers: Answers, table: Table) -> tuple[Answers, list[SideTable]]:
     """The tables, and the answers without the columns that only those have."""
     known_names = [] if table.named_by_position else table.names
-    sides = [SideTable(wish, answers, known_names) for wish in answers.joins]
+    sides = [SideTable(options, answers, known_names) for options in answers.joins]
     for flag in names.COLUMN_FLAGS if sides else ():
         kept = [
             name
@@ -43,14 +43,14 @@ def open_side_tables(answers: Answers, table: Table) -> tuple[Answers, list[Side
 class SideTable:
     """An opened table. No row is read before `survey`."""
 
-    def __init__(self, wish: JoinAnswers, of_rows: Answers, known_names: Sequence[str]) -> None:
+    def __init__(self, options: JoinAnswers, of_rows: Answers, known_names: Sequence[str]) -> None:
         """`known_names` are those of the rows' columns. A first row that has one is a header."""
-        self.wish = wish
-        self.place = without_secrets(wish.path)
-        self._files = find_files(split_paths(wish.path))
+        self.options = options
+        self.place = without_secrets(options.path)
+        self._files = find_files(split_paths(options.path))
         with self.own_words():
-            self.table = self._open(replace(wish.reading, labels=known_names), of_rows.encoding)
-            self.answers = names.with_exact_names(wish.reading, self.table)
+            self.table = self._open(replace(options.reading, labels=known_names), of_rows.encoding)
+            self.answers = names.with_exact_names(options.reading, self.table)
         self.table.data.null_values.extend(of_rows.null_values)
 
     def claim(self, flag: str, name: str) -> bool:
