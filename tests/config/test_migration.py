@@ -4,6 +4,7 @@ from easyinput import ConfigError, load_config
 from easyinput.cli import arguments, main
 from easyinput.config import config_text, read_config
 from easyinput.config.migration import first_version
+from easyinput.protos import dataset_pb2, sampler_pb2
 from tests import support
 from tests.config.conftest import SHOP
 
@@ -109,3 +110,8 @@ def test_a_service_block_is_dropped_from_version_1_and_refused_otherwise(tmp_pat
     assert load_config(stored).data_config.label_fields == ["y"]
     with pytest.raises(ConfigError, match=r"pipeline.config:\d+: there is no tf.data service. Remove"):
         load_config(support.write_config(tmp_path, "y:INT32", options=block))
+
+
+def test_a_program_of_the_first_release_finds_the_samplers_messages_in_their_own_module():
+    data = dataset_pb2.DatasetConfig(negative_sampler=sampler_pb2.NegativeSampler(num_sample=4))
+    assert data.negative_sampler.num_sample == 4
