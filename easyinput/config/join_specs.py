@@ -9,7 +9,7 @@ from functools import cached_property
 from easyinput.config.fields import FieldConfig
 from easyinput.config.formulas import Formulas, all_fields
 from easyinput.config.join_checks import join_at
-from easyinput.config.joined_fields import table_fields
+from easyinput.config.joined_fields import declared_fields, table_fields
 from easyinput.errors import ConfigError
 from easyinput.protos.dataset_pb2 import DatasetConfig, Join
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -36,6 +36,8 @@ class JoinSpec:
     separator: str = ""
     may_be_single: bool = False
     """Nothing reads the key itself. It is taken for a list as its table's fields are, if the table agrees."""
+    next_joins: Sequence[JoinSpec] = ()
+    """If it `may_be_single`: the later joins that take a field of the table for a list of keys."""
 
     @cached_property
     def fields(self) -> dict[str, FieldConfig]:
@@ -55,6 +57,11 @@ class JoinSpec:
     def sequences(self) -> list[FeatureConfig]:
         return [each for each in self.features if each.feature_type == FeatureConfig.SequenceFeature]
 
+    @property
+    def gives_steps(self) -> bool:
+        """Whether a Sequence reads its table, or that of a later join which it gives the keys."""
+        return bool(self.sequences) or any(each.gives_steps for each in self.next_joins)
+
 
 def join_specs(data: DatasetConfig, features: Sequence[FeatureConfig]) -> list[JoinSpec]:
     """Takes the checked copies."""
@@ -62,7 +69,7 @@ def join_specs(data: DatasetConfig, features: Sequence[FeatureConfig]) -> list[J
         return []
     fields = all_fields(data)
     uses = _Uses(data, features)
-    specs = []
+    bare = []
     for index, join in enumerate(data.joins):
         names = table_fields(join).keys()
         spec = JoinSpec(
@@ -76,7 +83,11 @@ def join_specs(data: DatasetConfig, features: Sequence[FeatureConfig]) -> list[J
                 if name in names and name not in uses.others
             },
         )
-        spec = _with_list_key(spec, uses, data)
+        bare.append(spec)
+    specs = []
+    for spec in bare:
+        names = spec.fields.keys()
+        spec = _with_list_key(spec, bare, uses, data)
         _check_readers(spec, uses, data)
         if spec.list_key and not spec.may_be_single:
             uses.separators |= dict.fromkeys(names - uses.separators.keys(), spec.separator)
@@ -119,7 +130,7 @@ class _Uses:
                 self.separators.setdefault(name, feature.separator)
 
 
-def _with_list_key(spec: JoinSpec, uses: _Uses, data: DatasetConfig) -> JoinSpec:
+def _with_list_key(spec: JoinSpec, every: Sequence[JoinSpec], uses: _Uses, data: DatasetConfig) -> JoinSpec:
     join = spec.options
     if join.HasField("separator") and not join.separator:
         return spec
@@ -137,12 +148,21 @@ def _with_list_key(spec: JoinSpec, uses: _Uses, data: DatasetConfig) -> JoinSpec
         return replace(
             spec, list_key=lists[0], separator=join.separator or uses.separators.get(lists[0], "|")
         )
-    stored = {field.input_name for field in data.input_fields}
-    is_unread = keys == join.key[:1] == join.key and keys[0] in stored - uses.singles.keys() - uses.others
-    gives_lists = spec.features and all(each.feature_type in _LISTS for each in spec.features)
+    not_derived = declared_fields(data).keys()
+    is_unread = (
+        keys == join.key[:1] == join.key and keys[0] in not_derived - uses.singles.keys() - uses.others
+    )
+    later = [each for each in every[spec.index + 1 :] if spec.fields.keys() & each.row_fields.keys()]
+    later = [_with_list_key(each, every, uses, data) for each in later]
+    separators = [each.separator for each in (*spec.features, *later)]
+    gives_lists = (
+        separators
+        and all(each.feature_type in _LISTS for each in spec.features)
+        and all(each.list_key in spec.fields for each in later)
+    )
     is_plain = join.in_export and not join.export_only and uses.singles.keys().isdisjoint(spec.fields)
     if is_unread and gives_lists and is_plain and not spec.row_fields[keys[0]].iso_time:
-        return replace(spec, list_key=keys[0], separator=spec.features[0].separator, may_be_single=True)
+        return replace(spec, list_key=keys[0], separator=separators[0], may_be_single=True, next_joins=later)
     return spec
 
 

@@ -18,7 +18,7 @@ from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.join import Join
 from easyinput.decode.lists import read_lists
-from easyinput.decode.problems import Problem
+from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import ExtendedSource, Raw, Source
 from easyinput.protos.dataset_pb2 import Join as JoinConfig
 
@@ -94,6 +94,11 @@ class JoinedSource(ExtendedSource):
 
         ops = with_reject(self._ops, reject)
         lookup = find_entries(FieldReader(ops, self, self._rules), join)
+        if join.table.refuses_lists and ops.dtype(key := lookup.keys[0]) == "string":
+            counts = ops.split(key, join.spec.separator, True).lengths
+            ops.reject(
+                counts > 1, Problem(_LIST_FOR_ONE_VALUE, field_subjects(join.keys), str), lambda: counts
+            )
         if join.spec.options.on_missing == JoinConfig.BAD_ROW:
             problem = Problem("no entry", (join.spec.title,), functools.partial(_no_entry, join))
             is_unmatched = lookup.entries.values >= len(join.table)
@@ -147,10 +152,15 @@ def key_lists(reader: FieldReader, join: Join) -> Column:
     """The items of a key that is a list, in the file's own type."""
     spec = join.spec
     lists = read_lists(reader.for_ids(), spec.list_key, spec.separator, keep_empty=True)
-    if not spec.may_be_single or spec.sequences:
+    ops = reader.ops
+    mark = reader.rules.fields[spec.list_key].pair_separator
+    if mark and ops.dtype(lists.values) == "string":
+        # The items of a weighted Tag are keys without their weights.
+        keys, _ = ops.cut_at_last(lists.values, mark)
+        lists = lists.with_values(reader.for_field(spec.list_key).trimmed(keys))
+    if not spec.may_be_single or spec.gives_steps:
         return lists
     # The key may be one value, and a missing one must then give the defaults.
-    ops = reader.ops
     texts = lists if ops.dtype(lists.values) == "string" else reader.items(lists, spec.list_key, "string")
     blanks = ops.take(ops.zero("string"), ops.zeros(lists.lengths, "int64"))
     return ragged.choose_rows(ops, lists.lengths < 1, ragged.singletons(ops, blanks), texts)

@@ -36,6 +36,10 @@ def read_lists(reader: FieldReader, name: str, separator: str, keep_empty: bool)
     lists = _native_items(reader, raw, keep_empty)
     field = reader.rules.fields[name]
     has_no_cells = field.keeps_lone_gap and not raw.joined
+    if has_no_cells and is_text and not keep_empty:
+        # A step of a history may itself be a list, as genres are. A Tag takes its items.
+        items = _split(reader, lists.values, separator, keep_empty=False)
+        lists = Column(items.values, (ops.take(items.splits[0], lists.splits[0]),))
     if field.default is None and (has_no_cells or not (is_text or reader.rules.nulls_of(name))):
         return lists
     if ops.dtype(lists.values) in FLOAT_LIMITS:

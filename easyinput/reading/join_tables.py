@@ -25,7 +25,7 @@ from easyinput.decode.raws import bytes_of, concatenated, with_a_blank
 from easyinput.decode.source import Raw
 from easyinput.decode.spelling import spelt
 from easyinput.decode.tables import KeyIndex, Table, Timeline, taken
-from easyinput.errors import DataError, EasyInputError
+from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Columns, Step
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.reading.bad_rows import BadRowTracker
@@ -37,6 +37,7 @@ from easyinput.schema import DTYPES, Tables
 _VALUES = "values"
 _MISSING = "missing"
 _JOINED = "joined"
+_MOST_EXACT_FLOAT32 = 1 << 24
 
 
 class _Matched(Step):
@@ -66,6 +67,8 @@ class _Matched(Step):
         if problem.cause != "bad number":
             return problem
         fix = "Correct it, or give both fields one type."
+        if not self._is_key:
+            fix = "Correct it, or set iso_time on the table's field if it holds dates."
         return replace(problem, explain=lambda value: f'"{value}" does not fit. {self._advice} {fix}')
 
 
@@ -136,11 +139,11 @@ class _Loader:
             name: taken(concatenated(with_a_blank(parts.pop(step))), order)
             for name, step in self._kept.items()
         }
-        is_by_list = bool(spec.list_key) and not (
-            spec.may_be_single and _has_single_keys(spec, keys[0], fields)
-        )
+        has_whole_keys = spec.may_be_single and _holds_lists(keys[0], spec.separator)
+        refuses_lists = spec.may_be_single and not has_whole_keys and _has_whole_sequences(spec, fields)
+        is_by_list = bool(spec.list_key) and not (has_whole_keys or refuses_lists)
         is_current = functools.partial(_is_current, self._opened, _versions(self._reader))
-        return Table(index, timeline, fields, _cells(keys, 0), is_by_list, is_current)
+        return Table(index, timeline, fields, _cells(keys, 0), is_by_list, refuses_lists, is_current)
 
     def _parts(self) -> dict[Step, list[Raw]]:
         """Each step's values, block by block."""
@@ -174,8 +177,20 @@ class _Loader:
         )
 
     def _comparable(self, times: np.ndarray) -> np.ndarray:
-        is_float = DTYPES[self._spec.row_fields[self._spec.options.time].input_type].startswith("float")
-        return times.astype(np.float64) if is_float else times
+        options = self._spec.options
+        dtypes = {
+            options.table_time: self._reader.schema.rules.fields[options.table_time].dtype,
+            f"{options.time} of the rows": DTYPES[self._spec.row_fields[options.time].input_type],
+        }
+        for name, dtype in dtypes.items():
+            if dtype == "float32" and times.max() > _MOST_EXACT_FLOAT32:
+                raise ConfigError(
+                    f"{self._spec.title}: the time {name} is a FLOAT, which rounds times such as"
+                    f" {times.max():.0f}, so a row could get an entry from its future. Declare it DOUBLE."
+                )
+        return (
+            times.astype(np.float64) if any(each.startswith("float") for each in dtypes.values()) else times
+        )
 
     def _check_size(self, size: int) -> None:
         total = limits.TABLE_BYTES._replace(what=f"the bytes of the table {self._spec.path}")
@@ -257,17 +272,20 @@ def _inverse(permutation: np.ndarray) -> np.ndarray:
     return inverse
 
 
-def _has_single_keys(spec: JoinSpec, keys: np.ndarray | Text, fields: Mapping[str, Raw]) -> bool:
-    """Whether a key holds the separator, or an entry holds a whole sequence."""
-    texts = [(keys, spec.separator)]
-    for feature in spec.sequences:
-        raw = fields.get(feature.input_names[0])
+def _has_whole_sequences(spec: JoinSpec, fields: Mapping[str, Raw]) -> bool:
+    """Whether an entry holds a list of steps, or of a later join's keys."""
+    lists = [(feature.input_names[0], feature.separator) for feature in spec.sequences]
+    lists += [(later.list_key, later.separator) for later in spec.next_joins]
+    for name, separator in lists:
+        raw = fields.get(name)
         if raw and raw.column.splits and (not raw.joined or (raw.column.lengths > 1).any()):
             return True
-        if raw and spec.fields[feature.input_names[0]].bracketed:
+        if raw and (spec.fields[name].bracketed or _holds_lists(raw.column.values, separator)):
             return True
-        texts += [(raw.column.values, feature.separator)] if raw else []
-    ops = CompiledBackend()
-    return any(
-        isinstance(text, Text) and (ops.split(text, mark, True).lengths > 1).any() for text, mark in texts
+    return False
+
+
+def _holds_lists(values: np.ndarray | Text, separator: str) -> bool:
+    return isinstance(values, Text) and bool(
+        (CompiledBackend().split(values, separator, True).lengths > 1).any()
     )

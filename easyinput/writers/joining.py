@@ -34,7 +34,7 @@ def as_cells(reader: FieldReader, name: str, uses: Sequence[ListInput]) -> Colum
         column = ragged.chunks(ops, column, uses[0].vector_width)
     column = column.with_values(as_text(reader, column.values, missing))
     if uses and column.splits:
-        _reject_unjoinable(reader, name, column, uses, raw.joined)
+        _reject_unjoinable(reader, name, column, uses, raw.joined or raw.has_cells)
     while column.splits:
         column = _joined(ops, column, separators[min(len(column.splits), len(separators)) - 1])
     return column

@@ -60,6 +60,15 @@ def test_a_history_may_be_the_key_of_a_join_which_the_log_cannot_read(shop):
         )
 
 
+@pytest.mark.parametrize("of_the_row", [[], [f"Tag(cat) {HASHED}"]])
+def test_a_tag_takes_all_the_items_of_a_history_of_lists(shop, of_the_row):
+    write_file(shop / "items.csv", "id,cat,price\n1,x|y,1\n2,z,2\n")
+    log = 'time: "ts" histories { name: "h" by: "user" of: "cat" }'
+    config = prepared(shop, FIELDS, log, [f"Tag(h_cat) {HASHED}", *of_the_row], "with_header: true " + join())
+    rows = read(easyinput.Pipeline.from_file(config), "train")
+    assert rows["h_cat"] == [[], ["x", "y"], ["x", "y", "z"], [], ["x", "y", "z"]]
+
+
 def test_a_sampler_is_refused_a_count_by_a_field_that_is_joined_to_the_item(shop):
     options = join() + ' pointwise_sampler { user_id_field: "user" item_id_field: "item" num_sample: 1 }'
     config = write_log_config(shop, FIELDS, 'time: "ts" counts { name: "n" by: "cat" }', ["Raw(n)"], options)

@@ -167,6 +167,27 @@ class TestLists:
         found = read(pipe(rows, "0,o\n1,p|q\n2,r\n", ["Tag(tags) hash_bucket_size: 9"], **more))
         assert found["tags"] == [["p", "q"], ["none"], ["r", "p", "q"]]
 
+    def test_a_list_of_keys_that_is_taken_for_one_value_is_a_bad_row(self, pipe):
+        arguments = ("1,a\n1,a|b\n", "a,p|q\nb,r\n", ["Sequence(kind) hash_bucket_size: 9"])
+        with pytest.raises(DataError, match=r"rows:2: .* has 2 values, .* set its separator"):
+            read(pipe(*arguments, columns="item:STRING kind:STRING"))
+
+    @pytest.mark.parametrize("decoder", DECODERS)
+    def test_the_items_of_a_weighted_tag_are_keys_without_their_weights(self, pipe, decoder):
+        features = ['Tag(item) kv_separator: ":" hash_bucket_size: 9', "Tag(kind) hash_bucket_size: 9"]
+        more = {"columns": "item:STRING kind:STRING", "options": f"decoder: {decoder}"}
+        assert read(pipe("1,b:0.5|a\n", "a,p\nb,q\n", features, **more))["kind"] == [["q", "p"]]
+
+    @pytest.mark.parametrize(
+        ("rows", "entries"), [("1,a|b|z\n1,\n1,b\n", "a,p\nb,q\n"), ("1,a\n1,z\n1,b\n", "a,p|q|z\nb,q\n")]
+    )
+    def test_a_list_that_no_feature_reads_passes_through_two_joins(self, pipe, tmp_path, rows, entries):
+        write_file(tmp_path / "kinds", "p,5\nq,6\n")
+        second = f'joins {{ path: "kinds" key: "kind" {table("kind:STRING rank:FLOAT")} }}'
+        features = ["Sequence(rank) sub_feature_type: RawFeature"]
+        found = read(pipe(rows, entries, features, columns="item:STRING kind:STRING", options=second))
+        assert found["rank"] == [[5, 6, 0], [], [6]]
+
     def test_each_item_is_taken_as_of_the_rows_time(self, pipe):
         more = {"fields": "y:INT64 item:STRING ts:INT64", "columns": "item:STRING since:INT64 price:FLOAT"}
         features = ["Sequence(price) sub_feature_type: RawFeature"]
@@ -246,6 +267,12 @@ class TestBadTables:
         more = {"fields": "y:INT64 item:STRING ts:INT64", "columns": "item:STRING since:INT64 price:FLOAT"}
         with pytest.raises(DataError, match=message):
             read(pipe("1,a,1700000000000\n", entries, join='time: "ts" table_time: "since"', **more))
+
+    @pytest.mark.parametrize(("of_rows", "of_table"), [("FLOAT", "INT64"), ("INT64", "FLOAT")])
+    def test_a_float_time_that_would_be_rounded(self, pipe, of_rows, of_table):
+        more = {"fields": f"item:STRING ts:{of_rows}", "columns": f"item:STRING since:{of_table} price:FLOAT"}
+        with pytest.raises(ConfigError, match=r"is a FLOAT, .* Declare it DOUBLE"):
+            read(pipe("a,1704412780\n", "a,1704412790,1\n", join='time: "ts" table_time: "since"', **more))
 
     def test_a_table_over_the_limit_is_refused_unread(self, pipe, tmp_path):
         large = pipe("1,a\n", "")

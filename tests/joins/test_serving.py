@@ -115,6 +115,23 @@ def test_parity_shows_that_a_table_has_changed_since_the_export(shop, monkeypatc
     assert "price" in "".join(capsys.readouterr())
 
 
+def test_earlier_entries_lie_apart_from_what_a_server_loads(tmp_path, monkeypatch):
+    prices = np.arange(200, dtype=np.float32) + 0.25
+    write_file(tmp_path / "prices", "".join(f"a,{day},{price}\n" for day, price in enumerate(prices)))
+    block = table("item:STRING since:INT64 price:FLOAT")
+    join = f'joins {{ path: "prices" key: "item" time: "day" table_time: "since" {block} }}'
+    config = write_config(tmp_path, "item:STRING day:INT64", ["Raw(price)"], "a,7\na,\na,999\n", join)
+    export = tmp_path / "export"
+    easyinput.Pipeline.from_file(config).export(export)
+    (tmp_path / "prices").unlink()
+    holders = [path for path in export.rglob("*") if path.is_file() and prices.tobytes() in path.read_bytes()]
+    assert [path.parent.name for path in holders] == ["assets.extra"]
+    monkeypatch.setattr("easyinput.writers.predictions.LoadedExport", loaded_once)
+    paths = [f"--input_path={tmp_path}/data", f"--output_path={tmp_path}/scores"]
+    assert main(["predict", f"--saved_model_dir={export}", *paths]) == 0
+    assert (tmp_path / "scores").read_text().split() == ["price", "7.25", "0.0", "199.25"]
+
+
 class JoinedByItself(easyinput.Input):
     """A user's own source of keys."""
 
