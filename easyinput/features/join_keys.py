@@ -16,9 +16,11 @@ def list_keys(joins: Iterable[Join], rules: FieldRules) -> dict[str, ListInput]:
     """By field. `auto_multi_value` passes over a key that may be one value."""
     keys = {}
     for spec in (join.spec for join in joins if join.spec.list_key):
-        dtype = widely_known(rules.fields[spec.list_key].dtype)
+        field = rules.fields[spec.list_key]
+        dtype = "string" if field.pair_separator else widely_known(field.dtype)
+        separators = (spec.separator, *filter(None, [field.pair_separator]))
         read = functools.partial(_items, name=spec.list_key, separator=spec.separator, dtype=dtype)
-        keys[spec.list_key] = ListInput(dtype, (spec.separator,), read, not spec.may_be_single)
+        keys[spec.list_key] = ListInput(dtype, separators, read, not spec.may_be_single)
     return keys
 
 
