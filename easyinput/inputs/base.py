@@ -184,6 +184,13 @@ class Input(six.with_metaclass(RegistryMeta, object)):
                 pass
         return own_dataset.build(self, plan, mode, params)
 
+    def narrow_to(self, source: TrainSource) -> None:
+        """Makes this the input of one of its sources, whose reader will be mixed with the others'."""
+        context = self.input_context
+        self.input_context = replace(context, sources=(), is_mixed=len(context.sources) > 1)
+        self._input_path, self._subset = split_subset(source.path)
+        self._check_mode = False
+
     def check_hold_out(self) -> None:
         """Raises if this training input holds eval files. Files that cannot be listed are passed over."""
         for source in self._inputs_of_sources():
@@ -275,15 +282,12 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 
     def _inputs_of_sources(self) -> Iterator[Input]:
         """A copy for each source, since a format may depend on its path."""
-        sources = self.input_context.sources
-        for source in sources:
+        for source in self.input_context.sources:
             twin = copy.copy(self)
             for name in vars(self):
                 if isinstance(getattr(type(self), name, None), cached_property):
                     delattr(twin, name)
-            twin._input_path, twin._subset = split_subset(source.path)
-            twin.input_context = replace(self.input_context, sources=(), is_mixed=len(sources) > 1)
-            twin._check_mode = False
+            twin.narrow_to(source)
             yield twin
 
     def _refuse_eval_in(self, files: InputFiles) -> None:
