@@ -8,13 +8,13 @@ from easyinput.config.migration import FORMAT_VERSION
 from easyinput.config.subsets import Subset
 from easyinput.infer import model_text
 from easyinput.infer.column import Draft, OptionTexts, Setting, block, texts
-from easyinput.infer.events.clock import TimeSplit
 from easyinput.infer.events.log import Events
 from easyinput.infer.joins.drafts import JoinDraft
 from easyinput.infer.last_days import LastDays
 from easyinput.infer.lines import comment, listing, nested, setting_lines
 from easyinput.infer.outline import Outline
 from easyinput.infer.quoting import quoted
+from easyinput.infer.time_column import TimeSplit
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.spec import SAMPLE_WEIGHT
 

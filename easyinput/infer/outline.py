@@ -13,7 +13,6 @@ from easyinput.infer import names, skipping
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, OptionTexts, left_out
 from easyinput.infer.decimals import has_decimal_comma
-from easyinput.infer.events.clock import TimeSplit
 from easyinput.infer.events.log import Events, LogDrafter
 from easyinput.infer.fields import complete_fields
 from easyinput.infer.formats import open_table
@@ -25,6 +24,7 @@ from easyinput.infer.quoting import example
 from easyinput.infer.roles import draft_columns
 from easyinput.infer.survey import OnProgress, Survey
 from easyinput.infer.table import Table
+from easyinput.infer.time_column import TimeSplit
 from easyinput.reading.files import find_files
 from easyinput.storage.urls import without_secrets
 

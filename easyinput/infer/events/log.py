@@ -9,13 +9,13 @@ from easyinput.config.time_units import unit_name
 from easyinput.infer import ids
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, Setting, block, left_out
-from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.events.owners import owners_of
 from easyinput.infer.events.past import Past
 from easyinput.infer.joins.drafts import JoinDraft
 from easyinput.infer.labels import Target
 from easyinput.infer.quoting import as_name, example, quoted
 from easyinput.infer.survey import Survey
+from easyinput.infer.time_column import TimeColumn
 
 _IN_EXPORT = "A client sends the histories and counts. If true, the export holds those of the log's end."
 _NO_OWNER = "it differs from event to event, so it cannot be known for an item that was not chosen"

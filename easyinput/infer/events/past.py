@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 from easyinput.config.time_units import DAY
 from easyinput.infer.column import Draft, OptionTexts, Setting, block, number
-from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.labels import Target
 from easyinput.infer.numeric import LOG, RAW
 from easyinput.infer.quoting import as_name, quoted
+from easyinput.infer.time_column import TimeColumn
 
 _LONGEST_HISTORY = 50
 _WINDOWS = {"week": 7 * DAY, "day": DAY, "hour": 3600}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from easyinput.infer import ids
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.column import Draft, OptionTexts, left_out, texts
-from easyinput.infer.events.clock import TimeColumn
 from easyinput.infer.fields import complete_fields
 from easyinput.infer.joins.key_values import RowField
 from easyinput.infer.joins.keys import Key, KeyFinder, stem_of
@@ -17,6 +16,7 @@ from easyinput.infer.quoting import example, listed, quoted
 from easyinput.infer.roles import draft_columns
 from easyinput.infer.survey import OnProgress, Survey
 from easyinput.infer.table import Table
+from easyinput.infer.time_column import TimeColumn
 
 _SHARE_TO_WARN_BELOW = 0.8
 _ENTRIES_TO_SEE_REPEATS = 20

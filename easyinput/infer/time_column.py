@@ -1,4 +1,4 @@
-"""The column that orders a log's events, and the time from which on they are held out."""
+"""A column of times, in a log or in a join's table, and the time from which on events are held out."""
 
 from __future__ import annotations
 
