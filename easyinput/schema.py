@@ -12,16 +12,15 @@ from typing import Any
 import numpy as np
 
 from easyinput.columns import Block
-from easyinput.config import checked, default_value, unused
+from easyinput.config import checked, unused
 from easyinput.config.feature_kinds import class_name
 from easyinput.config.formulas import Formula, Formulas
 from easyinput.config.join_specs import JoinSpec, join_specs
 from easyinput.config.joined_fields import declared_fields
 from easyinput.config.parallel_histories import ParallelHistories, attended_histories
 from easyinput.config.row_checks import downsampled_rows
-from easyinput.config.sampler_checks import sampled_fields
-from easyinput.config.text_options import trims_spaces
-from easyinput.decode.fields import Field, FieldRules, Origin, TextOptions
+from easyinput.decode.field_rules import as_looked_up, field_rules, is_bracketed, joined_fields
+from easyinput.decode.fields import FieldRules, Origin
 from easyinput.decode.join import Join
 from easyinput.decode.tables import Table
 from easyinput.errors import ConfigError, suggestion
@@ -38,15 +37,6 @@ TRAIN = "train"
 EVAL = "eval"
 PREDICT = "predict"
 _MODES = {TRAIN: TRAIN, EVAL: EVAL, PREDICT: PREDICT, "infer": PREDICT}
-
-DTYPES = {
-    DatasetConfig.STRING: "string",
-    DatasetConfig.BOOL: "bool",
-    DatasetConfig.INT32: "int32",
-    DatasetConfig.INT64: "int64",
-    DatasetConfig.FLOAT: "float32",
-    DatasetConfig.DOUBLE: "float64",
-}
 
 
 def mode_named(name: str) -> str:
@@ -103,7 +93,7 @@ class Schema:
             Join(spec, functools.partial(tables.load, spec), spec.options.time)
             for spec in join_specs(data, [config for _, config in configs])
         ]
-        rules = _rules(data, configs, formulas, joins)
+        rules = field_rules(data, configs, formulas, joins)
         fields = rules.fields
         declared = declared_fields(data)
         functions = {name: field.user_define_fn for name, field in declared.items()}
@@ -167,8 +157,8 @@ class Schema:
             return self
         fields = dict(self.rules.fields)
         for join in (join for join in held if join.spec.options.export_only):
-            of_table = _joined_fields(join, self.data, {})
-            fields |= {name: _as_looked_up(fields.get(name, each), each) for name, each in of_table.items()}
+            of_table = joined_fields(join, self.data, {})
+            fields |= {name: as_looked_up(fields.get(name, each), each) for name, each in of_table.items()}
         joined = {**self.rules.joined, **{name: join.latest for join in held for name in join.outputs}}
         return replace(self, rules=replace(self.rules, fields=fields, joined=joined))
 
@@ -269,89 +259,12 @@ def _with_reading_of(other: DatasetConfig | None, data: DatasetConfig) -> Datase
     return data
 
 
-def _rules(
-    data: DatasetConfig,
-    configs: Sequence[tuple[int, FeatureConfig]],
-    formulas: Formulas,
-    joins: Sequence[Join],
-) -> FieldRules:
-    pair_separators = _pair_separators(configs)
-    fields = {
-        each.input_name: _field(each.input_name, each, data, pair_separators) for each in data.input_fields
-    }
-    joins = [join for join in joins if not join.spec.options.export_only]
-    for join in joins:
-        fields |= _joined_fields(join, data, pair_separators)
-    fields |= {name: Field(name, formula.dtype) for name, formula in formulas.derived.items()}
-    rules = FieldRules(
-        fields,
-        trims_spaces(data),
-        data.decimal_comma,
-        tuple(data.null_values),
-        allow_rounded_ids=data.allow_rounded_ids,
-        allow_bad_weights=data.allow_bad_weights,
-        derived=formulas.derived,
-        joined={name: join for join in joins for name in join.outputs},
-    )
-    if not (sampled := set(sampled_fields(data))):
-        return rules
-    for_drawn = rules.supplying(sampled)
-    of_item = [name for name in fields if sampled.issuperset(for_drawn.behind([name]))]
-    return replace(
-        rules, fields=fields | {name: replace(fields[name], origin=Origin.CANDIDATE) for name in of_item}
-    )
-
-
-def _field(
-    name: str, field: DatasetConfig.Field, data: DatasetConfig, pair_separators: dict[str, str]
-) -> Field:
-    # Histories count their ids from 1, since 0 pads them.
-    padding = data.HasField("history_split")
-    return Field(
-        name,
-        DTYPES[field.input_type],
-        default_value(field),
-        field.input_dim,
-        field.cardinality and field.cardinality + padding,
-        field.iso_time,
-        null_values=tuple(field.null_values),
-        bracketed=_is_bracketed(field, data),
-        has_cardinality=field.HasField("cardinality"),
-        allow_absent=field.allow_absent,
-        pair_separator=pair_separators.get(name, ""),
-        keeps_lone_gap=bool(field.events_by),
-    )
-
-
-def _joined_fields(join: Join, data: DatasetConfig, pair_separators: dict[str, str]) -> dict[str, Field]:
-    table = join.spec.options.table
-    options = TextOptions(trims_spaces(table), table.decimal_comma)
-    fields = {join.has_entry: Field(join.has_entry, "int64", of_table=options)}
-    for name, declared in join.spec.fields.items():
-        field = _field(name, declared, data, pair_separators)
-        fields[name] = replace(field, null_values=(*table.null_values, *field.null_values), of_table=options)
-    return fields
-
-
-def _as_looked_up(of_rows: Field, of_table: Field) -> Field:
-    """A field of `export_only` has the type and the default that training had, and the table's spellings."""
-    return replace(
-        of_rows, null_values=of_table.null_values, bracketed=of_table.bracketed, of_table=of_table.of_table
-    )
-
-
-def _is_bracketed(field: DatasetConfig.Field, data: DatasetConfig) -> bool | None:
-    """As features find the field. `unnest` has taken its lists apart by then."""
-    is_stated = field.HasField("bracketed") and field.input_name not in data.unnest.fields
-    return field.bracketed if is_stated else None
-
-
 def _check_brackets(
     data: DatasetConfig, configs: Sequence[tuple[int, FeatureConfig]], features: Sequence[Feature]
 ) -> None:
     """A `bracketed` field that features read must be a flat list to one of them."""
     entries = {config.feature_name: ("feature_configs", index) for index, config in configs}
-    for name in (field.input_name for field in data.input_fields if _is_bracketed(field, data)):
+    for name in (field.input_name for field in data.input_fields if is_bracketed(field, data)):
         readers = [feature for feature in features if name in feature.inputs]
         uses = [feature.list_inputs().get(name) for feature in readers]
         for feature, use in zip(readers, uses, strict=True):
@@ -367,17 +280,6 @@ def _check_brackets(
                 " Read it with a Tag or Sequence feature, set raw_input_dim, or remove bracketed."
             )
             unused.report([unused.Unused(entries[readers[0].key], message)], data)
-
-
-def _pair_separators(configs: Sequence[tuple[int, FeatureConfig]]) -> dict[str, str]:
-    """For the fields that a feature takes as a map, what stands between a key and its value."""
-    separators = {}
-    for _, config in configs:
-        if config.feature_type == FeatureConfig.LookupFeature:
-            separators[config.input_names[-1]] = config.kv_separator or ":"
-        elif config.feature_type == FeatureConfig.TagFeature and config.kv_separator:
-            separators[config.input_names[0]] = config.kv_separator
-    return separators
 
 
 def _classes(field: DatasetConfig.Field, rules: FieldRules) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_rules import DTYPES
 from easyinput.decode.fields import Field, FieldReader, FieldRules
 from easyinput.decode.source import Records
 from easyinput.infer.answers import Answers, Question
@@ -17,7 +18,6 @@ from easyinput.infer.survey import Survey
 from easyinput.infer.table import record_of
 from easyinput.protos.dataset_pb2 import BadRows, DatasetConfig
 from easyinput.reading.bad_rows import MISSING_LABEL
-from easyinput.schema import DTYPES
 
 _MOST_MALFORMED = 0.2
 _MOST_UNLABELLED = 0.5

@@ -19,6 +19,7 @@ from easyinput.config import default_value, split_paths
 from easyinput.config.join_checks import standing_alone
 from easyinput.config.join_specs import JoinSpec
 from easyinput.config.subsets import split_subset
+from easyinput.decode.field_rules import DTYPES
 from easyinput.decode.tables import Table
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
@@ -41,7 +42,7 @@ from easyinput.reading.pruning import pruned
 from easyinput.reading.reader import Reader
 from easyinput.reading.splits import Splitter
 from easyinput.registry import RegistryMeta
-from easyinput.schema import DTYPES, EVAL, TRAIN, Schema, Tables, mode_named, prepared_schema
+from easyinput.schema import EVAL, TRAIN, Schema, Tables, mode_named, prepared_schema
 
 if TYPE_CHECKING:
     import tensorflow as tf

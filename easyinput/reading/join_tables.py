@@ -18,6 +18,7 @@ from easyinput.config.join_checks import in_table, join_at
 from easyinput.config.join_specs import JoinSpec
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import with_reject
+from easyinput.decode.field_rules import DTYPES
 from easyinput.decode.fields import Field, FieldReader
 from easyinput.decode.joined_source import read_key
 from easyinput.decode.problems import Problem, field_subjects, shown
@@ -32,7 +33,7 @@ from easyinput.reading.bad_rows import BadRowTracker
 from easyinput.reading.decoder import Decoded
 from easyinput.reading.plan import Plan, by_step
 from easyinput.reading.reader import Reader
-from easyinput.schema import DTYPES, Tables
+from easyinput.schema import Tables
 
 _VALUES = "values"
 _MISSING = "missing"
