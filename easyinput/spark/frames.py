@@ -121,7 +121,7 @@ def _numbers(count: int) -> list[str]:
 
 def _without_clashes(columns: Sequence[str], outputs: Sequence[str]) -> Iterator[str]:
     """As `predict` names its copies, but Spark finds a column whatever its case."""
-    from easyinput.writers.predictions import free_name
+    from easyinput.writers.score_columns import free_name
 
     reserved = [name.lower() for name in outputs]
     taken = [*reserved, *(name.lower() for name in columns)]

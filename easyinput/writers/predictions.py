@@ -16,16 +16,10 @@ import pyarrow as pa
 from easyinput.columns import Block, Column, take_rows
 from easyinput.config.exported import without_outside_needs
 from easyinput.config.subsets import split_subset
-from easyinput.decode.field_steps import derived_cells
-from easyinput.decode.joined_source import joined_cells
-from easyinput.decode.source import BadRow, Raw, Source
-from easyinput.decode.spelling import spelt
-from easyinput.decode.values import as_array
+from easyinput.decode.source import BadRow
 from easyinput.drift.training_figures import TrainingComparison
-from easyinput.errors import ConfigError, suggestion
-from easyinput.inputs import Input
+from easyinput.errors import ConfigError
 from easyinput.pipeline import Pipeline
-from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.bad_rows import BadRowTracker, Counts, Policy
 from easyinput.reading.decoder import Decoded, Decoder
@@ -48,12 +42,10 @@ from easyinput.serving.stand_ins import StandIns
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
 from easyinput.writers.past_rows import has_own_time
+from easyinput.writers.score_columns import chosen_copies, chosen_outputs, copied_column, header_of
 from easyinput.writers.score_files import ScoreFile, TextScores
+from easyinput.writers.score_input import declare_copies, format_name, is_text, scoring_pipeline
 from easyinput.writers.score_tables import ParquetScores, stored_types
-
-SKIPPED_COLUMN = "skipped"
-_ALL = "ALL_COLUMNS"
-_TEXT_FORMATS = ("CSV", "RTP")
 
 # These bound the memory: each thread holds the outputs of one batch, and their text.
 _MOST_THREADS = 4
@@ -99,24 +91,21 @@ class Predictor:
         config = without_outside_needs(config)
         if not reads_files:
             config.data_config.ClearField("input_class")
-        pipe = _open(config)
+        pipe = scoring_pipeline(config)
         schema = pipe.schema
         self._directory = export
         self._data = schema.data
-        self._reads_text = reads_files and _is_text(self._data)
+        self._reads_text = reads_files and is_text(self._data)
         self._skips = Policy.of(self._data).skips_any_cause
-        declared = list(schema.rules.fields)
-        if [*reserved] == [_ALL]:
-            reserved = [name for name in schema.rules.stored if name not in schema.targets]
-        self._reserved = list(dict.fromkeys(reserved))
-        _declare(config.data_config, [name for name in self._reserved if name not in declared], declared)
+        self._reserved = chosen_copies(reserved, schema)
+        declare_copies(config.data_config, self._reserved, list(schema.rules.fields))
         self._export = LoadedExport(export)
-        self._outputs = _chosen_outputs(outputs, self._export.output_names())
+        self._outputs = chosen_outputs(outputs, self._export.output_names())
         self._tower = self._export.tower_with(self._outputs)
         self._features = self._export.manifest.tower_features.get(self._tower)
         self.absent = tuple(sorted(find_absent(pipe))) if find_absent and dated_joins(schema) else None
         """What `find_absent` gave, if it was asked."""
-        self._pipe = _open(config)
+        self._pipe = scoring_pipeline(config)
         self.schema = self._pipe.schema
         if self.absent is not None and has_own_time(self._behind_outputs(schema), self.absent):
             self._export.load_earlier_entries()
@@ -188,7 +177,7 @@ class Predictor:
 
     def copied_types(self, reader: Reader) -> dict[str, pa.DataType]:
         """Of the reserved columns that Parquet files hold. It reads every file's footer."""
-        is_typed = self._stored_copies and _format_name(self._data).startswith("Parquet")
+        is_typed = self._stored_copies and format_name(self._data).startswith("Parquet")
         return stored_types(reader.files.files, self._stored_copies) if is_typed else {}
 
     def parquet_scores(self, copied_types: Mapping[str, pa.DataType]) -> ParquetScores:
@@ -258,15 +247,7 @@ class Predictor:
         return stand_ins if is_taken else None
 
     def header(self) -> list[str]:
-        """Distinct names. An output keeps its own, and a copied column of that name gets a prefix."""
-        results = list(self._outputs)
-        if self._skips:
-            results.append(free_name(SKIPPED_COLUMN, "row_", results))
-        copies: list[str] = []
-        for name in self._reserved:
-            others = [other for other in self._reserved if other != name]
-            copies.append(free_name(name, "input_", [*results, *others, *copies]))
-        return [*copies, *results]
+        return header_of(self._reserved, self._outputs, self._skips)
 
     def _scored_batches(
         self, decoded: Decoded, form: ScoreFile
@@ -275,26 +256,13 @@ class Predictor:
         threads = min(self._data.num_parallel_calls or cores(), _MOST_THREADS)
         return in_order(tasks, threads, threads + 1)
 
-    def _copied(self, source: Source, name: str, is_well_formed: np.ndarray, form: ScoreFile) -> pa.Array:
-        rules = self.plan.rules
-        if name in rules.stored:
-            return form.spread([form.copied(source, name)], is_well_formed)
-        if name in rules.derived:
-            raw = derived_cells(source, rules, name, is_target=name in self._data.label_fields)
-        elif (raw := joined_cells(source, rules, [name])[name]).column.splits:
-            raw = Raw(Column(spelt(raw)))
-        values = as_array(raw.column.values)
-        has_value = is_well_formed.copy()
-        if raw.missing is not None:
-            values = values[~raw.missing]
-            has_value[is_well_formed] = ~raw.missing
-        return form.spread([form.output(Column(values))], has_value)
-
     def _batches(self, decoded: Decoded, form: ScoreFile) -> Iterator[_Batch]:
         records = decoded.records
         every = range(records.record_count)
         is_well_formed = ~np.isin(every, [row.record for row in records.malformed])
-        copies = [self._copied(records.source, name, is_well_formed, form) for name in self._reserved]
+        copies = [
+            copied_column(self.schema, records.source, name, is_well_formed, form) for name in self._reserved
+        ]
         causes = {row.record: row.cause for row in decoded.bad_rows}
         record_of_row = decoded.record_of_row
         size = self._batch_size(decoded.block)
@@ -374,56 +342,7 @@ def _with_bad_rows(decoded: Decoded, refused: Sequence[BadRow]) -> Decoded:
     return replace(decoded, block=block, bad_rows=bad_rows)
 
 
-def _chosen_outputs(asked: Sequence[str], known: list[str]) -> list[str]:
-    if not asked or [*asked] == [_ALL]:
-        return known
-    chosen = []
-    for name in asked:
-        # EasyRec writes an output with its type, as "probs float".
-        bare = name if name in known else name.rsplit(None, 1)[0]
-        if bare not in known:
-            raise ConfigError(f'--output_cols: the export has no output "{name}". {suggestion(bare, known)}')
-        chosen.append(bare)
-    return list(dict.fromkeys(chosen))
-
-
-def free_name(name: str, prefix: str, taken: Sequence[str]) -> str:
-    while name in taken:
-        name = prefix + name
-    return name
-
-
-def _format_name(data: DatasetConfig) -> str:
-    return data.input_class or DatasetConfig.InputType.Name(data.input_type)
-
-
-def _is_text(data: DatasetConfig) -> bool:
-    return _format_name(data).startswith(_TEXT_FORMATS)
-
-
 def _is_same(file: DataFile, path: str) -> bool:
     if file.stored:
         return file.stored.url == path
     return os.path.exists(path) and os.path.samefile(file.path, path)
-
-
-def _open(config: PipelineConfig) -> Pipeline:
-    name = config.data_config.input_class
-    if not name or Input.is_registered(name):
-        pipe = Pipeline(config)
-        if not pipe.own_dataset(PREDICT):
-            return pipe
-    raise ConfigError(
-        f"predict reads the built-in formats, and this export was trained through {name}. Name the format of"
-        " --input_path, as in --data_config.input_class=CSVInput, or pass a format's module to --plugin."
-    )
-
-
-def _declare(data: DatasetConfig, names: Sequence[str], declared: Sequence[str]) -> None:
-    """Columns that are found by name can be copied though the config does not list them."""
-    kind = DatasetConfig.InputType.Name(data.input_type)
-    by_position = kind.startswith(_TEXT_FORMATS) and not data.with_header
-    for name in names:
-        if by_position:
-            raise ConfigError(f'--reserved_cols: there is no field "{name}". {suggestion(name, declared)}')
-        data.input_fields.add(input_name=name)
