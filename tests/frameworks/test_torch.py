@@ -142,6 +142,8 @@ def test_a_state_that_would_repeat_rows_is_refused(tmp_path):
         iter(other_rank)
     with pytest.raises(ei.ConfigError, match="not one that state_dict"):
         other_rank.load_state_dict(pipe.batches().state())
+    with pytest.raises(ei.ConfigError, match=r"has version 2\. Upgrade easyinput"):
+        other_rank.load_state_dict(ei.torch.Dataset(pipe).state_dict() | {"version": 2})
     dataset = ei.torch.Dataset(pipe)
     list(loader(dataset, workers=1))
     with pytest.raises(ei.ConfigError, match="StatefulDataLoader"):
