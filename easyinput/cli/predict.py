@@ -87,16 +87,14 @@ def run(args: argparse.Namespace) -> None:
     if args.with_header is not None:
         overrides["data_config.with_header"] = str(args.with_header).lower()
     loaded = exported_config(export, overrides)
-    from easyinput.writers.past_rows import absent_fields
+    from easyinput.writers.past_rows import files_are_past
     from easyinput.writers.predictions import Predictor
 
     reserved = _names(args.reserved_cols)
     outputs = _names(args.output_cols)
     with loaded.locating():
-        find_absent = (
-            None if args.latest_entries else lambda pipe: absent_fields(pipe.config, args.input_path)
-        )
-        predictor = Predictor(export, trained, loaded.config, reserved, outputs, find_absent=find_absent)
+        are_past = None if args.latest_entries else functools.partial(files_are_past, args.input_path)
+        predictor = Predictor(export, trained, loaded.config, reserved, outputs, are_past=are_past)
         reader = predictor.reader(args.input_path)
     with console.progress() as progress:
         if cluster:
@@ -104,7 +102,8 @@ def run(args: argparse.Namespace) -> None:
             from easyinput.spark.predicting import SparkPredictor
 
             scoring = replace(
-                Scoring.of(overrides, reserved, outputs, reads_files=True), absent=predictor.absent
+                Scoring.of(overrides, reserved, outputs, reads_files=True),
+                has_past_rows=predictor.has_past_rows,
             )
             on_spark = SparkPredictor(cluster, export, scoring, predictor)
             counts = on_spark.write(args.input_path, reader, args.output_path, progress)

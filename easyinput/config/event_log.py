@@ -95,6 +95,7 @@ def with_event_fields(config: PipelineConfig) -> PipelineConfig:
     for history in log.histories:
         for name in history.of:
             _declare_as_list_of(added[f"{history.name}_{name}"], fields[name])
+    _state_list_keys(config, [f"{each.name}_{name}" for each in log.histories for name in each.of])
     if log.in_export:
         _join_latest(log, data, fields | added, later)
     return config
@@ -137,6 +138,14 @@ def _join_latest(
             for name in (*by, *names):
                 join.table.input_fields.add(input_name=name, input_type=fields[name].input_type)
     data.joins.extend(needing)
+
+
+def _state_list_keys(config: PipelineConfig, histories: Sequence[str]) -> None:
+    """Where no feature reads a history, nothing else would tell a join by it that its key is a list."""
+    unread = set(histories) - {name for feature in config.feature_configs for name in feature.input_names}
+    for join in config.data_config.joins:
+        if unread.intersection(join.key) and not join.HasField("separator"):
+            join.separator = "|"
 
 
 def _declare_as_list_of(history: FieldConfig, field: FieldConfig) -> None:

@@ -36,6 +36,8 @@ class JoinSpec:
     separator: str = ""
     may_be_single: bool = False
     """Nothing reads the key itself. It is taken for a list as its table's fields are, if the table agrees."""
+    unread_keys: Sequence[str] = ()
+    """The key's fields that a user may mean as lists, since only list features read the table."""
     next_joins: Sequence[JoinSpec] = ()
     """If it `may_be_single`: the later joins that take a field of the table for a list of keys."""
 
@@ -138,6 +140,7 @@ def _with_list_key(spec: JoinSpec, every: Sequence[JoinSpec], uses: _Uses, data:
     lists = [key for key in keys if key in uses.separators or spec.row_fields[key].bracketed]
     if join.separator and not lists:
         lists = [key for key in keys if key not in uses.singles] or keys
+        lists = [key for key in lists if spec.row_fields[key].events_by] or lists
     if len(lists) > 1:
         raise ConfigError(
             f'{spec.title}: only one field of a key may be a list, and "{lists[0]}" and "{lists[1]}" are.'
@@ -149,9 +152,7 @@ def _with_list_key(spec: JoinSpec, every: Sequence[JoinSpec], uses: _Uses, data:
             spec, list_key=lists[0], separator=join.separator or uses.separators.get(lists[0], "|")
         )
     not_derived = declared_fields(data).keys()
-    is_unread = (
-        keys == join.key[:1] == join.key and keys[0] in not_derived - uses.singles.keys() - uses.others
-    )
+    unread = [key for key in keys if key in not_derived - uses.singles.keys() - uses.others]
     later = [each for each in every[spec.index + 1 :] if spec.fields.keys() & each.row_fields.keys()]
     later = [_with_list_key(each, every, uses, data) for each in later]
     separators = [each.separator for each in (*spec.features, *later)]
@@ -160,9 +161,11 @@ def _with_list_key(spec: JoinSpec, every: Sequence[JoinSpec], uses: _Uses, data:
         and all(each.feature_type in _LISTS for each in spec.features)
         and all(each.list_key in spec.fields for each in later)
     )
-    is_plain = join.in_export and not join.export_only and uses.singles.keys().isdisjoint(spec.fields)
-    if is_unread and gives_lists and is_plain and not spec.row_fields[keys[0]].iso_time:
-        return replace(spec, list_key=keys[0], separator=separators[0], may_be_single=True, next_joins=later)
+    if not gives_lists or join.export_only or not uses.singles.keys().isdisjoint(spec.fields):
+        return spec
+    spec = replace(spec, separator=separators[0], unread_keys=unread)
+    if unread == join.key[:1] == join.key and join.in_export and not spec.row_fields[unread[0]].iso_time:
+        return replace(spec, list_key=unread[0], may_be_single=True, next_joins=later)
     return spec
 
 

@@ -94,11 +94,8 @@ class JoinedSource(ExtendedSource):
 
         ops = with_reject(self._ops, reject)
         lookup = find_entries(FieldReader(ops, self, self._rules), join)
-        if join.table.refuses_lists and ops.dtype(key := lookup.keys[0]) == "string":
-            counts = ops.split(key, join.spec.separator, True).lengths
-            ops.reject(
-                counts > 1, Problem(_LIST_FOR_ONE_VALUE, field_subjects(join.keys), str), lambda: counts
-            )
+        if not join.table.is_by_list:
+            _reject_lists(ops, join, lookup)
         if join.spec.options.on_missing == JoinConfig.BAD_ROW:
             problem = Problem("no entry", (join.spec.title,), functools.partial(_no_entry, join))
             is_unmatched = lookup.entries.values >= len(join.table)
@@ -158,12 +155,18 @@ def key_lists(reader: FieldReader, join: Join) -> Column:
         # The items of a weighted Tag are keys without their weights.
         keys, _ = ops.cut_at_last(lists.values, mark)
         lists = lists.with_values(reader.for_field(spec.list_key).trimmed(keys))
-    if not spec.may_be_single or spec.gives_steps:
+    if spec.gives_steps:
+        return lists
+    is_text = ops.dtype(lists.values) == "string"
+    if is_text and reader.source.field(spec.list_key).has_cells and spec.list_key in join.table.plain_keys:
+        # An earlier join has given a cell for each of its keys, and a cell may hold several.
+        items = _or_a_blank(ops, ops.split(lists.values, spec.separator, True))
+        keys = reader.for_field(spec.list_key).trimmed(items.values)
+        lists = Column(keys, (ops.take(items.splits[0], lists.splits[0]),))
+    if not spec.may_be_single:
         return lists
     # The key may be one value, and a missing one must then give the defaults.
-    texts = lists if ops.dtype(lists.values) == "string" else reader.items(lists, spec.list_key, "string")
-    blanks = ops.take(ops.zero("string"), ops.zeros(lists.lengths, "int64"))
-    return ragged.choose_rows(ops, lists.lengths < 1, ragged.singletons(ops, blanks), texts)
+    return _or_a_blank(ops, lists if is_text else reader.items(lists, spec.list_key, "string"))
 
 
 def find_entries(reader: FieldReader, join: Join) -> Lookup:
@@ -210,6 +213,21 @@ def _comparable(ops: Backend, values: Array, gaps: Array | None) -> tuple[Array,
         return values, ops.is_empty(values)
     values = ops.cast(values, "float64" if dtype.startswith("float") else "int64")
     return values, ops.zeros(values, "bool") if gaps is None else gaps
+
+
+def _or_a_blank(ops: Backend, texts: Column) -> Column:
+    """An empty list becomes one of a missing key."""
+    blanks = ops.take(ops.zero("string"), ops.zeros(texts.lengths, "int64"))
+    return ragged.choose_rows(ops, texts.lengths < 1, ragged.singletons(ops, blanks), texts)
+
+
+def _reject_lists(ops: Backend, join: Join, lookup: Lookup) -> None:
+    """A list of keys that is taken for one key would miss in silence."""
+    for name, key in zip(join.keys, lookup.keys, strict=True):
+        if name in join.table.plain_keys and ops.dtype(key) == "string":
+            counts = ops.split(key, join.spec.separator, True).lengths
+            problem = Problem(_LIST_FOR_ONE_VALUE, field_subjects([name]), str)
+            ops.reject(counts > 1, problem, functools.partial(ops.format, counts))
 
 
 def _lacks_entry(ops: Backend, join: Join, entries: Column) -> Array:

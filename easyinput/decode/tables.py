@@ -94,8 +94,8 @@ class Table:
     """The cells of one key."""
     is_by_list: bool
     """Whether a row's key is a list."""
-    refuses_lists: bool
-    """Whether a row's key is only taken to be one value, and can match nothing if it holds the separator."""
+    plain_keys: Sequence[str]
+    """Of a key that is or may be a list: the rows' fields in which no entry's key holds the separator."""
     is_current: Callable[[], bool]
     """Lists the files again, and says whether they are still those that were read."""
     computed: dict[Hashable, Any] = field(default_factory=dict, init=False)

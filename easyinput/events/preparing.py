@@ -57,7 +57,7 @@ def prepare(
         point_at_files(prepared, job.prepared_schema, DatasetConfig.ParquetInput, paths)
         for join, declared in zip(prepared.data_config.joins, job.config.data_config.joins, strict=True):
             # The joins of in_export read from the new folder, and so move with it.
-            if declared not in config.data_config.joins:
+            if declared.export_only and declared not in config.data_config.joins:
                 join.path = declared.path
         if folders := _catalogue_folders(config, paths):
             prepared.eval_config.catalogue_path = ",".join(folders)

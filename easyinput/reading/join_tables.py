@@ -140,11 +140,16 @@ class _Loader:
             name: taken(concatenated(with_a_blank(parts.pop(step))), order)
             for name, step in self._kept.items()
         }
-        has_whole_keys = spec.may_be_single and _holds_lists(keys[0], spec.separator)
-        refuses_lists = spec.may_be_single and not has_whole_keys and _has_whole_sequences(spec, fields)
-        is_by_list = bool(spec.list_key) and not (has_whole_keys or refuses_lists)
+        may_be_lists = {spec.list_key, *spec.unread_keys}
+        plain_keys = [
+            name
+            for name, values in zip(spec.options.key, keys, strict=True)
+            if name in may_be_lists and not _holds_lists(values, spec.separator)
+        ]
+        is_single = spec.may_be_single and (not plain_keys or _has_whole_sequences(spec, fields))
+        is_by_list = bool(spec.list_key) and not is_single
         is_current = functools.partial(_is_current, self._opened, _versions(self._reader))
-        return Table(index, timeline, fields, _cells(keys, 0), is_by_list, refuses_lists, is_current)
+        return Table(index, timeline, fields, _cells(keys, 0), is_by_list, plain_keys, is_current)
 
     def _parts(self) -> dict[Step, list[Raw]]:
         """Each step's values, block by block."""

@@ -12,7 +12,7 @@ import sys
 import tarfile
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,6 @@ from easyinput.storage.outputs import files_in
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
-    from easyinput.pipeline import Pipeline
     from easyinput.writers.predictions import Predictor
 
 # Spark serves an archive from its file for as long as executors may join.
@@ -42,7 +41,7 @@ class Scoring:
     reserved: tuple[str, ...]
     outputs: tuple[str, ...]
     reads_files: bool
-    absent: tuple[str, ...] | None = None
+    has_past_rows: bool = False
     """As the driver's `Predictor` found it."""
 
     @classmethod
@@ -54,7 +53,7 @@ class Scoring:
         )
 
     def predictor(
-        self, export: Path, threads: int = 0, find_absent: Callable[[Pipeline], Collection[str]] | None = None
+        self, export: Path, threads: int = 0, are_past: Callable[..., bool] | None = None
     ) -> Predictor:
         from easyinput.writers.predictions import Predictor
 
@@ -65,11 +64,10 @@ class Scoring:
         if not self.reads_files:
             # A skipped row stays in its frame, and has no file or line to be listed by.
             data.bad_rows.ClearField("quarantine_path")
-        if (absent := self.absent) is not None:
-            find_absent = lambda _: absent  # noqa: E731
+        are_past = are_past or (lambda *_: self.has_past_rows)
         with loaded.locating():
             return Predictor(
-                export, trained, loaded.config, self.reserved, self.outputs, self.reads_files, find_absent
+                export, trained, loaded.config, self.reserved, self.outputs, self.reads_files, are_past
             )
 
 

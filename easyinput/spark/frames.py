@@ -20,7 +20,7 @@ from easyinput.spark import exports
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from easyinput.pipeline import Pipeline
+    from easyinput.schema import Schema
 
 _PLACE = "score"
 
@@ -51,6 +51,9 @@ def score(
     from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
     from pyspark.sql.types import StructField, StructType
 
+    from easyinput.serving.feature_subsets import fields_behind
+    from easyinput.writers.past_rows import are_past
+
     export = find_export(os.fspath(saved_model_dir))
     scoring = exports.Scoring.of(
         overrides or {}, (), [outputs] if isinstance(outputs, str) else outputs, False
@@ -58,11 +61,12 @@ def score(
     _import(plugins)
     no_rows = to_arrow_schema(frame.schema, timezone="UTC").empty_table()
 
-    def find_absent(pipe: Pipeline) -> set[str]:
-        return MemoryFormat(pipe.schema, list(pipe.schema.rules.stored), _PLACE).absent_fields(no_rows)
+    def has_past_rows(_: object, needed: Schema) -> bool:
+        columns = MemoryFormat(needed, sorted(fields_behind(needed.at_own_time)), _PLACE)
+        return are_past(needed, columns.absent_fields(no_rows))
 
-    predictor = scoring.predictor(export, find_absent=find_absent)
-    scoring = replace(scoring, absent=predictor.absent)
+    predictor = scoring.predictor(export, are_past=has_past_rows)
+    scoring = replace(scoring, has_past_rows=predictor.has_past_rows)
     MemoryFormat(predictor.schema, predictor.plan.fields, _PLACE).records(no_rows)
     types = predictor.output_types(predictor.parquet_scores({}))
     types = {name: _signed(kind) for name, kind in types.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from easyinput.config.subsets import split_subset
 from easyinput.decode.source import BadRow
 from easyinput.drift.training_figures import TrainingComparison
 from easyinput.errors import ConfigError
-from easyinput.pipeline import Pipeline
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from easyinput.reading.bad_rows import BadRowTracker, Counts, Policy
 from easyinput.reading.decoder import Decoded, Decoder
@@ -41,7 +40,6 @@ from easyinput.serving.split_lists import SplitListRequests
 from easyinput.serving.stand_ins import StandIns
 from easyinput.storage.outputs import is_parquet, output_path
 from easyinput.storage.urls import shown
-from easyinput.writers.past_rows import has_own_time
 from easyinput.writers.score_columns import chosen_copies, chosen_outputs, copied_column, header_of
 from easyinput.writers.score_files import ScoreFile, TextScores
 from easyinput.writers.score_input import declare_copies, format_name, is_text, scoring_pipeline
@@ -74,8 +72,8 @@ class Predictor:
     `trained` is the export's own config, and `config` the same with what differs about this input.
     `reserved` names the input's columns to copy, and `outputs` the export's outputs to write.
     Without `reads_files`, the rows are typed columns in memory, whatever format the config names.
-    `find_absent` gives the fields that the input lacks, which tell past rows from requests. Without it,
-    all rows get the latest entries of the joins.
+    `are_past` is asked, with the config and the features to compute, if those rest on a join that changes
+    with time. It says whether the rows are joined as in training. Otherwise they get the latest entries.
     """
 
     def __init__(
@@ -86,13 +84,12 @@ class Predictor:
         reserved: Sequence[str],
         outputs: Sequence[str],
         reads_files: bool = True,
-        find_absent: Callable[[Pipeline], Collection[str]] | None = None,
+        are_past: Callable[[PipelineConfig, Schema], bool] | None = None,
     ) -> None:
         config = without_outside_needs(config)
         if not reads_files:
             config.data_config.ClearField("input_class")
-        pipe = scoring_pipeline(config)
-        schema = pipe.schema
+        schema = scoring_pipeline(config).schema
         self._directory = export
         self._data = schema.data
         self._reads_text = reads_files and is_text(self._data)
@@ -103,11 +100,11 @@ class Predictor:
         self._outputs = chosen_outputs(outputs, self._export.output_names())
         self._tower = self._export.tower_with(self._outputs)
         self._features = self._export.manifest.tower_features.get(self._tower)
-        self.absent = tuple(sorted(find_absent(pipe))) if find_absent and dated_joins(schema) else None
-        """What `find_absent` gave, if it was asked."""
+        needed = self._behind_outputs(schema)
+        self.has_past_rows = bool(dated_joins(needed) and are_past and are_past(config, needed))
         self._pipe = scoring_pipeline(config)
         self.schema = self._pipe.schema
-        if self.absent is not None and has_own_time(self._behind_outputs(schema), self.absent):
+        if self.has_past_rows:
             self._export.load_earlier_entries()
             schema = schema.at_own_time
             self.schema = self.schema.at_own_time

@@ -50,7 +50,7 @@ def test_a_history_may_be_the_key_of_a_join_which_the_log_cannot_read(shop):
     log = 'time: "ts" histories { name: "h" by: "user" of: "item" last: 2 }'
     arguments = (
         [f"Sequence(h_cat) {HASHED}"],
-        "with_header: true " + join("h_item", 'prefix: "h_" separator: "|"'),
+        "with_header: true " + join("h_item", 'prefix: "h_"'),
     )
     rows = read(easyinput.Pipeline.from_file(prepared(shop, FIELDS, log, *arguments)), "train")
     assert rows == {"h_cat": [[], [""], ["", "x"], [], ["x", ""]]}
@@ -67,6 +67,13 @@ def test_a_tag_takes_all_the_items_of_a_history_of_lists(shop, of_the_row):
     config = prepared(shop, FIELDS, log, [f"Tag(h_cat) {HASHED}", *of_the_row], "with_header: true " + join())
     rows = read(easyinput.Pipeline.from_file(config), "train")
     assert rows["h_cat"] == [[], ["x", "y"], ["x", "y", "z"], [], ["x", "y", "z"]]
+
+
+def test_an_empty_history_misses_no_entry(shop):
+    log = 'time: "ts" histories { name: "h" by: "user" of: "item" }'
+    options = "with_header: true " + join("h_item", "on_missing: DROP")
+    config = prepared(shop, FIELDS, log, [f"Tag(cat) {HASHED}"], options)
+    assert read(easyinput.Pipeline.from_file(config), "train") == {"cat": [[], [], ["x"], []]}
 
 
 def test_a_sampler_is_refused_a_count_by_a_field_that_is_joined_to_the_item(shop):

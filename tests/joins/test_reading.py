@@ -188,6 +188,27 @@ class TestLists:
         found = read(pipe(rows, entries, features, columns="item:STRING kind:STRING", options=second))
         assert found["rank"] == [[5, 6, 0], [], [6]]
 
+    def test_a_list_in_a_key_of_two_fields_needs_its_separator(self, pipe):
+        more = {"fields": "shop:STRING item:STRING", "key": '["shop", "item"]'}
+        more["columns"] = "shop:STRING item:STRING kind:STRING"
+        arguments = (
+            "s,a|b\n",
+            "s,a,p\ns,b,q\n",
+            ["Id(shop) hash_bucket_size: 9", "Tag(kind) hash_bucket_size: 9"],
+        )
+        with pytest.raises(DataError, match=r'"item": has 2 values, .* set its separator'):
+            read(pipe(*arguments, join="allow_no_match: true", **more))
+        assert read(pipe(*arguments, join='separator: "|"', **more))["kind"] == [["p", "q"]]
+
+    @pytest.mark.parametrize("decoder", DECODERS)
+    def test_the_lists_that_a_list_of_keys_finds_are_keys_of_a_later_join(self, pipe, tmp_path, decoder):
+        write_file(tmp_path / "kinds", "p,P\nq,Q\n")
+        second = f'joins {{ path: "kinds" key: "kind" {table("kind:STRING name:STRING=none")} }}'
+        features = [f"Tag({name}) hash_bucket_size: 9" for name in ("item", "name")]
+        more = {"columns": "item:STRING kind:STRING", "options": f"{second} decoder: {decoder}"}
+        found = read(pipe("1,a|z|b\n1,\n", "a,p|q\nb,q\n", features, **more))
+        assert found["name"] == [["P", "Q", "none", "Q"], []]
+
     def test_each_item_is_taken_as_of_the_rows_time(self, pipe):
         more = {"fields": "y:INT64 item:STRING ts:INT64", "columns": "item:STRING since:INT64 price:FLOAT"}
         features = ["Sequence(price) sub_feature_type: RawFeature"]

@@ -130,6 +130,9 @@ def test_earlier_entries_lie_apart_from_what_a_server_loads(tmp_path, monkeypatc
     paths = [f"--input_path={tmp_path}/data", f"--output_path={tmp_path}/scores"]
     assert main(["predict", f"--saved_model_dir={export}", *paths]) == 0
     assert (tmp_path / "scores").read_text().split() == ["price", "7.25", "0.0", "199.25"]
+    write_file(tmp_path / "data", "a\n")
+    assert main(["predict", f"--saved_model_dir={export}", *paths, "--force"]) == 0
+    assert (tmp_path / "scores").read_text().split() == ["price", "199.25"]
 
 
 class JoinedByItself(easyinput.Input):
