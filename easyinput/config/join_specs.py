@@ -155,7 +155,7 @@ def _with_list_key(spec: JoinSpec, every: Sequence[JoinSpec], uses: _Uses, data:
     unread = [key for key in keys if key in not_derived - uses.singles.keys() - uses.others]
     later = [each for each in every[spec.index + 1 :] if spec.fields.keys() & each.row_fields.keys()]
     later = [_with_list_key(each, every, uses, data) for each in later]
-    separators = [each.separator for each in (*spec.features, *later)]
+    separators = [each.separator for each in spec.features] + [each.separator for each in later]
     gives_lists = (
         separators
         and all(each.feature_type in _LISTS for each in spec.features)
