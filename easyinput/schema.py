@@ -22,7 +22,7 @@ from easyinput.config.row_checks import downsampled_rows
 from easyinput.decode.field_rules import as_looked_up, field_rules, is_bracketed, joined_fields
 from easyinput.decode.fields import FieldRules, Origin
 from easyinput.decode.join import Join
-from easyinput.decode.tables import Table
+from easyinput.decode.join_table import JoinTable
 from easyinput.errors import ConfigError, suggestion
 from easyinput.features import Feature, Step
 from easyinput.features.base import FeatureError
@@ -56,7 +56,7 @@ class Tables:
         """A `Reader` to scan files under a checked `table` block. `features` show how they are read."""
         raise NotImplementedError("only the schema of a Pipeline or an Input reads tables")
 
-    def load(self, spec: JoinSpec) -> Table:
+    def load(self, spec: JoinSpec) -> JoinTable:
         raise NotImplementedError("only the schema of a Pipeline or an Input reads tables")
 
 

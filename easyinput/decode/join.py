@@ -9,7 +9,7 @@ from functools import cached_property
 from easyinput.config.expression import Name
 from easyinput.config.formulas import Formula
 from easyinput.config.join_specs import JoinSpec
-from easyinput.decode.tables import Table
+from easyinput.decode.join_table import JoinTable
 
 
 class Join:
@@ -19,7 +19,7 @@ class Join:
         time: the field with the row's time, or "" if each key has one entry.
     """
 
-    def __init__(self, spec: JoinSpec, load: Callable[[], Table], time: str) -> None:
+    def __init__(self, spec: JoinSpec, load: Callable[[], JoinTable], time: str) -> None:
         self.spec = spec
         self.time = time
         self.keys = tuple(spec.options.key)
@@ -28,11 +28,11 @@ class Join:
         """The name of a field that is 1 for the rows which find their entry."""
         self.outputs = (*spec.fields, self.has_entry)
         self._load = load
-        self._table: Table | None = None
+        self._table: JoinTable | None = None
         self._lock = threading.Lock()
 
     @property
-    def table(self) -> Table:
+    def table(self) -> JoinTable:
         with self._lock:
             if self._table is None:
                 self._table = self._load()

@@ -20,7 +20,7 @@ from easyinput.config.join_checks import standing_alone
 from easyinput.config.join_specs import JoinSpec
 from easyinput.config.subsets import split_subset
 from easyinput.decode.field_rules import DTYPES
-from easyinput.decode.tables import Table
+from easyinput.decode.join_table import JoinTable
 from easyinput.errors import ConfigError
 from easyinput.features.base import Tensors
 from easyinput.inputs.context import InputContext
@@ -34,7 +34,7 @@ from easyinput.reading.batching import BatchPlan
 from easyinput.reading.checking import require_readable
 from easyinput.reading.files import DataFile, find_files
 from easyinput.reading.input_files import InputFiles, Segment
-from easyinput.reading.join_tables import load_table
+from easyinput.reading.join_loading import load_table
 from easyinput.reading.leaks import filters_part, reachable_files, refuse_eval_in_train
 from easyinput.reading.mixed_reader import MixedReader
 from easyinput.reading.plan import Plan
@@ -337,7 +337,7 @@ class _Tables(Tables):
         source = input_class(table)(standing_alone(table), features, path)
         return source.create_reader(Plan([], source.checked_schema().rules, encoded=False), EVAL)
 
-    def load(self, spec: JoinSpec) -> Table:
+    def load(self, spec: JoinSpec) -> JoinTable:
         return load_table(spec, self)
 
 

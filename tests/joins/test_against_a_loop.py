@@ -11,7 +11,7 @@ import easyinput
 from easyinput.cli import main
 from easyinput.columns import Text
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.tables import KeyIndex
+from easyinput.decode.join_table import KeyIndex
 from easyinput.serving.comparing import listed
 from tests.joins.market import Market
 from tests.serving.loading import loaded_once

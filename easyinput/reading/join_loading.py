@@ -20,12 +20,12 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import with_reject
 from easyinput.decode.field_rules import DTYPES
 from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.join_table import JoinTable, KeyIndex, Timeline, taken
 from easyinput.decode.joined_source import read_key
 from easyinput.decode.problems import Problem, field_subjects, shown
 from easyinput.decode.raws import bytes_of, concatenated, with_a_blank
 from easyinput.decode.source import Raw
 from easyinput.decode.spelling import spelt
-from easyinput.decode.tables import KeyIndex, Table, Timeline, taken
 from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Columns, Step
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -97,7 +97,7 @@ class _Kept(Step):
         return Raw(Column(values.reshape([-1])), None if gaps is None else gaps.reshape([-1]))
 
 
-def load_table(spec: JoinSpec, tables: Tables) -> Table:
+def load_table(spec: JoinSpec, tables: Tables) -> JoinTable:
     opened = functools.partial(tables.reader, spec.options.path, spec.options.table)
     with in_table(join_at(spec.index, "table")):
         return _Loader(spec, opened).table()
@@ -121,7 +121,7 @@ class _Loader:
         }
         self._plan = Plan([*self._keys, *self._times, *self._kept.values()], rules, encoded=False)
 
-    def table(self) -> Table:
+    def table(self) -> JoinTable:
         spec = self._spec
         parts = self._parts()
         keys = [concatenated(parts.pop(step)).column.values for step in self._keys]
@@ -149,7 +149,7 @@ class _Loader:
         is_single = spec.may_be_single and (not plain_keys or _has_whole_sequences(spec, fields))
         is_by_list = bool(spec.list_key) and not is_single
         is_current = functools.partial(_is_current, self._opened, _versions(self._reader))
-        return Table(index, timeline, fields, _cells(keys, 0), is_by_list, plain_keys, is_current)
+        return JoinTable(index, timeline, fields, _cells(keys, 0), is_by_list, plain_keys, is_current)
 
     def _parts(self) -> dict[Step, list[Raw]]:
         """Each step's values, block by block."""

@@ -83,7 +83,7 @@ class Timeline:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class JoinTable:
     """A table's entries in the order of their keys' numbers, and then one whose fields are all missing."""
 
     index: KeyIndex
@@ -106,7 +106,7 @@ class Table:
         return len(self.timeline.times) - 1 if self.timeline else len(self.index)
 
     @cached_property
-    def latest(self) -> Table:
+    def latest(self) -> JoinTable:
         """With only the latest entry of each key."""
         if not self.timeline:
             return self
