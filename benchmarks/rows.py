@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """What a filter and three derived fields add to an epoch of a workload, by default clicks.parquet.
 
-Rivals take turns, and each is judged by its best turn. Times are per row of the files, kept or not.
+Rivals take turns, and the median of the turns' ratios counts. Times are per row of the files, kept or not.
 """
 
 from __future__ import annotations
 
 import argparse
 import itertools
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -53,7 +54,7 @@ def main() -> None:
     clicks = [name for name in workloads.INPUT_TYPES if name.startswith("clicks")]
     parser.add_argument("workload", nargs="?", default="clicks.parquet", choices=clicks)
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir(), "easyinput-bench"))
-    parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--turns", type=int, default=15)
     args = parser.parse_args()
     config, _ = workloads.prepare(args.dir, args.workload)
     with tempfile.TemporaryDirectory() as folder:
@@ -68,14 +69,13 @@ def main() -> None:
     turns: dict[str, list[tuple[float, float, int]]] = {name: [] for name in rivals}
     for _, (name, pipe) in itertools.product(range(args.turns), rivals.items()):
         turns[name].append(epoch(pipe))
-    best = {name: [*map(min, zip(*each, strict=True))] for name, each in turns.items()}
-    plain_wall, plain_cpu, all_rows = best[PLAIN]
-    print(f"{args.workload:<44}{'kept':>6}{'rows/s':>9}{'time':>7}{'CPU/row':>10}{'CPU':>7}")
-    for name, (wall, cpu, rows) in best.items():
-        print(
-            f"{name:<44}{rows / all_rows:6.0%}{all_rows / wall / 1e6:8.1f}M{wall / plain_wall - 1:+7.0%}"
-            f"{cpu / all_rows * 1e9:7.0f} ns{cpu / plain_cpu - 1:+7.0%}"
-        )
+    all_rows = turns[PLAIN][0][2]
+    print(f"{args.workload:<44}{'kept':>6}{'rows/s':>9}{'time':>7}{'CPU':>7}")
+    for name, own in turns.items():
+        pairs = list(zip(own, turns[PLAIN], strict=True))
+        wall, cpu = (statistics.median(ours[at] / plain[at] for ours, plain in pairs) for at in (0, 1))
+        rate = statistics.median(all_rows / turn[0] for turn in own)
+        print(f"{name:<44}{own[0][2] / all_rows:6.0%}{rate / 1e6:8.1f}M{wall - 1:+7.0%}{cpu - 1:+7.0%}")
 
 
 if __name__ == "__main__":

@@ -132,7 +132,7 @@ def check_predictions(pipe, folder):
 
 
 @pytest.mark.one_release
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [pytest.param(f, marks=[pytest.mark.slow] * (f != "lists")) for f in FORMS])
 def test_generated_configs_and_rows_show_no_difference(tmp_path_factory, form):
     files = {
         "CSVInput": (generated._csv, None),

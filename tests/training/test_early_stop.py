@@ -46,6 +46,7 @@ def test_stopping_early_needs_an_eval_input(job, capsys):
     assert "enable_early_stop compares" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_chief_stops_the_other_workers(job, tmp_path):
     train = partial(command, *job)
     tasks = {"chief": [train], "worker": [train], **({"ps": [train]} if HAS_ESTIMATOR else {})}

@@ -77,6 +77,7 @@ def noting_rows(train, dies_evaluating=False):
 
 
 @pytest.mark.one_release
+@pytest.mark.slow
 def test_each_row_counts_once_from_3_workers_to_5_to_2(tmp_path):
     config = write_counting_job(tmp_path)
     options = ["--data_config.num_epochs=1", "--data_config.batch_size=1", "--continue_train"]

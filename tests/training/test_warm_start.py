@@ -315,6 +315,7 @@ def test_a_warm_start_on_the_same_rows_learns_as_a_second_epoch_does(trained, tm
     assert np.abs(scores_of_run(tmp_path / "warm") - scores_of_run(trained)).max() > 1e-2
 
 
+@pytest.mark.slow
 def test_several_workers_start_from_the_same_weights(trained, tmp_path):
     train = partial(command, "train", write_job(tmp_path, TODAY, rate=0), *warm_flags(trained))
     servers = {"ps": [train]} if HAS_ESTIMATOR else {}
