@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The figures of docs/performance.md that compare.py does not give.
 
-    python benchmarks/speed.py [forms cores scale start training] [--dir DIR]
+    python benchmarks/speed.py [forms memory scale start training] [--dir DIR]
 
 Each measurement runs in a process of its own. Linux only.
 """
@@ -40,15 +40,10 @@ export_config { exporter_type: "none" }
 """
 
 
-def in_child(function: Callable[..., Any], *args: Any, cores: int = 0, **environment: str) -> Any:
-    def pin() -> None:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: cores or None])
-
+def in_child(function: Callable[..., Any], *args: Any, **environment: str) -> Any:
     call = json.dumps([function.__name__, *args], default=str)
     command = [sys.executable, __file__, "--child", call]
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | environment, preexec_fn=pin, check=False
-    )
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
@@ -130,15 +125,10 @@ def forms(root: Path) -> None:
     print(f"clicks.csv: the consumer's thread takes {in_child(consumer_share, config):.1%} of the CPU time")
 
 
-def cores(root: Path) -> None:
+def memory(root: Path) -> None:
     for workload in workloads.INPUT_TYPES:
-        config = workloads.prepare(root, workload)[0]
-        rows = rows_of(workload)
-        one, two = (in_child(pass_seconds, config, {}, PASSES, cores=count) for count in (1, 2))
-        print(
-            f"{workload}: one core {rows / one['seconds']:,.0f} rows/s, two {rows / two['seconds']:,.0f}:"
-            f" {one['seconds'] / two['seconds']:.2f}x; {two['mb']:.0f} MB added"
-        )
+        run = in_child(pass_seconds, workloads.prepare(root, workload)[0], {}, 1)
+        print(f"{workload}: {run['mb']:.0f} MB added")
 
 
 def scale(root: Path) -> None:
@@ -188,7 +178,7 @@ def training(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (forms, cores, scale, start, training)}
+    parts = {part.__name__: part for part in (forms, memory, scale, start, training)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
