@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 
@@ -56,10 +57,24 @@ def wide_report(tmp_path_factory):
     return write_report(folder, fields, features, f"{rows}<s>bad</s>\n", options=options, status=1).path
 
 
+def has_loaded(address, browser):
+    return browser.execute_script("return [location.href, document.readyState]") == [address, "complete"]
+
+
+def load(browser, path):
+    """On a busy machine, `get` can return while the page is still being parsed."""
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    browser.set_window_size(1280, 900)
+    # A blank page comes first, so that the last test's copy of the report cannot end the wait.
+    for address in ("about:blank", path.as_uri()):
+        browser.get(address)
+        WebDriverWait(browser, timeout=120, poll_frequency=0.05).until(partial(has_loaded, address))
+
+
 @pytest.fixture
 def page(browser, wide_report):
-    browser.set_window_size(1280, 900)
-    browser.get(wide_report.as_uri())
+    load(browser, wide_report)
     yield browser
     assert browser.get_log("browser") == []
 
@@ -114,8 +129,7 @@ def test_a_phone_needs_no_scrolling_sideways(page):
 def test_each_feature_is_drawn_by_day_and_the_broken_one_stands_out(browser, tmp_path):
     config = days.write_days(tmp_path, range(1, 8), {6: "cents"})
     assert main(["check", str(config), f"--report={tmp_path}/days.html"]) == 0
-    browser.set_window_size(1280, 900)
-    browser.get((tmp_path / "days.html").as_uri())
+    load(browser, tmp_path / "days.html")
     sparks = browser.find_elements("css selector", "#features .trend svg")
     assert [spark.size["width"] > 80 for spark in sparks] == [True] * len(days.FEATURES)
     [bar] = browser.find_elements("css selector", ".periods i.error")
