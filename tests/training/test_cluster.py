@@ -10,7 +10,7 @@ import pytest
 
 from easyinput.cli import main
 from easyinput.training.distributed.cluster import Cluster
-from easyinput.training.distributed.liveness import LivenessMonitor, Peer
+from easyinput.training.distributed.liveness import LivenessMonitor, LostTaskError, Peer
 from tests.training.clusters import LIMIT_SECONDS, command, run_tasks, succeed, write_counting_job
 from tests.training.shop import write_shop
 
@@ -174,7 +174,7 @@ def test_two_workers_learn_the_criteo_sample(tmp_path, shared_data):
 
 def test_a_task_whose_port_closes_a_moment_after_its_connections_is_named(monkeypatch):
     answers = iter([False, False, True])
-    monitor = LivenessMonitor(["worker 1"])
+    monitor = LivenessMonitor(["worker 1"], LostTaskError)
     monitor.stop()
     monkeypatch.setattr(Peer, "is_gone", lambda peer: next(answers))
     assert monitor.missing_soon() == "worker 1"

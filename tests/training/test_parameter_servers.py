@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from easyinput.training.distributed.parameter_servers import _ChiefHook
 from tests.training.clusters import ROWS, command, run_tasks, succeed, write_counting_job
 from tests.training.shop import HAS_ESTIMATOR, newest_checkpoint
 
@@ -71,10 +72,17 @@ def test_a_redundant_chief_repeats_rows_and_the_workers_have_them_all(tmp_path):
     np.testing.assert_allclose(newest_checkpoint(tmp_path / "model")["model/uses"], 4, 1e-5)
 
 
-def test_a_workers_bad_row_stops_all_with_its_line(tmp_path):
+def in_an_endless_step(train):
+    _ChiefHook.after_run = lambda *_: threading.Event().wait()
+    return train()
+
+
+@pytest.mark.parametrize("chief_is_busy", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_workers_bad_row_stops_all_with_its_line(tmp_path, chief_is_busy):
     train = training(write_counting_job(tmp_path))
     with (tmp_path / "data").open("a") as data:
         data.write("1,seven,\n")
-    for outcome in run_tasks(tmp_path, worker=[train] * 2, ps=[train]):
+    chief = partial(in_an_endless_step, train) if chief_is_busy else train
+    for outcome in run_tasks(tmp_path, worker=[chief, train], ps=[train]):
         assert outcome.status == 1
         assert 'data:61: field "row": "seven"' in outcome.err.splitlines()[-1]

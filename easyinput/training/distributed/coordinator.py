@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from easyinput.errors import ConfigError, EasyInputError
-from easyinput.training.distributed.cluster import Cluster
+from easyinput.training.distributed.cluster import Cluster, Member
 from easyinput.training.distributed.liveness import LivenessMonitor, LostTaskError
 
 Note = Mapping[str, Any]
@@ -34,7 +34,7 @@ class Coordinator(ABC):
         self.cluster = cluster
         # The others watch the chief alone, which stops when any of them does.
         watched = (*cluster.trainers[1:], *cluster.servers) if cluster.is_chief else cluster.trainers[:1]
-        self._liveness = LivenessMonitor(watched)
+        self._liveness = LivenessMonitor(watched, self._why_gone)
         if cluster.is_spread:
             _log.info("This is %s. Joining the other tasks of TF_CONFIG.", cluster.me)
 
@@ -80,6 +80,10 @@ class Coordinator(ABC):
 
     def _end(self) -> None:
         self.all_gather(END)
+
+    def _why_gone(self, member: Member) -> EasyInputError:
+        """For the monitor's thread, when the main one is too busy to notice that `member` has gone."""
+        return LostTaskError(member)
 
     def _announce_failure(self, error: BaseException) -> None:
         if isinstance(error, _DisagreementError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import logging
 import os
 import signal
@@ -12,7 +13,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
 from easyinput.errors import ConfigError, EasyInputError
@@ -87,9 +88,11 @@ class LivenessMonitor:
     """A thread that probes `members`.
 
     It ends this process if one of them goes, or Ctrl-C comes, and the main thread does not react.
+    `why_gone` gives the error to end with.
     """
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Member], why_gone: Callable[[Member], EasyInputError]) -> None:
+        self._why_gone = why_gone
         self._peers = [Peer(member) for member in members]
         self._stopped = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
@@ -116,14 +119,14 @@ class LivenessMonitor:
             while not self._stopped.wait(PROBE_SECONDS):
                 stop_if_interrupted()
                 if member := self.missing():
-                    self._exit(LostTaskError(member))
+                    self._exit(functools.partial(self._why_gone, member))
         except KeyboardInterrupt as interrupt:
-            self._exit(interrupt)
+            self._exit(type(interrupt))
 
-    def _exit(self, error: BaseException) -> None:
+    def _exit(self, make_error: Callable[[], BaseException]) -> None:
         # Checkpoints and exports appear whole or not at all, so this harms nothing.
         if not self._stopped.wait(_GRACE_SECONDS):
-            _exit_at_once(error)
+            _exit_at_once(make_error())
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import time
@@ -10,8 +11,16 @@ from typing import Any
 
 import tensorflow as tf
 
+from easyinput.errors import EasyInputError
 from easyinput.training.distributed.cluster import PS, Cluster, Member
-from easyinput.training.distributed.coordinator import END, LOST_CONTACT, Coordinator, Note, raise_failure
+from easyinput.training.distributed.coordinator import (
+    END,
+    LOST_CONTACT,
+    Coordinator,
+    Note,
+    OtherTaskError,
+    raise_failure,
+)
 from easyinput.training.distributed.liveness import (
     PROBE_SECONDS,
     SILENT_SECONDS,
@@ -101,6 +110,17 @@ class PsCoordinator(Coordinator):
     def _announce(self, note: Note) -> None:
         self._own.update(note)
         self._notes.write(self.cluster.shard[0], self._own)
+
+    def _why_gone(self, member: Member) -> EasyInputError:
+        # A trainer that failed has left its message on the first server. A call to a lost server would hang.
+        server = Peer(self.cluster.servers[0])
+        if not server.is_gone() and server.was_seen:
+            try:
+                with contextlib.suppress(LostTaskError, tf.errors.OpError):
+                    self.read()
+            except OtherTaskError as failure:
+                return failure
+        return super()._why_gone(member)
 
 
 def serve(cluster: Cluster) -> None:
