@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import time
 from functools import partial
 from itertools import zip_longest
 
@@ -233,6 +234,10 @@ def own_loop(config):
     for mode in ("train", "eval"):
         dataset = strategy.distribute_datasets_from_function(easyinput.dataset_fn(pipe, mode))
         print(sum(count(features) for features, _ in dataset).numpy().tolist())
+    # A worker that exits takes its last message with it, so each waits until the other has finished too.
+    (config.parent / f"finished-{os.getpid()}").touch()
+    while len(list(config.parent.glob("finished-*"))) < 2:
+        time.sleep(0.05)
 
 
 def test_a_loop_of_ones_own_gets_each_row_once_an_epoch(tmp_path):

@@ -52,7 +52,10 @@ class Coordinator(ABC):
         try:
             yield
             self._end()
-        except (OtherTaskError, LostTaskError):
+        except LostTaskError:
+            raise
+        except (OtherTaskError, _DisagreementError):
+            self._leave()
             raise
         except (Exception, KeyboardInterrupt) as error:
             # A collective op that lost its peer fails in many ways.
@@ -80,19 +83,22 @@ class Coordinator(ABC):
 
     def _end(self) -> None:
         self.all_gather(END)
+        self._leave()
+
+    def _leave(self) -> None:  # noqa: B027
+        """Sees that the last note, of the end or of a failure, reaches everyone before this task exits."""
 
     def _why_gone(self, member: Member) -> EasyInputError:
         """For the monitor's thread, when the main one is too busy to notice that `member` has gone."""
         return LostTaskError(member)
 
     def _announce_failure(self, error: BaseException) -> None:
-        if isinstance(error, _DisagreementError):
-            return
         message = str(error) if isinstance(error, EasyInputError) else repr(error)
         if isinstance(error, KeyboardInterrupt):
             message = "it was interrupted."
         with contextlib.suppress(EasyInputError, tf.errors.OpError):
             self._announce({FAILURE: [message, getattr(error, "exit_status", 1)]})
+            self._leave()
 
 
 class _DisagreementError(ConfigError):

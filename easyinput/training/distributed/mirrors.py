@@ -54,8 +54,7 @@ class Mirrors(Coordinator):
         """For the chief: the others run `answer_call` in whichever `all_gather` they reach next."""
         raise_failure(self.cluster, self._exchange({_CALL: True}))
 
-    def _end(self) -> None:
-        super()._end()
+    def _leave(self) -> None:
         # A worker that exits takes its last note with it, so the one that may get lost must not matter.
         with contextlib.suppress(tf.errors.OpError):
             self._exchange({})
