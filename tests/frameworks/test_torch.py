@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import pickle
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +15,7 @@ import easyinput as ei
 from tests import support
 from tests.features import every_kind
 from tests.installed import require
+from tests.ports import reserved_port
 from tests.reading.numbered import numbered
 from tests.support import flatten, pipeline
 
@@ -56,15 +56,14 @@ def uneven(folder, options=""):
 def test_the_workers_of_two_ranks_feed_embedding_bags_and_resume_without_tensorflow(tmp_path):
     uneven(tmp_path)
     support.write_file(tmp_path / "blocked" / "tensorflow" / "__init__.py", "raise ImportError('blocked')\n")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command += [f"--master-port={port}", "--local-addr=127.0.0.1"]
-    command += [ROOT / "tests/frameworks/ranks.py", "pipeline.config"]
     environment = {"PYTHONPATH": f"{tmp_path / 'blocked'}{os.pathsep}{ROOT}", "GLOO_SOCKET_IFNAME": "lo"}
-    done = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, check=False
-    )
+    with reserved_port() as port:
+        command += [f"--master-port={port}", "--local-addr=127.0.0.1"]
+        command += [ROOT / "tests/frameworks/ranks.py", "pipeline.config"]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, check=False
+        )
     assert done.returncode == 0, done.stderr
     ranks = [json.loads((tmp_path / f"rank_{rank}.json").read_text()) for rank in (0, 1)]
     assert sorted(joined(ranks[0]["steps"] + ranks[1]["steps"])) == list(range(150))

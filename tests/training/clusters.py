@@ -5,7 +5,6 @@ import json
 import multiprocessing.forkserver
 import os
 import signal
-import socket
 import sys
 import time
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import tensorflow as tf
 import easyinput.training.jobs  # noqa: F401
 from easyinput.cli import main
 from easyinput.models import Model
+from tests.ports import reserved_port
 from tests.support import write_config
 
 LIMIT_SECONDS = 400
@@ -86,10 +86,14 @@ class Outcome:
 def run_tasks(folder, **jobs):
     """Runs each role's list of calls at once, and gives their outcomes in that order."""
     with contextlib.ExitStack() as stack:
-        ports = (stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in iter(int, 1))
         cluster = {
-            role: [f"localhost:{next(ports).getsockname()[1]}" for _ in calls] for role, calls in jobs.items()
+            role: [f"localhost:{stack.enter_context(reserved_port())}" for _ in calls]
+            for role, calls in jobs.items()
         }
+        return _run_cluster(folder, cluster, jobs)
+
+
+def _run_cluster(folder, cluster, jobs):
     tasks = {}
     try:
         for role, calls in jobs.items():
