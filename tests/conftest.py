@@ -47,6 +47,14 @@ def shared_data() -> Path:
 
 
 @pytest.fixture
+def patient_ctrl_c(monkeypatch):
+    """However slow the machine, a command takes a signal only between batches."""
+    from easyinput.training.interrupts import orderly_ctrl_c
+
+    monkeypatch.setattr("easyinput.cli.orderly_ctrl_c", lambda: orderly_ctrl_c(patience_seconds=600))
+
+
+@pytest.fixture
 def small_splits(monkeypatch):
     """Splits of a few hundred bytes, so that small files show what happens at their edges."""
     # A module that is first imported under the patch would keep the small size for every later test.

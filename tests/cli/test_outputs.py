@@ -6,7 +6,6 @@ import signal
 import pytest
 
 from easyinput.cli import COMMANDS, main
-from easyinput.training.interrupts import orderly_ctrl_c
 from easyinput.training.model_dir import ModelDir
 from easyinput.writers.parts import Parts
 from tests.limits import file_size_limit
@@ -97,7 +96,7 @@ def terminating(method):
     return after_the_signal
 
 
-def test_sigterm_leaves_nothing_of_a_conversion(trained, tmp_path, monkeypatch):
+def test_sigterm_leaves_nothing_of_a_conversion(trained, tmp_path, monkeypatch, patient_ctrl_c):
     monkeypatch.setattr(Parts, "_start", terminating(Parts._start))
     assert (
         main(["convert", str(trained / "shop.config"), "--to=tfrecord", f"--output_path={tmp_path}/out"])
@@ -107,12 +106,10 @@ def test_sigterm_leaves_nothing_of_a_conversion(trained, tmp_path, monkeypatch):
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
-def test_sigterm_stops_training_and_its_checkpoint_is_whole(tmp_path, monkeypatch):
+def test_sigterm_stops_training_and_its_checkpoint_is_whole(tmp_path, monkeypatch, patient_ctrl_c):
     flags = ["--eval_input_path=", "--export_config.exporter_type=none"]
     train = ["train", str(write_shop(tmp_path)), *flags, "--train_config.save_checkpoints_steps=1"]
     with monkeypatch.context() as patch:
-        # However slow the machine, the signal waits for the end of the step.
-        patch.setattr("easyinput.cli.orderly_ctrl_c", lambda: orderly_ctrl_c(patience_seconds=600))
         patch.setattr(ModelDir, "add_checkpoint", terminating(ModelDir.add_checkpoint))
         assert main(train) == 143
     assert [path.name for path in (tmp_path / "model").glob("*.index")] == ["model.ckpt-1.index"]

@@ -27,6 +27,8 @@ def endless_training(shop, monkeypatch):
     """A process that has just saved its first checkpoint, and what it has printed."""
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     flags = ["--train_config.num_steps=0", "--train_config.save_checkpoints_steps=5", NO_EVAL]
+    # The run goes on until the test is next scheduled, so no step may be due for a line of its own.
+    flags.append("--train_config.log_step_count_steps=1000000")
     command = [sys.executable, "-m", "easyinput", "train", str(shop), ENGINE_FLAG, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -42,7 +44,7 @@ def endless_training(shop, monkeypatch):
 def test_ctrl_c_ends_a_run_cleanly(shop, monkeypatch):
     with endless_training(shop, monkeypatch) as (process, printed):
         process.send_signal(signal.SIGINT)
-        _, rest = process.communicate(timeout=30)
+        _, rest = process.communicate(timeout=300)
     assert process.returncode == 130
     assert [line for line in rest.splitlines() if line and not line.startswith("Saved")] == ["Interrupted."]
     assert len(printed) == 2

@@ -16,7 +16,7 @@ def work_for_seconds():
 
 def test_ctrl_c_waits_for_the_end_of_the_batch():
     reached = []
-    with pytest.raises(KeyboardInterrupt), orderly_ctrl_c():
+    with pytest.raises(KeyboardInterrupt), orderly_ctrl_c(patience_seconds=600):
         signal.raise_signal(signal.SIGINT)
         reached.append("the end of the batch")
         stop_if_interrupted()

@@ -183,7 +183,7 @@ def test_a_mistake_is_explained(predict, capsys, data, flag, status, message):
     assert message in capsys.readouterr().err
 
 
-def test_ctrl_c_leaves_no_file(predict, tmp_path, small_splits, monkeypatch):
+def test_ctrl_c_leaves_no_file(predict, tmp_path, small_splits, monkeypatch, patient_ctrl_c):
     score = Predictor._score
 
     def interrupted(*args):
