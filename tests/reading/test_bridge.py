@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import pytest
 import tensorflow as tf
@@ -30,22 +31,33 @@ def test_a_process_that_abandons_prefetching_iterators_exits_cleanly(tmp_path):
     assert "Traceback" not in result.stderr
 
 
+def free_what_was_dropped():
+    gc.collect()
+    # TensorFlow lets go of a NumPy array only at its next call into Python.
+    tf.numpy_function(lambda: 0, [], tf.int64)
+
+
+def comes_true(condition):
+    """Threads let go of what they hold in their own time."""
+    for _ in range(300):
+        free_what_was_dropped()
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False
+
+
 def test_dropped_iterators_leave_no_more_threads_than_one_needs(tmp_path):
     def readers():
         return {thread for thread in threading.enumerate() if thread.name.startswith("easyinput")}
 
+    # The iterators of earlier tests would otherwise hand their threads to these.
+    free_what_was_dropped()
     dataset, before = numbered(tmp_path, options="num_epochs: 0 num_parallel_calls: 1").dataset(), readers()
     iterators = [iter(dataset) for _ in range(4)]
     assert all(next(iterator) for iterator in iterators) and len(readers() - before) >= 3
     del iterators
-    for _ in range(300):
-        # TensorFlow lets go of a NumPy array only at its next call into Python.
-        tf.numpy_function(lambda: 0, [], tf.int64)
-        gc.collect()
-        if len(readers() - before) <= 1:
-            break
-        time.sleep(0.05)
-    assert len(readers() - before) <= 1
+    assert comes_true(lambda: len(readers() - before) <= 1)
 
 
 def test_a_bad_row_comes_through_tensorflow_as_a_short_message_and_back_as_itself(tmp_path):
@@ -67,13 +79,16 @@ def test_text_crosses_into_tensorflow_byte_for_byte(tmp_path):
 def test_a_dropped_dataset_frees_its_cache(tmp_path):
     def readers():
         gc.collect()
-        return sum(type(each) is Reader for each in gc.get_objects())
+        return weakref.WeakSet(each for each in gc.get_objects() if type(each) is Reader)
 
     before, dataset = readers(), numbered(tmp_path, options="cache: true").dataset("train")
     assert flat(dataset.as_numpy_iterator()) == list(range(300))
-    assert readers() == before + 1
+    # Those of earlier tests may be freed at any time, so they are not counted.
+    own = readers() - before
+    assert len(own) == 1
     del dataset
-    assert readers() == before
+    gc.collect()
+    assert not own
 
 
 @pytest.mark.usefixtures("small_splits")
