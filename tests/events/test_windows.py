@@ -4,6 +4,7 @@ import itertools
 import pickle
 import random
 import tracemalloc
+import zlib
 from pathlib import Path
 
 import pyarrow as pa
@@ -139,7 +140,8 @@ class Partitioned:
             figures += own
         table = pa.Table.from_batches(batches, job.schema)
         for each in job.passes:
-            partition = [hash(repr(row)) % 3 for row in table.select(list(each.keys)).to_pylist()]
+            keys = table.select(list(each.keys)).to_pylist()
+            partition = [zlib.crc32(repr(key).encode()) % 3 for key in keys]
             batches = []
             for index in range(4):
                 rows = self._sorted(table.filter([at == index for at in partition]), [*each.keys, *job.order])

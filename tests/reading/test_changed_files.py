@@ -1,6 +1,7 @@
 """A file that changes after it was listed is never read as if it had not."""
 
 import os
+import random
 
 import pytest
 
@@ -69,7 +70,7 @@ def test_new_rights_and_links_are_no_change(tmp_path):
 
 @pytest.mark.parametrize("compression", [None, "gzip", "zstd", "zip"])
 def test_a_change_in_the_middle_of_a_stream_is_seen(tmp_path, compression):
-    path = write_file(tmp_path / "data", CODECS.get(compression, bytes)(os.urandom(3 << 20)))
+    path = write_file(tmp_path / "data", CODECS.get(compression, bytes)(random.Random(0).randbytes(3 << 20)))
     age(path)
     parts = read_stream(find_files([str(path)])[0], compression, 1 << 16)
     next(parts)

@@ -64,8 +64,10 @@ def test_a_trained_keras_model_scores_as_it_does_in_python(pipe, tmp_path):
         "price": tf.keras.Input((), name="price"),
     }
     parts = [layers.Embedding(3, 4)(inputs["city"]), layers.Reshape((1,))(inputs["price"])]
-    hidden = layers.Dropout(0.5)(layers.BatchNormalization()(layers.Concatenate()(parts)))
+    hidden = layers.Dropout(0.5, seed=0)(layers.BatchNormalization()(layers.Concatenate()(parts)))
     model = tf.keras.Model(inputs, layers.Dense(1)(hidden))
+    random = np.random.default_rng(0)
+    model.set_weights([random.uniform(0.1, 1, weight.shape) for weight in model.get_weights()])
     features = {"city": np.array([1, 0, 2]), "price": np.array(REQUEST["price"], np.float32)}
     model.compile("adam", "mse", run_eagerly=True)
     model.train_on_batch(features, np.ones(3))
