@@ -52,8 +52,17 @@ def filter_options(mode: str) -> tuple[str, ...]:
 class Tables:
     """Reads the tables that a config names. That takes the formats, so an `Input` brings a subclass."""
 
-    def reader(self, path: str, table: DatasetConfig, features: Sequence[FeatureConfig] = ()) -> Any:
-        """A `Reader` to scan files under a checked `table` block. `features` show how they are read."""
+    def reader(
+        self,
+        path: str,
+        table: DatasetConfig,
+        features: Sequence[FeatureConfig] = (),
+        times: Sequence[str] = (),
+    ) -> Any:
+        """A `Reader` to scan files under a checked `table` block.
+
+        `features` show how they are read, and `times` are the fields that a join compares.
+        """
         raise NotImplementedError("only the schema of a Pipeline or an Input reads tables")
 
     def load(self, spec: JoinSpec) -> JoinTable:

@@ -62,7 +62,7 @@ def _summary(prepared: Prepared, log: EventLog, directory: str) -> Iterator[str]
     figures = prepared.figures
     clock = job.forms.clock
     yield f"Read {figures.events:,} events" + (
-        f", with times in {clock.unit}." if clock.per_second > 1 else "."
+        f", with times in {clock.unit}." if clock.per_second > 1 and not clock.has_dates else "."
     )
     keyed = [each for each in job.passes if each.windows]
     for each in keyed:

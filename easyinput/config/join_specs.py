@@ -31,6 +31,8 @@ class JoinSpec:
     """Those that read a field of the table."""
     singles: Mapping[str, bool]
     """The table's fields that are read as one value and never as a list, each with whether it is an id."""
+    later_times: Sequence[str]
+    """The table's fields that are the time of a later join."""
     list_key: str = ""
     """The field of the key that is a list."""
     separator: str = ""
@@ -84,6 +86,7 @@ def join_specs(data: DatasetConfig, features: Sequence[FeatureConfig]) -> list[J
                 for name, is_id in uses.singles.items()
                 if name in names and name not in uses.others
             },
+            [later.time for later in data.joins if later.time in names and not join.export_only],
         )
         bare.append(spec)
     specs = []

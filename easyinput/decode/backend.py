@@ -163,6 +163,10 @@ class Backend(ABC):
         """ISO 8601 dates and times as int64 seconds since 1970."""
 
     @abstractmethod
+    def nanoseconds(self, text: Array) -> Array:
+        """The nine digits after each text's first point or comma, as int64. 0 if an exponent follows."""
+
+    @abstractmethod
     def format(self, numbers: Array, precision: int = -1) -> Array:
         """Integers in decimal, or floats with `precision` decimals."""
 

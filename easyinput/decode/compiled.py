@@ -251,6 +251,11 @@ class CompiledBackend(Backend):
         times.parse_times(text.data, text.flat, seconds.ravel(), states.ravel())
         return Parsed(seconds, states == numbers.MISSING, states == numbers.BAD)
 
+    def nanoseconds(self, text: Array) -> Array:
+        found = np.empty(text.shape, np.int64)
+        times.read_nanoseconds(text.data, text.flat, found.ravel())
+        return found
+
     def format(self, numbers: Array, precision: int = -1) -> Array:
         if numbers.dtype.kind != "f":
             return IntegerText(numbers.astype(np.int64, copy=False))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from easyinput.columns import Array, Column, Text, concat_values, dtype_name
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import Field
+from easyinput.decode.fractions import as_floats, decimal_seconds
 from easyinput.decode.source import Raw, Source
 
 
@@ -32,7 +33,14 @@ class Constant:
             return cls(text)
         ops = CompiledBackend()
         cell = Text.of([text])
-        readings = [ops.parse(cell, "int64", 0), ops.parse(cell, "bool", 0), ops.parse_time(cell)]
+        time = ops.parse_time(cell)
+        nanoseconds = ops.nanoseconds(cell)
+        if nanoseconds.any() and not time.bad.any():
+            if field.keeps_fraction:
+                return cls(decimal_seconds(time.values, nanoseconds).tolist()[0])
+            if field.dtype in FLOAT_LIMITS:
+                time = replace(time, values=as_floats(ops, time.values, nanoseconds))
+        readings = [ops.parse(cell, "int64", 0), ops.parse(cell, "bool", 0), time]
         if field.dtype in FLOAT_LIMITS:
             readings.insert(0, ops.parse(cell, "float64", 0))
         for parsed in readings:

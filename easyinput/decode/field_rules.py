@@ -49,6 +49,8 @@ def field_rules(
         derived=formulas.derived,
         joined={name: join for join in joins for name in join.outputs},
     )
+    rules = rules.keeping_fractions(join.time for join in joins if join.time not in ("", *formulas.derived))
+    fields = dict(rules.fields)
     if not (sampled := set(sampled_fields(data))):
         return rules
     for_drawn = rules.supplying(sampled)

@@ -18,6 +18,7 @@ from easyinput.decode import problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.convert import Site, reject_rounded, to_numbers, to_seconds, to_text
+from easyinput.decode.fractions import split_fractions
 from easyinput.decode.join import Join
 from easyinput.decode.source import Raw, Source
 from easyinput.decode.vocabulary import Vocabulary
@@ -65,6 +66,8 @@ class Field:
     """Whether a native list of one missing item is one step, which a parallel history has too."""
     of_table: TextOptions | None = None
     """Set for a joined field. The rows' options for text, `null_values` too, do not apply to it."""
+    keeps_fraction: bool = False
+    """Whether it is an integer time of a join, which compares its fraction too. All else gets it floored."""
 
     def cell_of(self, item: bytes) -> bytes:
         """A cell that holds one bare item."""
@@ -137,6 +140,12 @@ class FieldRules:
     def with_field(self, field: Field) -> FieldRules:
         """The rules for reading just that field, in another way than it is declared."""
         return dataclasses.replace(self, fields={**self.fields, field.name: field})
+
+    def keeping_fractions(self, times: Iterable[str]) -> FieldRules:
+        """The rules by which joins can compare those fields. Only an integer would lose its fraction."""
+        integers = [name for name in times if self.fields[name].dtype.startswith("int")]
+        kept = {name: dataclasses.replace(self.fields[name], keeps_fraction=True) for name in integers}
+        return dataclasses.replace(self, fields={**self.fields, **kept})
 
     def derived_from(self, stored: Collection[str]) -> list[str]:
         """The derived and joined fields that one of those is behind."""
@@ -236,7 +245,8 @@ class FieldReader:
                 return decimals, None
         fields = [self.rules.fields[name] for name in names]
         raw = self.source.matrix(names) or self._stacked(names)
-        if raw is None or len({(field.is_time, field.null_values) for field in fields}) > 1:
+        kinds = {(field.is_time, field.keeps_fraction, field.null_values) for field in fields}
+        if raw is None or len(kinds) > 1:
             parts = [self.scalars_and_gaps([name], dtype, precision, is_label) for name in names]
             masks = [gaps for _, gaps in parts if gaps is not None]
             joined = self.ops.concat([values for values, _ in parts], axis=1)
@@ -271,6 +281,13 @@ class FieldReader:
             missing = missing & ops.constant(lacks_default, "bool")
         return self._as_wanted(numbers, site, dtype, precision), missing
 
+    def nanoseconds(self, name: str) -> Array:
+        """What `scalars` leaves out of a field that `keeps_fraction`."""
+        raw = self.source.field(name)
+        while raw.column.splits:
+            raw = self.only_items(raw.column, name)
+        return split_fractions(self.ops, raw.column.values, self._flags(name))[1]
+
     def decimal_lists(self, name: str) -> Column | None:
         """A field's lists of integers as text, if the source can give them so with no rule left to apply."""
         return self.source.decimal_lists(name) if self._is_plain_integer(name) else None
@@ -298,7 +315,7 @@ class FieldReader:
     def item_numbers(self, lists: Column, name: str, dtype: str) -> tuple[Array, Array]:
         """The items as `dtype`, and which were missing. A spreadsheet groups no digits inside a list."""
         flags = self._flags(name) & ~REFUSE_GROUPING
-        return to_numbers(self.ops, lists.values, dtype, Site((name,), lists.splits, self._is_exact), flags)
+        return self._numbers(lists.values, dtype, Site((name,), lists.splits, self._is_exact), flags)
 
     def reject_rounded(self, lists: Column, name: str) -> None:
         """For float ids that are about to be widened, which hides that they were rounded."""
@@ -380,8 +397,13 @@ class FieldReader:
         if ops.dtype(values) != "string":
             # In the file's own type too, since the field's may round a null or have no room for it.
             values, absent = self.without_nulls(values, absent, site.names[0])
-        numbers, missing = to_numbers(ops, values, target, site, self._flags(site.names[0]))
+        numbers, missing = self._numbers(values, target, site, self._flags(site.names[0]))
         return self.without_nulls(numbers, missing if absent is None else missing | absent, site.names[0])
+
+    def _numbers(self, values: Array, dtype: str, site: Site, flags: int) -> tuple[Array, Array]:
+        if self.rules.fields[site.names[0]].keeps_fraction and dtype in INTEGER_RANGES:
+            values, _ = split_fractions(self.ops, values, flags)
+        return to_numbers(self.ops, values, dtype, site, flags)
 
     def _default_numbers(self, fields: Sequence[Field], missing: Array, site: Site, dtype: str) -> Array:
         ops = self.ops

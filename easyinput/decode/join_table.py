@@ -64,22 +64,31 @@ class Timeline:
     """With one more at the end, which stands for no entry."""
     firsts: np.ndarray
     """Where the entries of each key start and end. An unknown key comes last, and has none."""
+    nanoseconds: np.ndarray | None = None
+    """Beside integer times, if any has a fraction."""
 
     @cached_property
     def _halvings(self) -> int:
         return int(np.diff(self.firsts).max()).bit_length()
 
-    def find(self, ops: Backend, keys: Array, times: Array) -> Array:
+    def find(self, ops: Backend, keys: Array, times: Array, nanoseconds: Array) -> Array:
         """The latest entry of each key at or before its time, by a binary search of all rows in step."""
         firsts = ops.held(self.firsts)
         first = low = ops.take(firsts, keys)
         high = ops.take(firsts, keys + 1)
         for _ in range(self._halvings):
             middle = (low + high) // 2
-            has_begun = (ops.take(ops.held(self.times), middle) <= times) & (low < high)
+            has_begun = self._has_begun(ops, middle, times, nanoseconds) & (low < high)
             low = ops.where(has_begun, middle + 1, low)
             high = ops.where(has_begun, high, middle)
         return ops.where(low > first, low - 1, ops.constant([len(self.times) - 1], "int64"))
+
+    def _has_begun(self, ops: Backend, entries: Array, times: Array, nanoseconds: Array) -> Array:
+        starts = ops.take(ops.held(self.times), entries)
+        if self.nanoseconds is None:
+            return starts <= times
+        is_due = ops.take(ops.held(self.nanoseconds), entries) <= nanoseconds
+        return (starts < times) | (ops.equal(starts, times) & is_due)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +129,9 @@ class JoinTable:
         """Of the keys, the times and the values."""
         indexes = [*self.index.of_fields, *self.index.of_pairs]
         arrays = [each.words if isinstance(each, Vocabulary) else each.keys for each in indexes]
-        arrays += [self.timeline.times, self.timeline.firsts] if self.timeline else []
+        if timeline := self.timeline:
+            arrays += [timeline.times, timeline.firsts]
+            arrays += [] if timeline.nanoseconds is None else [timeline.nanoseconds]
         for raw in self.fields.values():
             arrays += [raw.column.values, *raw.column.splits, *([] if raw.missing is None else [raw.missing])]
         checksum = 0

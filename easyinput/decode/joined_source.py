@@ -16,10 +16,13 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import is_known_clear, with_reject
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
+from easyinput.decode.fractions import as_floats
 from easyinput.decode.join import Join
+from easyinput.decode.join_table import Timeline
 from easyinput.decode.lists import read_lists
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import ExtendedSource, Raw, Source
+from easyinput.decode.times import Times, read_times
 from easyinput.protos.dataset_pb2 import Join as JoinConfig
 
 _LIST_FOR_ONE_VALUE = "list for one value"
@@ -174,23 +177,24 @@ def find_entries(reader: FieldReader, join: Join) -> Lookup:
     ops = reader.ops
     table = join.table
     list_key = join.spec.list_key if table.is_by_list else ""
-    read = {name: _values(reader, name, name != join.time) for name in join.inputs if name != list_key}
+    read = {name: _values(reader, name, is_id=True) for name in join.keys if name != list_key}
+    times = _times(reader, join.time, table.timeline) if table.timeline else None
     splits: tuple[Array, ...] = ()
     if list_key:
         items, gaps = reader.for_ids().items_and_gaps(key_lists(reader, join), list_key)
         splits = items.splits
-        rows = ops.row_ids(splits[0]) if read else None
+        rows = ops.row_ids(splits[0]) if read or times else None
+        times = times and Times(*(ops.take(each, rows) for each in times))
         read = {name: (ops.take(values, rows), ops.take(mask, rows)) for name, (values, mask) in read.items()}
         read[list_key] = _comparable(ops, items.values, gaps)
     keys = [read[name][0] for name in join.keys]
     entries = table.index.find(ops, keys)
-    times = None
-    if table.timeline:
-        times = ops.cast(read[join.time][0], table.timeline.times.dtype.name)
-        entries = table.timeline.find(ops, entries, times)
     is_missing = functools.reduce(operator.or_, (mask for _, mask in read.values()))
+    if table.timeline and times:
+        entries = table.timeline.find(ops, entries, times.seconds, times.nanoseconds)
+        is_missing = is_missing | times.missing
     entries = ops.where(is_missing, ops.constant([len(table)], "int64"), entries)
-    return Lookup(Column(entries, splits), keys, times, is_missing, None)
+    return Lookup(Column(entries, splits), keys, times and times.seconds, is_missing, None)
 
 
 def read_key(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
@@ -205,6 +209,23 @@ def _values(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
     if name not in reader.rules.derived:
         return read_key(reader, name, is_id)
     return _comparable(reader.ops, Evaluator(reader).derived([name])[name], None)
+
+
+def _times(reader: FieldReader, name: str, timeline: Timeline) -> Times:
+    """In the type of the table's times. If those are whole, a row's fraction changes nothing."""
+    ops = reader.ops
+    field = reader.rules.fields[name]
+    dtype = timeline.times.dtype.name
+    is_whole = dtype == "int64" and timeline.nanoseconds is None
+    if is_whole or not (field.is_time or field.keeps_fraction):
+        values, gaps = _values(reader, name, is_id=False)
+        return Times(ops.cast(values, dtype), ops.zeros(values, "int64"), gaps)
+    times = read_times(reader, name)
+    return (
+        times
+        if dtype == "int64"
+        else times._replace(seconds=as_floats(ops, times.seconds, times.nanoseconds))
+    )
 
 
 def _comparable(ops: Backend, values: Array, gaps: Array | None) -> tuple[Array, Array]:

@@ -97,6 +97,9 @@ class ExtendedSource(Source):
     def matrix(self, names: Sequence[str]) -> Raw | None:
         return self._base.matrix(names) if self._added.keys().isdisjoint(names) else None
 
+    def stored(self, name: str) -> Any:
+        return None if name in self._added else self._base.stored(name)
+
     def decimals(self, names: Sequence[str]) -> Text | None:
         return self._base.decimals(names) if self._added.keys().isdisjoint(names) else None
 

@@ -14,9 +14,11 @@ from easyinput.config.formulas import Formula
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader, FieldRules
 from easyinput.decode.formulas import Evaluator
+from easyinput.decode.fractions import decimal_seconds
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.decode.spelling import spelt
+from easyinput.decode.times import read_stored_times
 from easyinput.features.base import Columns, ListInput, Step
 from easyinput.writers.joining import as_cells
 from easyinput.writers.parts import arrow_array
@@ -83,6 +85,21 @@ class EventColumns:
         """Of an `iso_time` field."""
         read = functools.partial(_numbers, name=name, dtype="int64", is_id=False)
         return self.add((name, "seconds"), [name], pa.int64(), read)
+
+    def join_time(self, name: str, has_fractions: bool) -> EventColumn:
+        """An integer that a join compares. Fractions take text, and without that a row with one is bad."""
+        field = replace(self._rules.fields[name], default=None, keeps_fraction=has_fractions)
+
+        def read(reader: FieldReader) -> Raw:
+            reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
+            if not has_fractions:
+                return _numbers(reader, name, field.dtype, is_id=False)
+            times = read_stored_times(reader, name)
+            return Raw(Column(decimal_seconds(times.seconds, times.nanoseconds)), times.missing)
+
+        return self.add(
+            (name, "join time"), [name], arrow_type("string" if has_fractions else field.dtype), read
+        )
 
     def cells(self, name: str, lists: ListInput | None = None) -> EventColumn:
         """As text, or a null. The items of `lists` are joined by its separator, without any brackets."""

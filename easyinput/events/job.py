@@ -60,8 +60,8 @@ class Job:
         self._versions: Any = None
         self.inputs = LogInputs(config, self._pipe)
         names = Forms.fields_to_look_at(self._log, self.prepared_schema)
-        cells = first_cells(self._pipe, self.parts(1)[0], names)
-        self.forms = Forms.of(self._log, self.prepared_schema, cells)
+        cells, timestamps = first_cells(self._pipe, self.parts(1)[0], names)
+        self.forms = Forms.of(self._log, self.prepared_schema, cells, timestamps)
         self._versions = self._pipe.versions and self._pipe.versions.as_state()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,18 +14,19 @@ from easyinput.columns import Column, Text
 from easyinput.config.event_log import OPTION, Entry, entries, keys_of, named_fields
 from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.iso_times import seconds_of
+from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import Raw
 from easyinput.errors import ConfigError
 from easyinput.events.columns import EventColumn, EventColumns, arrow_type, holds_one_number
 from easyinput.events.lists import ListColumn
 from easyinput.events.passes import INPUTS, KeyPass
-from easyinput.events.times import Clock, order_dtype, required_values
+from easyinput.events.times import Clock, are_iso, order_dtype, required_nanoseconds, required_values
 from easyinput.events.windows import Count, Gap, History, Window
 from easyinput.formats.field_uses import field_uses
 from easyinput.protos.event_log_pb2 import EventLog
 from easyinput.schema import Schema
-from easyinput.writers.stored_fields import Capacity, stored_fields
+from easyinput.writers.stored_fields import Capacity, StoredField, stored_fields
 
 POSITION = "position"
 """The column with each row's place in the order of the files."""
@@ -39,27 +40,41 @@ class Forms:
 
     clock: Clock
     order_dtype: str
+    is_order_iso: bool
     texts: frozenset[str]
     """The fields that are declared as numbers and hold something else. Nothing reads them, so they may."""
+    timestamps: frozenset[str]
+    """Those of the fields that were looked at which the files hold as timestamps."""
+    with_fractions: frozenset[str]
+    """Those, and the ones that have decimals."""
 
     @staticmethod
     def fields_to_look_at(log: EventLog, schema: Schema) -> list[str]:
-        return [*filter(None, (log.time, log.order_by)), *_unread_numbers(log, schema)]
+        join_times = [name for name in _own_names(schema) if schema.rules.fields[name].keeps_fraction]
+        return [*filter(None, (log.time, log.order_by)), *join_times, *_unread_numbers(log, schema)]
 
     @classmethod
-    def of(cls, log: EventLog, schema: Schema, cells: Mapping[str, Text]) -> Forms:
+    def of(
+        cls, log: EventLog, schema: Schema, cells: Mapping[str, Text], timestamps: frozenset[str]
+    ) -> Forms:
         rules = schema.rules
-        clock = Clock.of(log, _TIME, rules.fields[log.time].dtype, cells[log.time])
+        clock = Clock.of(log, _TIME, rules.fields[log.time].dtype, cells[log.time], log.time in timestamps)
         order = order_dtype(rules.fields[log.order_by].dtype, cells[log.order_by]) if log.order_by else ""
+        is_order_iso = bool(order) and are_iso(rules.fields[log.order_by].dtype, cells[log.order_by])
+        order = "int64" if is_order_iso or log.order_by in timestamps else order
         unread = _unread_numbers(log, schema)
-        return cls(
-            clock, order, frozenset(name for name in unread if not holds_one_number(rules, name, cells[name]))
-        )
+        texts = frozenset(name for name in unread if not holds_one_number(rules, name, cells[name]))
+        decimals = {name for name, each in cells.items() if CompiledBackend().nanoseconds(each).any()}
+        return cls(clock, order, is_order_iso, texts, timestamps, timestamps | decimals)
+
+
+def _own_names(schema: Schema) -> list[str]:
+    return [field.input_name for field in schema.data.input_fields if not field.events_by]
 
 
 def _unread_numbers(log: EventLog, schema: Schema) -> list[str]:
     read = {*schema.used_fields, *schema.rules.behind(name for name, _ in named_fields(log, schema.formulas))}
-    declared = [field.input_name for field in schema.data.input_fields if not field.events_by]
+    declared = _own_names(schema)
     return [name for name in declared if name not in read and schema.rules.fields[name].dtype != "string"]
 
 
@@ -109,6 +124,9 @@ class Layout:
         if dtype := self._forms.order_dtype:
 
             def read_order(reader: FieldReader) -> Raw:
+                is_iso = self._forms.is_order_iso
+                if is_iso or log.order_by in self._forms.timestamps:
+                    return Raw(Column(required_nanoseconds(reader, log.order_by, "order_by", is_iso)))
                 return Raw(Column(required_values(reader, log.order_by, dtype, "order_by")))
 
             times.append(self._columns.add("order", [log.order_by], arrow_type(dtype), read_order).name)
@@ -122,11 +140,16 @@ class Layout:
         columns = {}
         for field in stored_fields(schema, capacity, (), list(schema.formulas.filters.values())):
             if field.name in own:
-                is_list = field.name in self._lists or field.width != 1
-                columns[field.name] = (
-                    self._columns.stored(field) if is_list else self._value(field.name)
-                ).name
+                columns[field.name] = self._own_column(field).name
         return columns
+
+    def _own_column(self, field: StoredField) -> EventColumn:
+        name = field.name
+        if name in self._lists or field.width != 1:
+            return self._columns.stored(field)
+        if self._schema.rules.fields[name].keeps_fraction:
+            return self._columns.join_time(name, name in self._forms.with_fractions)
+        return self._value(name)
 
     def _value(self, name: str) -> EventColumn:
         if name in self._lists or name in self._forms.texts:

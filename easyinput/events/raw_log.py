@@ -10,6 +10,7 @@ from typing import Any
 from easyinput.columns import Text
 from easyinput.config.event_fields import following
 from easyinput.config.formulas import FILTERS
+from easyinput.decode.times import holds_timestamps
 from easyinput.events.columns import EventColumns
 from easyinput.events.inputs import Part
 from easyinput.pipeline import Pipeline
@@ -52,14 +53,18 @@ def raw_config(schema: Schema, added: Iterable[str]) -> PipelineConfig:
     return config
 
 
-def first_cells(pipe: Pipeline, part: Part, names: Sequence[str]) -> dict[str, Text]:
-    """Those fields as text, in the first block that has a row."""
+def first_cells(pipe: Pipeline, part: Part, names: Sequence[str]) -> tuple[dict[str, Text], frozenset[str]]:
+    """Those fields as text in the first block that has a row, and the ones that it holds as timestamps."""
     columns = EventColumns(pipe.schema.rules)
     steps = {name: columns.cells(name) for name in names}
     reader = part.reader(pipe, row_plan(pipe.schema, columns.steps, encoded=False))
     with contextlib.closing(reader.scan(ahead=1)) as scan:
-        block = next((decoded.block for decoded in scan if decoded.block.rows), None)
-    return {name: step.column_in(block).values if block else Text.of([]) for name, step in steps.items()}
+        first = next((decoded for decoded in scan if decoded.block.rows), None)
+    if not first:
+        return dict.fromkeys(names, Text.of([])), frozenset()
+    stored = pipe.schema.rules.stored.keys() & set(names)
+    timestamps = frozenset(name for name in stored if holds_timestamps(first.records.source, name))
+    return {name: step.column_in(first.block).values for name, step in steps.items()}, timestamps
 
 
 def _remove(values: Any, marks: Sequence[bool]) -> None:

@@ -9,13 +9,14 @@ from fractions import Fraction
 import numpy as np
 
 from easyinput.columns import Array, Column, Text
-from easyinput.config.time_units import TICKS_A_SECOND, unit_name
+from easyinput.config.time_units import NANOSECONDS, TICKS_A_SECOND, unit_name
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import Raw
+from easyinput.decode.times import read_stored_times
 from easyinput.errors import ConfigError
 from easyinput.protos.event_log_pb2 import EventLog
 
@@ -34,19 +35,21 @@ class Clock:
     per_second: int
     delay: float
     is_iso: bool = False
+    has_dates: bool = False
+    """Whether the times are ISO text or timestamps, which count as nanoseconds."""
     is_unit_found: bool = False
     """Whether the unit comes from the size of the first times, which the others must then share."""
 
     @classmethod
-    def of(cls, log: EventLog, column: str, declared: str, cells: Text) -> Clock:
+    def of(cls, log: EventLog, column: str, declared: str, cells: Text, are_timestamps: bool) -> Clock:
         """`cells` are the first times of the log, and `declared` is their field's type."""
         ops = CompiledBackend()
-        dates = ops.parse_time(cells)
-        if declared == "string" and not (dates.bad | dates.missing).all():
+        is_iso = are_iso(declared, cells)
+        if is_iso or are_timestamps:
             if log.time_unit != EventLog.SECONDS:
                 message = f'time_unit is for numbers, and "{log.time}" holds dates. Remove it.'
                 raise ConfigError(message, ("event_log", "time_unit"))
-            return cls(column, "int64", 1, log.delay_seconds, is_iso=True)
+            return cls(column, "int64", NANOSECONDS, log.delay_seconds, is_iso, has_dates=True)
         dtype = "float64" if declared in (*FLOAT_LIMITS, "string") else "int64"
         clock = cls(column, dtype, TICKS_A_SECOND[log.time_unit], log.delay_seconds)
         parsed = ops.parse(cells, "float64", 0)
@@ -74,8 +77,10 @@ class Clock:
         field = reader.rules.fields[name]
         # A float32 would round today's seconds to two minutes.
         declared = "string" if field.dtype == "string" else self.dtype
-        field = replace(field, dtype=declared, default=None, is_time=self.is_iso)
+        field = replace(field, dtype=declared, default=None, is_time=False, keeps_fraction=False)
         reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
+        if self.has_dates:
+            return Raw(Column(required_nanoseconds(reader, name, "time", self.is_iso)))
         times = required_values(reader, name, self.dtype, "time")
         if self.is_unit_found:
             others = [_is_date(times, each) for each in TICKS_A_SECOND.values() if each != self.per_second]
@@ -90,6 +95,12 @@ class Clock:
         )
 
 
+def are_iso(declared: str, cells: Text) -> bool:
+    """Whether a field holds dates as text, given its first cells."""
+    dates = CompiledBackend().parse_time(cells)
+    return declared == "string" and not (dates.bad | dates.missing).all()
+
+
 def order_dtype(declared: str, cells: Text) -> str:
     """The type in which `order_by` is compared, given its first cells. As text, 10 would come before 9."""
     if declared != "string":
@@ -102,19 +113,39 @@ def order_dtype(declared: str, cells: Text) -> str:
 
 def required_values(reader: FieldReader, name: str, dtype: str, role: str) -> Array:
     """One value for each row. A row that lacks it has no place in the log's order, and is rejected."""
-
-    def missing(behind: str) -> Problem:
-        fix = "Fill it in, or leave such rows out with bad_rows { action: SKIP }."
-        return Problem(
-            f"missing {role}", field_subjects([behind]), lambda _: f"the event has no {role}. {fix}"
-        )
-
     ops = reader.ops
-    if name in reader.rules.derived:
-        Evaluator(reader, if_missing=missing).derived([name])
+    _reject_missing_inputs(reader, name, role)
     values, gaps = reader.scalars_and_gaps([name], dtype)
-    ops.reject(ops.is_empty(values) if gaps is None else gaps, missing(name), lambda: values)
+    ops.reject(ops.is_empty(values) if gaps is None else gaps, _missing(role, name), lambda: values)
     return ops.reshape(values, [-1])
+
+
+def required_nanoseconds(reader: FieldReader, name: str, role: str, is_iso: bool) -> np.ndarray:
+    """As `required_values`, for ISO text or timestamps."""
+    field = replace(reader.rules.fields[name], is_time=is_iso)
+    reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
+    _reject_missing_inputs(reader, name, role)
+    seconds, nanoseconds, gaps = read_stored_times(reader, name)
+    reader.ops.reject(gaps, _missing(role, name), lambda: seconds)
+    problem = Problem("date out of range", field_subjects([name]), _out_of_range)
+    reader.ops.reject(abs(seconds) >= _INT64.max // NANOSECONDS, problem, lambda: seconds)
+    return seconds * NANOSECONDS + nanoseconds
+
+
+def _out_of_range(_: str) -> str:
+    return (
+        "the date is not between 1678 and 2262. Correct it, or skip such rows with bad_rows { action: SKIP }."
+    )
+
+
+def _reject_missing_inputs(reader: FieldReader, name: str, role: str) -> None:
+    if name in reader.rules.derived:
+        Evaluator(reader, if_missing=functools.partial(_missing, role)).derived([name])
+
+
+def _missing(role: str, name: str) -> Problem:
+    fix = "Fill it in, or leave such rows out with bad_rows { action: SKIP }."
+    return Problem(f"missing {role}", field_subjects([name]), lambda _: f"the event has no {role}. {fix}")
 
 
 def _is_date(times: Array, per_second: int) -> Array:

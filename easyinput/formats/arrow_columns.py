@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from easyinput.columns import Column, Text, concat_values, ranges, splits_of, take_values
-from easyinput.config.time_units import DAY
+from easyinput.config.time_units import DAY, MICROSECONDS, NANOSECONDS, TICKS_OF_ARROW
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.fractions import exact_seconds
 from easyinput.decode.source import Raw
 from easyinput.kernels.arrow import text_spans
 from easyinput.kernels.numbers import EXACT_BELOW
 from easyinput.kernels.parquet import clear_nulls
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DEEPEST_LIST = 2
 _UUID_HYPHENS = (8, 12, 16, 20)
 VECTOR_MEMBERS = frozenset({"type", "size", "indices", "values"})
@@ -47,21 +47,25 @@ def _is_whole_or_null(kind: pa.DataType) -> bool:
     return pa.types.is_signed_integer(kind) or pa.types.is_null(kind)
 
 
-def raw_of(array: pa.Array, wants_fraction: bool) -> Raw:
-    """Dates and times become epoch seconds, whatever the file's unit: floored, or with their fraction."""
+def raw_of(array: pa.Array, wants_fraction: bool, is_exact: bool = False) -> Raw:
+    """Dates and times become epoch seconds, whatever the file's unit: floored, or with their fraction.
+
+    `is_exact` asks for the form of `decode.fractions`, which rounds nothing.
+    """
     kind = array.type
     if isinstance(array, pa.ExtensionArray):
-        return raw_of(array.storage, wants_fraction)
+        return raw_of(array.storage, wants_fraction, is_exact)
     if pa.types.is_dictionary(kind):
-        return _decoded(array, wants_fraction)
+        return _decoded(array, wants_fraction, is_exact)
     if is_list(kind):
-        return Raw(as_items(raw_of(array.flatten(), wants_fraction)).grouped(splits_of(list_lengths(array))))
+        items = raw_of(array.flatten(), wants_fraction, is_exact)
+        return Raw(as_items(items).grouped(splits_of(list_lengths(array))))
     if pa.types.is_map(kind):
         return _pairs(array)
     if pa.types.is_boolean(kind):
         array = array.cast(pa.int8())
     if pa.types.is_temporal(kind):
-        return _seconds(array, wants_fraction)
+        return _seconds(array, wants_fraction, is_exact)
     if pa.types.is_float16(kind) and not wants_fraction:
         # It may hold ids, and only its own type shows from where on those were rounded.
         raw = _numbers(array)
@@ -173,12 +177,21 @@ def _numbers(array: pa.Array) -> Raw:
     return Raw(Column(cleared), missing)
 
 
-def _seconds(array: pa.Array, wants_fraction: bool) -> Raw:
+def _seconds(array: pa.Array, wants_fraction: bool, is_exact: bool) -> Raw:
     raw = _numbers(array)
     ticks = raw.column.values
     if pa.types.is_date32(array.type):
         return Raw(Column(ticks * DAY), raw.missing)
-    per_second = _PER_SECOND[getattr(array.type, "unit", "ms")]
+    per_second = TICKS_OF_ARROW[getattr(array.type, "unit", "ms")]
+    if is_exact:
+        seconds = ticks // per_second
+        return exact_seconds(
+            seconds, (ticks - seconds * per_second) * (NANOSECONDS // per_second), raw.missing
+        )
+    if wants_fraction and per_second > MICROSECONDS and pa.types.is_timestamp(array.type):
+        # A float would round nanoseconds, some of them up into a later entry of a join.
+        ticks = ticks // (per_second // MICROSECONDS)
+        per_second = MICROSECONDS
     return Raw(Column(ticks / per_second if wants_fraction else ticks // per_second), raw.missing)
 
 
@@ -194,11 +207,11 @@ def _text(array: pa.Array) -> Text:
     return Text(_view(data, np.uint8)[edges[0] : edges[-1]], spans)
 
 
-def _decoded(array: pa.DictionaryArray, wants_fraction: bool) -> Raw:
-    entries = raw_of(array.dictionary, wants_fraction).column.values
+def _decoded(array: pa.DictionaryArray, wants_fraction: bool, is_exact: bool) -> Raw:
+    entries = raw_of(array.dictionary, wants_fraction, is_exact).column.values
     codes = _numbers(array.indices)
     if not isinstance(entries, Text) or not len(entries):
-        return raw_of(array.dictionary_decode(), wants_fraction)
+        return raw_of(array.dictionary_decode(), wants_fraction, is_exact)
     text = take_values(entries, codes.column.values)
     return Raw(Column(text if codes.missing is None else Text(text.data, text.spans * ~codes.missing)))
 

@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from easyinput.decode.fields import Field, FieldRules
 from easyinput.decode.lists import read_lists
+from easyinput.decode.source import Raw
 from easyinput.errors import DataError
 from easyinput.features.base import ListInput
 from easyinput.features.join_keys import list_keys
+from easyinput.formats.arrow_columns import raw_of
 from easyinput.schema import Schema
 
 # Of a sparse vector that no option gives a size, since its zeros are all written out.
@@ -48,6 +50,9 @@ class FieldUse:
     @property
     def takes_maps(self) -> bool:
         return bool(self.field.pair_separator) or not self.is_read
+
+    def raw_of(self, array: pa.Array) -> Raw:
+        return raw_of(array, self.is_float, self.field.keeps_fraction)
 
     def check_type(self, kind: pa.DataType, place: str) -> None:
         if pa.types.is_map(kind) and not self.takes_maps:

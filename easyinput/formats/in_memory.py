@@ -13,7 +13,7 @@ import pyarrow as pa
 from easyinput.columns import Column
 from easyinput.decode.source import NamedSource, Raw, Records, RecordsInMemory
 from easyinput.errors import ConfigError, DataError, suggestion
-from easyinput.formats.arrow_columns import as_sent, is_vector, raw_of
+from easyinput.formats.arrow_columns import as_sent, is_vector
 from easyinput.formats.column_names import matching_columns
 from easyinput.formats.faults import Faults, row_messages, set_aside
 from easyinput.formats.field_uses import FieldUse, field_uses
@@ -104,7 +104,7 @@ class MemoryFormat:
         faults: Faults = {}
         if is_vector(array.type):
             array, faults = dense_lists(array, use.width)
-        return raw_of(array if self._ids_as_stored or use.is_float else as_sent(array), use.is_float), faults
+        return use.raw_of(array if self._ids_as_stored or use.is_float else as_sent(array)), faults
 
 
 class _Frame(Mapping[Any, Any]):

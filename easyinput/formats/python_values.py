@@ -100,7 +100,7 @@ class ValueConverter:
             array = pa.array(values, from_pandas=True)
             if not is_readable(array.type):
                 raise TypeError(kind)
-            return raw_of(as_sent(array), self._use.is_float) if array.null_count < len(array) else None, {}
+            return self._use.raw_of(as_sent(array)) if array.null_count < len(array) else None, {}
         if depth >= DEEPEST_LIST:
             return None, dict.fromkeys(range(len(values)), _TOO_DEEP)
         return self._objects(values, depth) if issubclass(kind, Mapping) else self._lists(values, depth)
@@ -108,7 +108,7 @@ class ValueConverter:
     def _lists(self, lists: Sequence[Any], depth: int) -> tuple[Raw, Faults]:
         splits = splits_of(np.fromiter(map(len, lists), np.int64, len(lists)))
         if _are_plain_arrays(lists):
-            return Raw(raw_of(pa.array(np.concatenate(lists)), self._use.is_float).column.grouped(splits)), {}
+            return Raw(self._use.raw_of(pa.array(np.concatenate(lists))).column.grouped(splits)), {}
         parts, faults = self.parts(list(chain.from_iterable(lists)), depth + 1)
         items, _ = merged(parts, int(splits[-1]))
         return Raw(as_items(items).grouped(splits)), of_rows(faults, splits) if faults else faults

@@ -333,8 +333,15 @@ class Input(six.with_metaclass(RegistryMeta, object)):
 class _Tables(Tables):
     """Reads each table as the `Input` that its `table` block names."""
 
-    def reader(self, path: str, table: DatasetConfig, features: Sequence[FeatureConfig] = ()) -> Reader:
+    def reader(
+        self,
+        path: str,
+        table: DatasetConfig,
+        features: Sequence[FeatureConfig] = (),
+        times: Sequence[str] = (),
+    ) -> Reader:
         source = input_class(table)(standing_alone(table), features, path)
+        source._schema = replace(source._schema, rules=source._schema.rules.keeping_fractions(times))
         return source.create_reader(Plan([], source.checked_schema().rules, encoded=False), EVAL)
 
     def load(self, spec: JoinSpec) -> JoinTable:

@@ -10,6 +10,7 @@ from easyinput.kernels.numbers import BAD, GOOD, MISSING
 from easyinput.kernels.spans import bounds, stripped
 
 _ZERO, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _COLON, _SPACE, _T, _Z, _U, _C = b"0+,-./: TZUC"
+_LOWER_E, _UPPER_E = b"eE"
 # Far outside the range of any part, so that the one check of ranges refuses it.
 _NO_NUMBER = 10**6
 
@@ -107,3 +108,19 @@ def parse_times(data: Any, spans: Any, out: Any, states: Any) -> None:
         start, stop = stripped(data, start, stop)
         is_read, seconds = _time(data, start, stop)
         out[at], states[at] = (seconds, GOOD) if is_read else (0, MISSING if start == stop else BAD)
+
+
+@kernel
+def read_nanoseconds(data: Any, spans: Any, out: Any) -> None:
+    for row in range(len(spans)):
+        at, stop = bounds(spans[row])
+        while at < stop and byte_at(data, at) not in (_DOT, _COMMA):
+            at += 1
+        at += 1
+        place = 10**9
+        total = 0
+        while 0 <= _byte(data, at, stop) - _ZERO <= 9:
+            place //= 10
+            total += place * (_byte(data, at, stop) - _ZERO)
+            at += 1
+        out[row] = 0 if _byte(data, at, stop) in (_LOWER_E, _UPPER_E) else total

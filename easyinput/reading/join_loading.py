@@ -20,12 +20,14 @@ from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import with_reject
 from easyinput.decode.field_rules import DTYPES
 from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.fractions import IN_A_MICROSECOND, as_floats
 from easyinput.decode.join_table import JoinTable, KeyIndex, Timeline, taken
 from easyinput.decode.joined_source import read_key
 from easyinput.decode.problems import Problem, field_subjects, shown
 from easyinput.decode.raws import bytes_of, concatenated, with_a_blank
 from easyinput.decode.source import Raw
 from easyinput.decode.spelling import spelt
+from easyinput.decode.times import Times, holds_timestamps, read_stored_times
 from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Columns, Step
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -48,6 +50,8 @@ class _Matched(Step):
         self.inputs = (own.name,)
         self._is_key = is_key
         self._field = _comparable_with(own, spec.row_fields[name_in_rows])
+        if not is_key:
+            self._field = replace(self._field, keeps_fraction=self._field.dtype.startswith("int"))
         self._advice = f'It is read as {self._field.dtype}, to match the rows\' "{name_in_rows}".'
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
@@ -56,13 +60,24 @@ class _Matched(Step):
         ops = with_reject(
             reader.ops, lambda mask, problem, *more: reader.ops.reject(mask, self._explained(problem), *more)
         )
-        values, is_missing = read_key(FieldReader(ops, reader.source, rules), name, self._is_key)
-        if not self._is_key:
-            problem = Problem(
-                "missing time", field_subjects([name]), lambda _: "the time is missing. Fill it in."
-            )
-            reader.ops.reject(is_missing, problem, lambda: values)
-        return {_VALUES: Column(values), _MISSING: Column(is_missing)}
+        matching = FieldReader(ops, reader.source, rules)
+        if self._is_key:
+            values, is_missing = read_key(matching, name, is_id=True)
+            return {_VALUES: Column(values), _MISSING: Column(is_missing)}
+        times = self._times(matching, name)
+        problem = Problem(
+            "missing time", field_subjects([name]), lambda _: "the time is missing. Fill it in."
+        )
+        reader.ops.reject(times.missing, problem, lambda: times.seconds)
+        return {
+            _VALUES: Column(ops.stack([times.seconds, ops.cast(times.nanoseconds, ops.dtype(times.seconds))]))
+        }
+
+    def _times(self, reader: FieldReader, name: str) -> Times:
+        if self._field.expression_type == "int64" or holds_timestamps(reader.source, name):
+            return read_stored_times(reader, name)
+        floats, is_missing = read_key(reader, name, is_id=False)
+        return Times(floats, reader.ops.zeros(floats, "int64"), is_missing)
 
     def _explained(self, problem: Problem) -> Problem:
         if problem.cause != "bad number":
@@ -98,7 +113,10 @@ class _Kept(Step):
 
 
 def load_table(spec: JoinSpec, tables: Tables) -> JoinTable:
-    opened = functools.partial(tables.reader, spec.options.path, spec.options.table)
+    times = [spec.options.table_time, *(spec.fields[name].input_name for name in spec.later_times)]
+    opened = functools.partial(
+        tables.reader, spec.options.path, spec.options.table, times=[name for name in times if name]
+    )
     with in_table(join_at(spec.index, "table")):
         return _Loader(spec, opened).table()
 
@@ -116,9 +134,8 @@ class _Loader:
         self._keys = [_Matched(spec, rules.fields[own], name, is_key=True) for own, name in pairs]
         own_time = rules.fields.get(options.table_time)
         self._times = [_Matched(spec, own_time, options.time, is_key=False)] if own_time else []
-        self._kept = {
-            name: _Kept(each.input_name, spec.singles.get(name)) for name, each in spec.fields.items()
-        }
+        singles = {name: is_id for name, is_id in spec.singles.items() if name not in spec.later_times}
+        self._kept = {name: _Kept(each.input_name, singles.get(name)) for name, each in spec.fields.items()}
         self._plan = Plan([*self._keys, *self._times, *self._kept.values()], rules, encoded=False)
 
     def table(self) -> JoinTable:
@@ -128,13 +145,16 @@ class _Loader:
         if not len(keys[0]):
             raise DataError(f"{spec.path}: the table has no entry with a key. Check table_key.")
         index, numbers = KeyIndex.of(keys)
-        times = [self._comparable(concatenated(parts.pop(step)).column.values) for step in self._times]
-        order = np.lexsort([*times, numbers]) if times or len(index) < len(numbers) else _inverse(numbers)
+        times = [part for step in self._times for part in self._comparable(parts.pop(step))]
+        order = (
+            np.lexsort([*times[::-1], numbers]) if times or len(index) < len(numbers) else _inverse(numbers)
+        )
         self._refuse_repeats(keys, order, [each[order] for each in (numbers, *times)])
         timeline = None
         if times:
             firsts = np.searchsorted(numbers[order], np.arange(len(index) + 2))
-            timeline = Timeline(np.append(times[0][order], times[0][:1]), firsts)
+            starts, *nanoseconds = (np.append(each[order], each[:1]) for each in times)
+            timeline = Timeline(starts, firsts, *nanoseconds)
         order = np.append(order, len(order))
         fields = {
             name: taken(concatenated(with_a_blank(parts.pop(step))), order)
@@ -182,7 +202,10 @@ class _Loader:
             ~np.logical_or.reduce([block.columns[step, _MISSING].values for step in self._keys])
         )
 
-    def _comparable(self, times: np.ndarray) -> np.ndarray:
+    def _comparable(self, parts: Sequence[Raw]) -> list[np.ndarray]:
+        """The times: as floats if a side is declared so, or else as integers and any nanoseconds."""
+        times, nanoseconds = np.concatenate([raw.column.values for raw in parts]).T
+        nanoseconds = nanoseconds.astype(np.int64)
         options = self._spec.options
         dtypes = {
             options.table_time: self._reader.schema.rules.fields[options.table_time].dtype,
@@ -194,9 +217,14 @@ class _Loader:
                     f"{self._spec.title}: the time {name} is a FLOAT, which rounds times such as"
                     f" {times.max():.0f}, so a row could get an entry from its future. Declare it DOUBLE."
                 )
-        return (
-            times.astype(np.float64) if any(each.startswith("float") for each in dtypes.values()) else times
-        )
+            if dtype.startswith("float") and (nanoseconds % IN_A_MICROSECOND).any():
+                raise ConfigError(
+                    f"{self._spec.title}: the time {name} is a float, which cannot hold the table's"
+                    " nanoseconds, so a row could get an entry from its future. Declare it INT64."
+                )
+        if any(each.startswith("float") for each in dtypes.values()):
+            return [as_floats(CompiledBackend(), times, nanoseconds)]
+        return [times, nanoseconds] if nanoseconds.any() else [times]
 
     def _check_size(self, size: int) -> None:
         total = limits.TABLE_BYTES._replace(what=f"the bytes of the table {self._spec.path}")

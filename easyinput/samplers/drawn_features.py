@@ -10,7 +10,9 @@ import numpy as np
 
 from easyinput.columns import Block, Column, take_rows
 from easyinput.decode.fields import FieldReader
+from easyinput.decode.fractions import exact_seconds
 from easyinput.decode.source import NamedSource, Raw, RecordsInMemory
+from easyinput.decode.times import read_times
 from easyinput.errors import DataError
 from easyinput.features.base import Columns, ListInput
 from easyinput.features.join_keys import lists_behind
@@ -36,6 +38,23 @@ class _KeptList(KeptField):
         return {self.inputs[0]: self._use}
 
 
+class _KeptTime(KeptField):
+    """A join's time as `[rows, 3]`: the parts of `Times`. A drawn item is so joined as the row's own is."""
+
+    def read(self, reader: FieldReader, encoded: bool) -> Columns:
+        [name] = self.inputs
+        bare = reader.rules.with_field(replace(reader.rules.fields[name], default=None))
+        times = read_times(FieldReader(reader.ops, reader.source, bare), name)
+        return {self.key: Column(reader.ops.stack([reader.ops.cast(each, "int64") for each in times]))}
+
+
+def _as_field(step: KeptField, column: Column) -> Raw:
+    if not isinstance(step, _KeptTime):
+        return Raw(column)
+    seconds, nanoseconds, missing = np.ascontiguousarray(column.values.T)
+    return exact_seconds(seconds, nanoseconds, missing > 0)
+
+
 def _kept(name: str, plan: Plan) -> KeptField:
     """Keeps a field in a form from which the plan's steps can read it again."""
     uses = [
@@ -47,6 +66,8 @@ def _kept(name: str, plan: Plan) -> KeptField:
     is_one_list = len(lists) == len(uses) and len({use.separators[0] for use in lists}) == 1
     if is_one_list:
         return _KeptList(name, lists[0])
+    if plan.rules.fields[name].keeps_fraction:
+        return _KeptTime(name)
     # A missing key or time finds no entry, where 0 might.
     has_gaps = name in plan.gap_fields or any(name in join.inputs for join in plan.joins)
     return KeptWithGaps(name) if has_gaps else KeptField(name)
@@ -88,10 +109,12 @@ class DrawnFeatures:
         if not self._per_row.steps:
             return columns
         fields = {
-            step.inputs[0]: Raw(take_rows(block.columns[step, step.key], rows)) for step in self.carried
+            step.inputs[0]: _as_field(step, take_rows(block.columns[step, step.key], rows))
+            for step in self.carried
         }
         for step in self._item_fields:
-            fields[step.inputs[0]] = Raw(columns.pop((step, step.key)) if pool.entries else Column(items))
+            own = _as_field(step, columns.pop((step, step.key))) if pool.entries else Raw(Column(items))
+            fields[step.inputs[0]] = own
         decoded = self._decoder(RecordsInMemory(NamedSource(fields), len(items), self._option))
         if decoded.bad_rows:
             bad = decoded.bad_rows[0]

@@ -100,3 +100,45 @@ def test_an_event_without_its_order_is_a_bad_row(tmp_path, capsys):
     write_file(tmp_path / "log", "user,id,ts,step\na,0,7,1\na,1,7,\n")
     message = refusal(tmp_path, capsys, "user:STRING id:INT32 ts:INT64 step:INT64", ORDERED)
     assert 'log:3: field "step": the event has no order_by' in message
+
+
+FINE = [START * 10**9 + offset for offset in (500_000_001, 0, 500_000_000, 500_000_001, 1_500_000_001)]
+FINE_TEXTS = [
+    f"2023-11-14T22:13:{time}Z" for time in ("20.500000001", "20", "20.5", "20,500000001", "21.500000001")
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "times"),
+    [
+        ("INT64", pa.array(FINE, pa.timestamp("ns"))),
+        ("DOUBLE", pa.array(FINE, pa.timestamp("ns", "Asia/Tokyo"))),
+        ("STRING", FINE_TEXTS),
+    ],
+)
+class TestFractions:
+    """Dates count to the nanosecond, whatever their field is declared."""
+
+    def prepared(self, folder, kind, times, log):
+        write_file(
+            folder / "log", {"parquet": {"user": ["a"] * 5, "id": range(5), "day": [1] * 5, "ts": times}}
+        )
+        log += ' histories { name: "h" by: "user" of: "id" }'
+        fields = f"user:STRING id:INT32 day:INT32 ts:{kind}"
+        config = prepared(folder, fields, log, options="input_type: ParquetInput")
+        assert column(config, "h_id") == [[], [1], [1, 2], [1, 2], [1, 2, 0, 3]]
+        return config
+
+    def test_as_the_time(self, tmp_path, kind, times):
+        config = self.prepared(tmp_path, kind, times, LOG.replace("10", "1"))
+        assert column(config, "n") == [0, 1, 2, 2, 2]
+        assert column(config, "gap") == [None, 0.5, 1e-9, 1e-9, 1]
+
+    def test_as_the_order(self, tmp_path, kind, times):
+        self.prepared(tmp_path, kind, times, 'time: "day" order_by: "ts"')
+
+
+def test_a_date_that_nanoseconds_cannot_count_is_a_bad_row(tmp_path, capsys):
+    write_times(tmp_path, ["2024-03-01", "9999-12-31"])
+    message = refusal(tmp_path, capsys, "user:STRING ts:STRING", LOG)
+    assert 'log:3: field "ts": the date is not between 1678 and 2262' in message

@@ -256,6 +256,9 @@ class GraphBackend(Backend):
     def parse_time(self, text: Array) -> Parsed:
         return times.parse(text)
 
+    def nanoseconds(self, text: Array) -> Array:
+        return times.nanoseconds(text)
+
     def format(self, numbers: Array, precision: int = -1) -> Array:
         if numbers.dtype.is_floating:
             return tf.strings.as_string(numbers, precision)

@@ -11,6 +11,8 @@ from easyinput.kernels.times import calendar_seconds
 # A leading 0 makes a number of a part that is absent, and a 1 after group 7 one of the zone's sign.
 # TensorFlow 2.15 reads no plus.
 _PARTS = r"\1 \2 \3 0\4 0\5 0\6 \71 0\8 0\9"
+# \C is any byte, since a cell need not be UTF-8.
+_FRACTION = r"^[^.,]*[.,](\d+)(?:[^\deE]\C*)?$"
 
 
 def parse(text: tf.Tensor) -> Parsed:
@@ -27,3 +29,9 @@ def parse(text: tf.Tensor) -> Parsed:
     in_utc = seconds - sign * (hours * 60 + minutes) * 60
     seconds = tf.reshape(in_utc, tf.shape(text)) * tf.cast(good, tf.int64)
     return Parsed(tf.ensure_shape(seconds, text.shape), missing, ~(good | missing))
+
+
+def nanoseconds(text: tf.Tensor) -> tf.Tensor:
+    fractions = tf.where(tf.strings.regex_full_match(text, _FRACTION), text, ".0")
+    padded = tf.strings.regex_replace(fractions, _FRACTION, r"\1" + "0" * 9)
+    return tf.ensure_shape(tf.strings.to_number(tf.strings.substr(padded, 0, 9), tf.int64), text.shape)

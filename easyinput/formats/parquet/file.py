@@ -69,7 +69,7 @@ class _Columns:
     def __init__(
         self, file: DataFile, footer: Footer, uses: Mapping[str, FieldUse], optional: Set[str]
     ) -> None:
-        self.float_fields = {name for name, use in uses.items() if use.is_float}
+        self.uses = uses
         self.members = _find_members(file.path, footer.schema, uses, optional)
         self.lacking = [name for name in uses if name not in self.members]
         self.vector_widths = {
@@ -156,7 +156,7 @@ class ParquetFile:
         faults = {}
         for name, width in self._columns.vector_widths.items():
             arrays[name], faults[name] = dense_lists(stored[name], width)
-        source = ParquetSource(arrays, self._columns.float_fields, self._ids_as_stored)
+        source = ParquetSource(arrays, self._columns.uses, self._ids_as_stored)
         records = ParquetRecords(stored, source, rows, path, content_bytes)
         records.lacking = self._columns.lacking
         if absent := [name for name in self._columns.required_keys if _is_all_null(arrays[name])]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import pyarrow as pa
 from easyinput.coded_text import CodedText
 from easyinput.columns import Column, Text, splits_of
 from easyinput.decode.source import Raw, Records, Source
-from easyinput.formats.arrow_columns import as_sent, raw_of
+from easyinput.formats.arrow_columns import as_sent
+from easyinput.formats.field_uses import FieldUse
 from easyinput.formats.parquet.values import CodedNumbers, Lists, side_by_side
 
 Arrays = Mapping[str, Any]
@@ -25,10 +26,10 @@ _LONG_TEXT_BYTES = 32
 class ParquetSource(Source):
     """The columns of one split by field, each converted when it is asked for."""
 
-    def __init__(self, arrays: Arrays, float_fields: Set[str], ids_as_stored: bool) -> None:
+    def __init__(self, arrays: Arrays, uses: Mapping[str, FieldUse], ids_as_stored: bool) -> None:
         self._ids_as_stored = ids_as_stored
         self._arrays = arrays
-        self._floats = float_fields
+        self._uses = uses
 
     def field(self, name: str) -> Raw:
         array = self._arrays[name]
@@ -38,8 +39,8 @@ class ParquetSource(Source):
             return Raw(array.column())
         if isinstance(array, Text):
             return Raw(Column(array))
-        is_float = name in self._floats
-        return raw_of(array if self._ids_as_stored or is_float else as_sent(array), is_float)
+        use = self._uses[name]
+        return use.raw_of(array if self._ids_as_stored or use.is_float else as_sent(array))
 
     def stored(self, name: str) -> pa.Array | None:
         """The column in the file's own type, unless `field` gives it unchanged."""
