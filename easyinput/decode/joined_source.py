@@ -41,6 +41,19 @@ class Lookup:
     """Marks where the row gives no key, or no time."""
     is_faulty: Array | None
     """Marks the rows that were rejected."""
+    is_empty: Array | None = None
+    """Marks the rows whose empty list of keys was looked up as one missing key, for the table's defaults."""
+
+    def counted(self, ops: Backend) -> Array:
+        """Marks those of `entries` that stand for a key of the row."""
+        if self.is_empty is None:
+            return ~ops.zeros(self.entries.values, "bool")
+        return ~ops.take(self.is_empty, ops.row_ids(self.entries.splits[0]))
+
+    def unmatched(self, ops: Backend, join: Join) -> Array:
+        """Marks those of `entries` whose key has found none."""
+        lacks_entry = self.entries.values >= len(join.table)
+        return lacks_entry if self.is_empty is None else lacks_entry & self.counted(ops)
 
     def spelt_keys(self, ops: Backend) -> Array:
         texts = [key if ops.dtype(key) == "string" else ops.format(key) for key in self.keys]
@@ -79,7 +92,7 @@ class JoinedSource(ExtendedSource):
         ops = self._ops
         entries = self.lookup(join).entries
         if name == join.has_entry:
-            return Raw(Column(ops.cast(~_lacks_entry(ops, join, entries), "int64")))
+            return Raw(Column(ops.cast(~_lacks_entry(ops, join, self.lookup(join)), "int64")))
         raw = join.table.take(ops, name, entries.values)
         return as_cells(raw, entries.splits[0]) if entries.splits else raw
 
@@ -101,7 +114,7 @@ class JoinedSource(ExtendedSource):
             _reject_lists(ops, join, lookup)
         if join.spec.options.on_missing == JoinConfig.BAD_ROW:
             problem = Problem("no entry", (join.spec.title,), functools.partial(_no_entry, join))
-            is_unmatched = lookup.entries.values >= len(join.table)
+            is_unmatched = lookup.unmatched(ops, join)
             ops.reject(is_unmatched, problem, lambda: lookup.spelt_keys(ops), lookup.entries.splits)
         inherited = (self.faulty_rows(name) for name in join.inputs)
         faults += [mask for mask in inherited if mask is not None]
@@ -166,10 +179,21 @@ def key_lists(reader: FieldReader, join: Join) -> Column:
         items = _or_a_blank(ops, ops.split(lists.values, spec.separator, True))
         keys = reader.for_field(spec.list_key).trimmed(items.values)
         lists = Column(keys, (ops.take(items.splits[0], lists.splits[0]),))
-    if not spec.may_be_single:
-        return lists
+    return lists
+
+
+def _keys_to_look_up(reader: FieldReader, join: Join) -> tuple[Column, Array | None]:
+    """The lists of keys, and `Lookup.is_empty`."""
+    spec = join.spec
+    lists = key_lists(reader, join)
+    earlier = reader.rules.joined.get(spec.list_key)
+    is_empty = joined_source(reader).lookup(earlier).is_empty if earlier else None
+    if not spec.may_be_single or spec.gives_steps:
+        return lists, is_empty
+    is_empty = lists.lengths < 1 if is_empty is None else is_empty | (lists.lengths < 1)
+    is_text = reader.ops.dtype(lists.values) == "string"
     # The key may be one value, and a missing one must then give the defaults.
-    return _or_a_blank(ops, lists if is_text else reader.items(lists, spec.list_key, "string"))
+    return _or_a_blank(reader.ops, lists if is_text else reader.items(lists, spec.list_key, "string")), is_empty
 
 
 def find_entries(reader: FieldReader, join: Join) -> Lookup:
@@ -180,8 +204,10 @@ def find_entries(reader: FieldReader, join: Join) -> Lookup:
     read = {name: _values(reader, name, is_id=True) for name in join.keys if name != list_key}
     times = _times(reader, join.time, table.timeline) if table.timeline else None
     splits: tuple[Array, ...] = ()
+    is_empty = None
     if list_key:
-        items, gaps = reader.for_ids().items_and_gaps(key_lists(reader, join), list_key)
+        lists, is_empty = _keys_to_look_up(reader, join)
+        items, gaps = reader.for_ids().items_and_gaps(lists, list_key)
         splits = items.splits
         rows = ops.row_ids(splits[0]) if read or times else None
         times = times and Times(*(ops.take(each, rows) for each in times))
@@ -194,7 +220,7 @@ def find_entries(reader: FieldReader, join: Join) -> Lookup:
         entries = table.timeline.find(ops, entries, times.seconds, times.nanoseconds)
         is_missing = is_missing | times.missing
     entries = ops.where(is_missing, ops.constant([len(table)], "int64"), entries)
-    return Lookup(Column(entries, splits), keys, times and times.seconds, is_missing, None)
+    return Lookup(Column(entries, splits), keys, times and times.seconds, is_missing, None, is_empty)
 
 
 def read_key(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
@@ -251,9 +277,10 @@ def _reject_lists(ops: Backend, join: Join, lookup: Lookup) -> None:
             ops.reject(counts > 1, problem, functools.partial(ops.format, counts))
 
 
-def _lacks_entry(ops: Backend, join: Join, entries: Column) -> Array:
+def _lacks_entry(ops: Backend, join: Join, lookup: Lookup) -> Array:
     """Marks the rows that have a key without an entry."""
-    is_unmatched = entries.values >= len(join.table)
+    entries = lookup.entries
+    is_unmatched = lookup.unmatched(ops, join)
     return ragged.select(ops, entries, is_unmatched).lengths > 0 if entries.splits else is_unmatched
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from easyinput.columns import take_rows
+from easyinput.decode import ragged
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.field_steps import FieldStep
 from easyinput.decode.fields import FieldReader, FieldRules
@@ -48,7 +49,11 @@ class Misses:
         self.missed = 0
 
     def add(self, decoded: Decoded) -> None:
-        entries = looked_up(decoded.records.source, self._rules, self._join).entries
+        lookup = looked_up(decoded.records.source, self._rules, self._join)
+        ops = CompiledBackend()
+        entries = lookup.entries
+        if lookup.is_empty is not None:
+            entries = ragged.select(ops, entries, lookup.counted(ops))
         # Otherwise the rows without an entry are not in the block.
         if self._join.spec.options.on_missing == JoinConfig.DEFAULTS:
             entries = take_rows(entries, decoded.source_rows)

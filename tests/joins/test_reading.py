@@ -167,6 +167,33 @@ class TestLists:
         found = read(pipe(rows, "0,o\n1,p|q\n2,r\n", ["Tag(tags) hash_bucket_size: 9"], **more))
         assert found["tags"] == [["p", "q"], ["none"], ["r", "p", "q"]]
 
+    @pytest.mark.parametrize("decoder", DECODERS)
+    @pytest.mark.parametrize(
+        "rows", ["0,1|2\n1,\n2,1|\n3,9\n", {"parquet": {"y": range(4), "item": [[1, 2], [], [1, None], [9]]}}]
+    )
+    def test_an_empty_list_that_no_feature_reads_misses_no_entry(self, pipe, decoder, rows):
+        more = {"columns": "item:INT64 tags:STRING", "fields": "y:INT64 item:INT64"}
+        arguments = (rows, "1,p\n2,q\n", ["Tag(tags) hash_bucket_size: 9"])
+        for join, options in (("DROP", ""), ("BAD_ROW", "ignore_error: true")):
+            found = pipe(*arguments, join=f"on_missing: {join}", options=f"{options} decoder: {decoder}", **more)
+            assert read(found) == {"tags": [["p", "q"], []], "labels/y": [0, 1]}
+
+    def test_an_empty_list_misses_no_entry_of_a_later_join(self, pipe, tmp_path):
+        write_file(tmp_path / "kinds", "p,P\n")
+        second = f'joins {{ path: "kinds" key: "kind" on_missing: DROP {table("kind:STRING name:STRING")} }}'
+        more = {"columns": "item:STRING kind:STRING", "options": second}
+        found = read(pipe("0,a|a\n1,\n2,z\n3,b\n", "a,p\nb,q\n", ["Tag(name) hash_bucket_size: 9"], **more))
+        assert found == {"name": [["P", "P"], []], "labels/y": [0, 1]}
+
+    def test_an_empty_cell_is_a_missing_key_if_the_key_is_one_value(self, pipe):
+        more = {"columns": "item:STRING tags:STRING", "join": 'on_missing: DROP separator: ""'}
+        assert read(pipe("0,a\n1,\n", "a,p\n", ["Tag(tags) hash_bucket_size: 9"], **more))["labels/y"] == [0]
+
+    def test_check_counts_no_key_in_an_empty_list(self, config, capsys):
+        features = ["Tag(tags) hash_bucket_size: 9"]
+        main(["check", str(config("0,a|z\n1,\n", "a,p\n", features, columns="item:STRING tags:STRING"))])
+        assert "1 of 2 keys (50.0%) miss" in capsys.readouterr().out
+
     def test_a_list_of_keys_that_is_taken_for_one_value_is_a_bad_row(self, pipe):
         arguments = ("1,a\n1,a|b\n", "a,p|q\nb,r\n", ["Sequence(kind) hash_bucket_size: 9"])
         with pytest.raises(DataError, match=r"rows:2: .* has 2 values, .* set its separator"):
