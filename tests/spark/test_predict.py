@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from easyinput.cli import main
+from tests.joins.market import table
 from tests.spark.model import lines
-from tests.support import write_file
+from tests.support import pipeline, write_file
 
 pytestmark = [pytest.mark.one_release, pytest.mark.usefixtures("small_shards")]
 
@@ -73,6 +74,33 @@ def test_an_input_without_rows_is_refused(spark, predict, tmp_path, capsys):
     write_file(tmp_path / "rows", "\n" * 100)
     assert predict() == 1
     assert "rows: no rows to read" in capsys.readouterr().err
+
+
+def test_past_rows_get_the_entries_of_their_time(spark, tmp_path, monkeypatch):
+    from easyinput.spark import score
+
+    def times(*milliseconds):
+        return pa.array([1_700_000_000_000 + each for each in milliseconds], pa.timestamp("ms", "UTC"))
+
+    entries = {"item": [7, 7], "since": times(0, 500), "price": [1.0, 2.0]}
+    write_file(tmp_path / "prices", {"parquet": entries})
+    block = table("item:INT64 since:INT64 price:FLOAT", "input_type: ParquetInput")
+    join = f'joins {{ path: "prices" key: "item" time: "ts" table_time: "since" {block} }}'
+    rows = {"parquet": {"item": [7, 7, 7, None], "ts": times(-1, 499, 500, 500)}}
+    pipeline(tmp_path, "item:INT64 ts:INT64", ["Raw(price)"], rows, join).export(tmp_path / "export")
+    (tmp_path / "prices").unlink()
+    monkeypatch.chdir(tmp_path)
+
+    def prices(output, *flags):
+        paths = ["--saved_model_dir=export", "--input_path=data", f"--output_path={output}"]
+        assert main(["predict", "--engine=spark", *paths, *flags]) == 0
+        return pq.read_table(output)["price"].to_pylist()
+
+    assert prices("past") == [0, 1, 2, 0]
+    assert prices("latest", "--latest_entries") == [2, 2, 2, 0]
+    frame = spark.read.parquet(str(tmp_path / "data"))
+    assert [row.price for row in score(frame, "export").collect()] == [0, 1, 2, 0]
+    assert [row.price for row in score(frame.drop("ts"), "export").collect()] == [2, 2, 2, 0]
 
 
 # Last of those that run tasks, since a cancelled task takes its Python worker with it.
