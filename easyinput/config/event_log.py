@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from easyinput.config import limits, unused
 from easyinput.config.event_fields import following
+from easyinput.config.event_rules import event_rules
 from easyinput.config.fields import FieldConfig, expanded_fields, require_field
 from easyinput.config.formulas import Formula, Formulas, all_fields
 from easyinput.config.join_checks import join_at
@@ -95,6 +96,12 @@ def with_event_fields(config: PipelineConfig) -> PipelineConfig:
     for history in log.histories:
         for name in history.of:
             _declare_as_list_of(added[f"{history.name}_{name}"], fields[name])
+    formulas = Formulas(expanded)
+    for entry in entries(log):
+        for name, of in zip(entry.names, getattr(entry.options, "of", [""]), strict=True):
+            added[name].event_rules[:] = event_rules(
+                log, entry.options, of, entry.condition(formulas), expanded
+            )
     _state_list_keys(config, [f"{each.name}_{name}" for each in log.histories for name in each.of])
     if log.in_export:
         _join_latest(log, data, fields | added, later)

@@ -193,7 +193,9 @@ def _keys_to_look_up(reader: FieldReader, join: Join) -> tuple[Column, Array | N
     is_empty = lists.lengths < 1 if is_empty is None else is_empty | (lists.lengths < 1)
     is_text = reader.ops.dtype(lists.values) == "string"
     # The key may be one value, and a missing one must then give the defaults.
-    return _or_a_blank(reader.ops, lists if is_text else reader.items(lists, spec.list_key, "string")), is_empty
+    return _or_a_blank(
+        reader.ops, lists if is_text else reader.items(lists, spec.list_key, "string")
+    ), is_empty
 
 
 def find_entries(reader: FieldReader, join: Join) -> Lookup:

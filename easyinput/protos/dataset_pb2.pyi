@@ -90,7 +90,7 @@ class DatasetConfig(_message.Message):
     COMPILED: DatasetConfig.Decoder
     GRAPH: DatasetConfig.Decoder
     class Field(_message.Message):
-        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn", "cardinality", "label_vocab", "iso_time", "bracketed", "allow_absent", "null_values", "events_by")
+        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn", "cardinality", "label_vocab", "iso_time", "bracketed", "allow_absent", "null_values", "events_by", "event_rules")
         INPUT_NAME_FIELD_NUMBER: _ClassVar[int]
         INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
         DEFAULT_VAL_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +104,7 @@ class DatasetConfig(_message.Message):
         ALLOW_ABSENT_FIELD_NUMBER: _ClassVar[int]
         NULL_VALUES_FIELD_NUMBER: _ClassVar[int]
         EVENTS_BY_FIELD_NUMBER: _ClassVar[int]
+        EVENT_RULES_FIELD_NUMBER: _ClassVar[int]
         input_name: str
         input_type: DatasetConfig.FieldType
         default_val: str
@@ -117,7 +118,8 @@ class DatasetConfig(_message.Message):
         allow_absent: bool
         null_values: _containers.RepeatedScalarFieldContainer[str]
         events_by: _containers.RepeatedScalarFieldContainer[str]
-        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ..., cardinality: _Optional[int] = ..., label_vocab: _Optional[_Iterable[str]] = ..., iso_time: bool = ..., bracketed: bool = ..., allow_absent: bool = ..., null_values: _Optional[_Iterable[str]] = ..., events_by: _Optional[_Iterable[str]] = ...) -> None: ...
+        event_rules: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ..., cardinality: _Optional[int] = ..., label_vocab: _Optional[_Iterable[str]] = ..., iso_time: bool = ..., bracketed: bool = ..., allow_absent: bool = ..., null_values: _Optional[_Iterable[str]] = ..., events_by: _Optional[_Iterable[str]] = ..., event_rules: _Optional[_Iterable[str]] = ...) -> None: ...
     class DerivedField(_message.Message):
         __slots__ = ("name", "expression")
         NAME_FIELD_NUMBER: _ClassVar[int]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from easyinput.config.event_rules import HISTORY
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.training.record import (
@@ -66,6 +67,7 @@ class IdChanges:
                 reasons[name] = f"it has a vocabulary only {'here' if VOCABULARY in here else 'there'}"
                 continue
             free = {*_HARMLESS, VOCABULARY, _UNKNOWN_ID}
+            free |= _rules_of_histories(there) & _rules_of_histories(here)
             if _are_plain_ids(there) and _are_plain_ids(here):
                 free |= {"num_buckets", "out_of_range"}
             if change := next(changed_options(_without(there, free), _without(here, free)), ""):
@@ -136,6 +138,11 @@ def _are_plain_ids(feature: Options) -> bool:
     """Whether each id stands for the same integer, however many there are."""
     is_plain = "feature_class" not in feature and feature.get("out_of_range") != "MODULO"
     return is_plain and id_source(feature)[0] == OWN_VALUES
+
+
+def _rules_of_histories(options: Options) -> set[str]:
+    """Which events a history lists changes the meaning of no id. Another window does that of a count."""
+    return {name for name, rules in options.items() if name.endswith(".event_rules") and rules[0] == HISTORY}
 
 
 def _without(options: Options, names: set[str]) -> Options:

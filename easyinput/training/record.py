@@ -245,7 +245,10 @@ def _origins(
             options |= _options(join, _FREE_JOIN_OPTIONS, f"{name}.joins.")
             options[f"{name}.joins.table_key"] = list(join.table_key or join.key)
             options |= {f"{key}.input_type as a key": expression_type(fields[key]) for key in join.key}
-            options |= _origins([*join.key, *filter(None, [join.time])], data, fields, derived)
+            inputs = [*join.key, *filter(None, [join.time])]
+            for made in (fields[each] for each in inputs if fields[each].events_by):
+                options |= _field_options(made)
+            options |= _origins(inputs, data, fields, derived)
     return options
 
 

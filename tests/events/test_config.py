@@ -66,7 +66,7 @@ def test_the_new_config_keeps_the_comments_and_states_its_version(tmp_path, caps
     assert main(["prepare", str(config), "--output_path", str(tmp_path / "out"), "--data_config.seed=5"]) == 0
     text = (tmp_path / "out/pipeline.config").read_text()
     assert text.startswith("format_version: 2\n# Ours\n")
-    assert '} # when\ninput_fields {\n  input_name: "n"\n  input_type: INT64\n  events_by: "user"\n}' in text
+    assert '} # when\ninput_fields {\n  input_name: "n"\n  input_type: INT64\n  events_by: "user"\n' in text
     assert "seed: 5" in text
     assert (
         main(["prepare", str(tmp_path / "out/pipeline.config"), "--output_path", str(tmp_path / "again")])

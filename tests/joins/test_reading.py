@@ -175,7 +175,9 @@ class TestLists:
         more = {"columns": "item:INT64 tags:STRING", "fields": "y:INT64 item:INT64"}
         arguments = (rows, "1,p\n2,q\n", ["Tag(tags) hash_bucket_size: 9"])
         for join, options in (("DROP", ""), ("BAD_ROW", "ignore_error: true")):
-            found = pipe(*arguments, join=f"on_missing: {join}", options=f"{options} decoder: {decoder}", **more)
+            found = pipe(
+                *arguments, join=f"on_missing: {join}", options=f"{options} decoder: {decoder}", **more
+            )
             assert read(found) == {"tags": [["p", "q"], []], "labels/y": [0, 1]}
 
     def test_an_empty_list_misses_no_entry_of_a_later_join(self, pipe, tmp_path):
