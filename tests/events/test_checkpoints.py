@@ -14,7 +14,8 @@ FIELDS = "y:INT32 user:STRING item:INT64 ts:INT64"
 FEATURES = ["Tag(kind) hash_bucket_size: 9 embedding_dim: 2", "Raw(n)"]
 LOG = """time: "ts" hold_out { by: "user" } counts { name: "n" by: "user" window_seconds: 60 }
     histories { name: "h" by: "user" of: "item" last: 3 where: "is_good" }"""
-MODEL = """model_config { model_class: "MultiTower" feature_groups { group_name: "all" feature_names: ["kind", "n"] }
+MODEL = """model_config { model_class: "MultiTower"
+    feature_groups { group_name: "all" feature_names: ["kind", "n"] }
     multi_tower { towers { input: "all" dnn { hidden_units: 2 } } final_dnn { hidden_units: 2 } } }
     train_config { num_steps: 1 } export_config { exporter_type: "none" }"""
 
