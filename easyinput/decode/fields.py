@@ -281,12 +281,13 @@ class FieldReader:
             missing = missing & ops.constant(lacks_default, "bool")
         return self._as_wanted(numbers, site, dtype, precision), missing
 
-    def nanoseconds(self, name: str) -> Array:
-        """What `scalars` leaves out of a field that `keeps_fraction`."""
+    def floored(self, name: str) -> tuple[Raw, Array]:
+        """The one value of each row of an integer field without its fraction, and that in nanoseconds."""
         raw = self.source.field(name)
         while raw.column.splits:
             raw = self.only_items(raw.column, name)
-        return split_fractions(self.ops, raw.column.values, self._flags(name))[1]
+        values, nanoseconds = split_fractions(self.ops, raw.column.values, self._flags(name))
+        return Raw(Column(values), raw.missing), nanoseconds
 
     def decimal_lists(self, name: str) -> Column | None:
         """A field's lists of integers as text, if the source can give them so with no rule left to apply."""

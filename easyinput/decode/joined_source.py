@@ -240,12 +240,11 @@ def _values(reader: FieldReader, name: str, is_id: bool) -> tuple[Array, Array]:
 
 
 def _times(reader: FieldReader, name: str, timeline: Timeline) -> Times:
-    """In the type of the table's times. If those are whole, a row's fraction changes nothing."""
+    """In the type of the table's times."""
     ops = reader.ops
     field = reader.rules.fields[name]
     dtype = timeline.times.dtype.name
-    is_whole = dtype == "int64" and timeline.nanoseconds is None
-    if is_whole or not (field.is_time or field.keeps_fraction):
+    if not (field.is_time or field.keeps_fraction):
         values, gaps = _values(reader, name, is_id=False)
         return Times(ops.cast(values, dtype), ops.zeros(values, "int64"), gaps)
     times = read_times(reader, name)

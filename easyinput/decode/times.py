@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from easyinput.columns import Array
+from easyinput.columns import Array, Column
 from easyinput.config.time_units import NANOSECONDS, TICKS_OF_ARROW
 from easyinput.decode.convert import Site, to_seconds
-from easyinput.decode.fields import FieldReader
-from easyinput.decode.fractions import exact_seconds
-from easyinput.decode.source import NamedSource, Source
+from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.source import NamedSource, Raw, Source
 
 
 class Times(NamedTuple):
@@ -30,26 +29,32 @@ def holds_timestamps(source: Source, name: str) -> bool:
 
 
 def read_times(reader: FieldReader, name: str) -> Times:
-    """Of an integer or an `iso_time` field."""
+    """Of an integer or an `iso_time` field. Timestamps keep their fraction however they are declared."""
     ops = reader.ops
-    if reader.rules.fields[name].is_time:
-        texts = reader.scalar(name, "string")
-        return Times(
-            to_seconds(ops, texts, "int64", Site((name,))), ops.nanoseconds(texts), ops.is_empty(texts)
+    field = reader.rules.fields[name]
+    if holds_timestamps(reader.source, name):
+        times = _split(reader.source.stored(name))
+        default = field.default if isinstance(field.default, int) else None
+        field = replace(
+            field, dtype="int32" if field.dtype == "int32" else "int64", default=default, is_time=False
         )
+        return _with_rules(reader, field, Raw(Column(times.seconds), times.missing), times.nanoseconds)
+    if field.is_time:
+        texts = reader.scalar(name, "string")
+        seconds = to_seconds(ops, texts, "int64", Site((name,)))
+        return Times(seconds, ops.nanoseconds(texts), ops.is_empty(texts))
+    if field.keeps_fraction:
+        return _with_rules(reader, field, *reader.floored(name))
     seconds, gaps = reader.scalars_and_gaps([name], "int64")
-    return Times(ops.reshape(seconds, [-1]), reader.nanoseconds(name), ops.reshape(gaps, [-1]))
+    seconds = ops.reshape(seconds, [-1])
+    return Times(seconds, ops.zeros(seconds, "int64"), ops.reshape(gaps, [-1]))
 
 
-def read_stored_times(reader: FieldReader, name: str) -> Times:
-    """As `read_times`, but also of timestamps whose field is declared otherwise, or drops their fraction."""
-    if not holds_timestamps(reader.source, name):
-        return read_times(reader, name)
-    field = replace(reader.rules.fields[name], dtype="int64", is_time=False, keeps_fraction=True)
-    raw = exact_seconds(*_split(reader.source.stored(name)))
-    default = field.default if isinstance(field.default, int) else None
-    rules = reader.rules.with_field(replace(field, default=default))
-    return read_times(FieldReader(reader.ops, NamedSource({name: raw}), rules), name)
+def _with_rules(reader: FieldReader, field: Field, seconds: Raw, nanoseconds: Array) -> Times:
+    """The field's type, nulls and default apply to the whole seconds."""
+    rules = reader.rules.with_field(replace(field, keeps_fraction=False))
+    whole = read_times(FieldReader(reader.ops, NamedSource({field.name: seconds}), rules), field.name)
+    return whole._replace(nanoseconds=nanoseconds)
 
 
 def _split(timestamps: Any) -> Times:

@@ -18,7 +18,7 @@ from easyinput.decode.fractions import decimal_seconds
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.decode.spelling import spelt
-from easyinput.decode.times import read_stored_times
+from easyinput.decode.times import read_times
 from easyinput.features.base import Columns, ListInput, Step
 from easyinput.writers.joining import as_cells
 from easyinput.writers.parts import arrow_array
@@ -94,7 +94,7 @@ class EventColumns:
             reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
             if not has_fractions:
                 return _numbers(reader, name, field.dtype, is_id=False)
-            times = read_stored_times(reader, name)
+            times = read_times(reader, name)
             return Raw(Column(decimal_seconds(times.seconds, times.nanoseconds)), times.missing)
 
         return self.add(

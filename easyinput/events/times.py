@@ -16,7 +16,7 @@ from easyinput.decode.fields import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import Raw
-from easyinput.decode.times import read_stored_times
+from easyinput.decode.times import read_times
 from easyinput.errors import ConfigError
 from easyinput.protos.event_log_pb2 import EventLog
 
@@ -125,7 +125,7 @@ def required_nanoseconds(reader: FieldReader, name: str, role: str, is_iso: bool
     field = replace(reader.rules.fields[name], is_time=is_iso)
     reader = FieldReader(reader.ops, reader.source, reader.rules.with_field(field))
     _reject_missing_inputs(reader, name, role)
-    seconds, nanoseconds, gaps = read_stored_times(reader, name)
+    seconds, nanoseconds, gaps = read_times(reader, name)
     reader.ops.reject(gaps, _missing(role, name), lambda: seconds)
     problem = Problem("date out of range", field_subjects([name]), _out_of_range)
     reader.ops.reject(abs(seconds) >= _INT64.max // NANOSECONDS, problem, lambda: seconds)

@@ -27,7 +27,7 @@ from easyinput.decode.problems import Problem, field_subjects, shown
 from easyinput.decode.raws import bytes_of, concatenated, with_a_blank
 from easyinput.decode.source import Raw
 from easyinput.decode.spelling import spelt
-from easyinput.decode.times import Times, holds_timestamps, read_stored_times
+from easyinput.decode.times import Times, holds_timestamps, read_times
 from easyinput.errors import ConfigError, DataError, EasyInputError
 from easyinput.features.base import Columns, Step
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -75,7 +75,7 @@ class _Matched(Step):
 
     def _times(self, reader: FieldReader, name: str) -> Times:
         if self._field.expression_type == "int64" or holds_timestamps(reader.source, name):
-            return read_stored_times(reader, name)
+            return read_times(reader, name)
         floats, is_missing = read_key(reader, name, is_id=False)
         return Times(floats, reader.ops.zeros(floats, "int64"), is_missing)
 

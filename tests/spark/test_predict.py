@@ -76,6 +76,7 @@ def test_an_input_without_rows_is_refused(spark, predict, tmp_path, capsys):
     assert "rows: no rows to read" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_past_rows_get_the_entries_of_their_time(spark, tmp_path, monkeypatch):
     from easyinput.spark import score
 
