@@ -6,9 +6,11 @@ quarter of its time on page faults, and more in a virtual machine.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import itertools
 import math
+import mmap
 import weakref
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +22,9 @@ from numpy.typing import DTypeLike
 # TensorFlow adopts an array that is aligned so, and copies any other.
 ALIGNMENT = 64
 _LEAST_KEPT_BYTES = 64 << 10
-_MOST_IDLE_BYTES = 160 << 20
+_LEAST_MAPPED_BYTES = 128 << 10
+_HUGE_PAGE_BYTES = 2 << 20
+_MOST_IDLE_BYTES = 256 << 20
 _RETURNS_PER_CHECK = 8
 
 # No lock, since an array may be dropped in the middle of any call. Single list operations are atomic.
@@ -39,7 +43,11 @@ class Sources:
 
 def address(array: Any) -> int:
     """Where an array's values start."""
-    return int(array.ctypes.data)
+    try:
+        # Three times as fast as NumPy's way, but only for writable values that lie end to end.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return int(array.ctypes.data)
 
 
 def empty(shape: tuple[int, ...] | list[int] | int, dtype: DTypeLike) -> np.ndarray:
@@ -53,7 +61,8 @@ def empty(shape: tuple[int, ...] | list[int] | int, dtype: DTypeLike) -> np.ndar
     try:
         room = _idle[capacity].pop()
     except IndexError:
-        room = _aligned(capacity)
+        _make_way(capacity)
+        room = _mapped(capacity) if capacity >= _LEAST_MAPPED_BYTES else _aligned(capacity)
     # Every view keeps this array alive, as the first one over memory that is not NumPy's.
     owner = np.frombuffer(room, dtype, size // dtype.itemsize)
     watcher = weakref.ref(owner, _take_back)
@@ -67,17 +76,40 @@ def _aligned(size: int) -> memoryview:
     return room[start : start + size]
 
 
+def _mapped(size: int) -> memoryview:
+    """Pages of its own. In a heap, arrays that live long would keep the freed ones around them in memory."""
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if size >= _HUGE_PAGE_BYTES:
+        # A system without huge pages lacks the name, or refuses the advice.
+        with contextlib.suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(pages)
+
+
 def _take_back(watcher: weakref.ref[np.ndarray]) -> None:
     room = _lent.pop(id(watcher))[1]
     _idle[len(room)].append(room)
     if next(_returns) % _RETURNS_PER_CHECK == 0 or len(room) > _MOST_IDLE_BYTES // 16:
-        _trim()
+        _trim(_MOST_IDLE_BYTES)
 
 
-def _trim() -> None:
+def _make_way(size: int) -> None:
+    """Once much is held, a new array takes the place of idle ones, so that those do not add to the peak."""
+    idle = sum(_idle_bytes().values())
+    # A cache may hold too many arrays to add up each time.
+    is_much_lent = len(_lent) * _LEAST_KEPT_BYTES > _MOST_IDLE_BYTES
+    if is_much_lent or idle + sum(len(room) for _, room in _lent.copy().values()) > _MOST_IDLE_BYTES:
+        _trim(max(idle - size, 0))
+
+
+def _idle_bytes() -> dict[int, int]:
+    return {capacity: capacity * len(rooms) for capacity, rooms in _idle.copy().items()}
+
+
+def _trim(most_bytes: int) -> None:
     """Frees the longest idle arrays of the sizes that hold the most."""
-    held = {capacity: capacity * len(rooms) for capacity, rooms in _idle.copy().items()}
-    while sum(held.values()) > _MOST_IDLE_BYTES:
+    held = _idle_bytes()
+    while sum(held.values()) > most_bytes:
         capacity = max(held, key=held.__getitem__)
         del _idle[capacity][:1]
         held[capacity] -= capacity

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,30 @@ def test_idle_memory_is_bounded():
     arrays = [buffers.empty(20 << 20, np.uint8) for _ in range(30)]
     arrays.clear()
     assert sum(size * len(rooms) for size, rooms in buffers._idle.items()) <= buffers._MOST_IDLE_BYTES
+
+
+def test_a_new_array_takes_the_place_of_idle_ones_once_much_is_held():
+    buffers.empty(SIZE, np.uint8)
+    few = buffers.empty(2 * SIZE, np.uint8)
+    assert sum(buffers._idle_bytes().values()) == SIZE
+    many = [buffers.empty(len(few), np.uint8) for _ in range(20)]
+    assert many and not any(buffers._idle_bytes().values())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_does_not_write_into_its_parents_arrays():
+    array = buffers.empty(SIZE, np.uint8)
+    array[:] = 1
+    if not (child := os.fork()):
+        array[:] = 2
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    assert (array == 1).all()
+
+
+@pytest.mark.parametrize(
+    "view", [lambda a: a[1:], lambda a: a.T, lambda a: a[:0], lambda a: np.broadcast_to(a, a.shape)]
+)
+def test_the_address_of_any_view_is_that_of_its_first_value(view):
+    array = view(np.zeros((4, 3)))
+    assert buffers.address(array) == array.ctypes.data
