@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,29 +12,44 @@ from easyinput.errors import DataError
 from easyinput.formats.compression import decompressed
 from easyinput.reading.files import DataFile
 
+Pieces = Sequence[bytes | memoryview]
+"""Consecutive bytes of a stream, which have not been joined yet."""
+
+# Each file has a thread, whose heap would keep several larger pieces in memory once they are freed.
+_PIECE_BYTES = 512 << 10
+
 
 def read_stream(file: DataFile, compression: str | None, step: int) -> Generator[bytes, None, None]:
     """The content, `step` bytes at a time."""
+    yield from map(b"".join, read_pieces(file, compression, step))
+
+
+def read_pieces(file: DataFile, compression: str | None, step: int) -> Generator[Pieces, None, None]:
+    """As `read_stream`, for a caller that copies the bytes anyway."""
     if compression:
-        yield from _recut(decompressed(file, compression, step), step)
+        yield from _recut(decompressed(file, compression, min(step, _PIECE_BYTES)), step)
         return
     with file.open() as stream:
         while content := stream.read(step):
-            yield content
+            yield [content]
 
 
-def _recut(parts: Iterable[bytes], step: int) -> Iterator[bytes]:
-    held = bytearray()
-    for part in parts:
-        if not held and len(part) == step:
-            yield part
-            continue
-        held += part
-        while len(held) >= step:
-            yield bytes(memoryview(held)[:step])
-            del held[:step]
-    if held:
-        yield bytes(held)
+def _recut(parts: Iterable[bytes], step: int) -> Iterator[Pieces]:
+    pieces: list[memoryview] = []
+    lacking = step
+    for whole in parts:
+        part = memoryview(whole)
+        while len(part) >= lacking:
+            pieces.append(part[:lacking])
+            # Taken out of the list, so that the caller alone keeps them alive.
+            yield [pieces.pop(0) for _ in range(len(pieces))]
+            part = part[lacking:]
+            lacking = step
+        if part:
+            pieces.append(part)
+            lacking -= len(part)
+    if pieces:
+        yield pieces
 
 
 def to_utf8(contents: Iterable[bytes], encoding: str, path: str) -> Iterator[bytes]:
@@ -53,7 +68,7 @@ class RecordTooLongError(Exception):
 
 
 def whole_records(
-    contents: Iterable[bytes], boundaries: Callable[[np.ndarray], np.ndarray], longest: int
+    contents: Iterable[Pieces], boundaries: Callable[[np.ndarray], np.ndarray], longest: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Recut a stream so that no record is divided. Yields bytes and the offsets around their records.
 
@@ -61,8 +76,9 @@ def whole_records(
     ends comes as one more record.
     """
     rest = np.empty(0, np.uint8)
-    for content in contents:
-        data = concat_values([rest, np.frombuffer(content, np.uint8)])
+    for pieces in contents:
+        data = concat_values([rest, *(np.frombuffer(piece, np.uint8) for piece in pieces)])
+        del pieces
         offsets = boundaries(data)
         if offsets[-1]:
             yield data[: offsets[-1]], offsets

@@ -222,11 +222,14 @@ def tokenize(
 
 @kernel
 def record_starts(data: Any, separator: Any, trim: bool, quoting: int, no_cells: Any, starts: Any) -> int:
-    """Note where each record starts, up to one that the end of `data` may have cut. Returns their number."""
+    """Note where each record starts, up to one that the end of `data` may have cut.
+
+    Returns their number, or 0 if `starts` has no room for them.
+    """
     count = 0
     at = 0
     stop = len(data)
-    while True:
+    while count < len(starts):
         starts[count] = at
         count += 1
         end = _find(data, at, stop, _LF, _CR, _QUOTE)
@@ -237,6 +240,7 @@ def record_starts(data: Any, separator: Any, trim: bool, quoting: int, no_cells:
         if end == stop:
             return count
         at = end + 1
+    return 0
 
 
 @kernel

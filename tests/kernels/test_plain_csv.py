@@ -35,3 +35,9 @@ def test_the_one_pass_cuts_as_the_general_tokenizer_does_or_leaves_the_text_to_i
 def test_short_rows_after_long_ones_lose_nothing():
     data = byte_array((b"x" * 1000 + b",y\n") * 50 + b"a,b\n" * 50_000)
     assert Dialect(",").tokenize(data, 2).cells.shape == (50_050, 2)
+
+
+def test_all_records_are_found_where_the_first_lines_are_far_longer_than_the_others():
+    lines = [b"a" * 40_000 + b",1\n", *[b"b,2\n"] * 500]
+    boundaries = Dialect(",").boundaries(byte_array(b"".join(lines)))
+    assert np.diff(boundaries).tolist() == list(map(len, lines))

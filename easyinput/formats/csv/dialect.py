@@ -73,9 +73,7 @@ class Dialect:
     def _tokenize_plain(self, data: np.ndarray, width: int) -> Tokenized | None:
         if len(self._separator) > 1 or width < 2 or len(data) < _SAMPLED_BYTES:
             return None
-        lines = kernels.count_lines(data[:_SAMPLED_BYTES], False)
-        likely_rows = int(1.5 * (lines + 1) * len(data) / _SAMPLED_BYTES)
-        cells = buffers.empty(min(likely_rows * width, len(data)) + 2 * VECTOR, np.int64)
+        cells = buffers.empty(min(_likely_lines(data) * width, len(data)) + 2 * VECTOR, np.int64)
         records = np.empty(len(cells) // width, np.int64)
         rows, has_odd_bytes = tokenize_plain(data, int(self._separator[0]), width, cells, records)
         if rows == NOT_PLAIN:
@@ -89,9 +87,19 @@ class Dialect:
             # Half a separator after a closing quote would pass for a broken record.
             text = data.tobytes()
             data = data[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1]
-        starts = np.empty(Survey.of(data, self.separator).breaks + 1, np.int64)
         options = self._separator, self.trim_spaces, self.quoting
-        return starts[: kernels.record_starts(data, *options, starts[:0], starts)]
+        # A CRLF counts twice.
+        starts = np.empty(2 * _likely_lines(data), np.int64)
+        if not (count := kernels.record_starts(data, *options, starts[:0], starts)):
+            starts = np.empty(Survey.of(data, self.separator).breaks + 1, np.int64)
+            count = kernels.record_starts(data, *options, starts[:0], starts)
+        return starts[:count]
+
+
+def _likely_lines(data: np.ndarray) -> int:
+    """With room to spare. Judged by the first lines, since counting all takes a pass of its own."""
+    lines = kernels.count_lines(data[:_SAMPLED_BYTES], False)
+    return int(1.5 * (lines + 1) * max(len(data) / _SAMPLED_BYTES, 1))
 
 
 @dataclass(frozen=True)

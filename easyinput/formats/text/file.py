@@ -182,6 +182,12 @@ class TextFile:
         else:
             yield from streams.to_utf8(contents, self._encoding, self.file.path)
 
+    def _pieces(self) -> Iterator[streams.Pieces]:
+        """The bytes of `_contents`, for one split at a time."""
+        if self._encoding == "utf-8":
+            return streams.read_pieces(self.file, self.compression, SPLIT_BYTES)
+        return ([content] for content in self._contents(SPLIT_BYTES))
+
     def _whole_records(
         self, body: int, boundaries: Boundaries
     ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
@@ -195,16 +201,16 @@ class TextFile:
                 lines = lines + kernels.count_lines(data, after_cr)
                 after_cr = bool(data[-1] == _CR)
 
-        contents = self._contents(SPLIT_BYTES)
+        contents = self._pieces()
         skip = body
         rest = b""
-        while skip and (content := next(contents, b"")):
+        while skip and (content := b"".join(next(contents, ()))):
             count(byte_array(content[:skip]))
             rest = content[skip:]
             skip = max(skip - len(content), 0)
         try:
             for data, offsets in streams.whole_records(
-                itertools.chain([rest], contents), boundaries, self._longest
+                itertools.chain([[rest]], contents), boundaries, self._longest
             ):
                 yield data, offsets, lines - int(after_cr and data[0] == _LF)
                 count(data)

@@ -118,7 +118,7 @@ class RecordFile:
                 self._length_at(data, end, payloads)
             return np.append(texts.starts - HEADER_BYTES, end)
 
-        contents = streams.read_stream(self._file, self._compression, SPLIT_BYTES)
+        contents = streams.read_pieces(self._file, self._compression, SPLIT_BYTES)
         splits = streams.whole_records(contents, boundaries, self._longest + _FRAME_BYTES)
         for turn, (data, offsets) in enumerate(splits):
             first, last = file_range.portion(len(offsets) - 1, turn)
