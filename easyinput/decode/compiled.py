@@ -103,6 +103,10 @@ class CompiledBackend(Backend):
         return rounded_log1p(values) if name == "log1p" else super().rounded_math(name, values)
 
     def to_float32(self, numbers: Array) -> Array:
+        # A shuffle window copies its rows anyway, so a batch cannot come to share the source's memory.
+        may_be_kept = self._narrow_ids and numbers.dtype == np.float32 and numbers.flags.c_contiguous
+        if may_be_kept and numeric.are_normal(numbers.ravel()):
+            return numbers
         out = buffers.empty(numbers.shape, np.float32)
         if numbers.dtype.kind != "f" and numbers.dtype != np.int64:
             out[...] = numbers

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from easyinput.columns import Array
 from easyinput.decode import problems
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES, Backend
+from easyinput.decode.faults import is_known_clear
 from easyinput.kernels.numbers import DECIMAL_COMMA, EXACT_BELOW, REFUSE_ROUNDED
 
 _MAGNITUDE = ["bool", "int32", "int64", "float32", "float64"]
@@ -34,10 +35,12 @@ def to_numbers(ops: Backend, values: Array, dtype: str, site: Site, flags: int =
     if source not in FLOAT_LIMITS and _MAGNITUDE.index(source) <= _MAGNITUDE.index(dtype):
         return ops.cast(values, dtype), ops.zeros(values, "bool")
     reject_rounded(ops, values, site)
+    misfits = ~_fits(ops, values, dtype)
+    if is_known_clear(misfits):
+        return ops.cast(values, dtype), misfits
     missing = ops.is_nan(values)
-    fits = _fits(ops, values, dtype)
-    ops.reject(~(fits | missing), problem, lambda: values, site.splits)
-    return ops.cast(ops.zeroed(values, ~fits), dtype), missing
+    ops.reject(misfits & ~missing, problem, lambda: values, site.splits)
+    return ops.cast(ops.zeroed(values, misfits), dtype), missing
 
 
 def to_seconds(ops: Backend, times: Array, dtype: str, site: Site) -> Array:

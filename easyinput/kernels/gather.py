@@ -91,8 +91,8 @@ def gather_rows(sources: Any, row_bytes: Any, picks: Any, targets: Any) -> None:
 
 
 @helper
-def _put_squares(rows: Any, first: int, out: Any) -> None:
-    """Rows of 32-bit items, as the columns of `out` from `first` on. The last square overlaps another."""
+def _put_squares(rows: Any, like: Any, first: int, out: Any) -> None:
+    """Rows of small items, as the columns of `out` from `first` on. The last square overlaps another."""
     for next_column in range(0, len(out), SQUARE):
         column = min(next_column, len(out) - SQUARE)
         target = int64(out.ctypes.data) + column * out.strides[0] + first * out.itemsize
@@ -102,7 +102,7 @@ def _put_squares(rows: Any, first: int, out: Any) -> None:
             prefetch(later)
             prefetch(later + SQUARE * out.itemsize)
         for row in range(0, len(rows), SQUARE):
-            put_square(target + row * out.itemsize, out.strides[0], rows[row:], 4 * column, out)
+            put_square(target + row * out.itemsize, out.strides[0], rows[row:], column, like, out)
 
 
 @kernel
@@ -115,23 +115,27 @@ def gather_columns(sources: Any, picks: Any, like: Any, room: Any, out: Any) -> 
         for at in range(len(rows)):
             rows[at] = _address(sources, picks[first + at], row_bytes)
             _fetch_early(_address(sources, picks[_soon(picks, first + at)], row_bytes), row_bytes)
-        in_squares = len(rows) // SQUARE * SQUARE if like.itemsize == 4 and len(out) >= SQUARE else 0
-        _put_squares(rows[:in_squares], first, out)
+        in_squares = len(rows) // SQUARE * SQUARE if like.itemsize <= 4 and len(out) >= SQUARE else 0
+        _put_squares(rows[:in_squares], like, first, out)
         for column in range(len(out) if in_squares < len(rows) else 0):
             for at in range(in_squares, len(rows)):
                 out[column, uint64(first + at)] = items_at(rows[uint64(at)], like)[column]
 
 
 @kernel
-def gather_splits(sources: Any, picks: Any, starts: Any, out: Any) -> None:
-    """Where each picked list starts in its block, and the row splits of the lists once gathered."""
+def gather_splits(sources: Any, like: Any, picks: Any, starts: Any, out: Any) -> None:
+    """Where each picked list starts in its block, and the row splits of the lists once gathered.
+
+    The blocks' own row splits have the type of `like`.
+    """
     for column in range(len(sources)):
         splits = sources[column]
         firsts = starts[column]
         totals = out[column]
         total = totals[0] = 0
         for at in range(len(picks)):
-            edges = items_at(_address(splits, picks[at], out.itemsize), out)
+            prefetch(_address(splits, picks[_soon(picks, at)], like.itemsize))
+            edges = items_at(_address(splits, picks[at], like.itemsize), like)
             firsts[at] = edges[0]
             total += edges[1] - edges[0]
             totals[at + 1] = total

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from easyinput.kernels.machine import VECTOR, processor_features
 
-LANES = 16
+LANES = 8
 SQUARE = 8
 _I1, _I8, _I32, _I64 = map(ir.IntType, (1, 8, 32, 64))
 
@@ -88,24 +88,26 @@ def _transposed(builder: Any, rows: Any) -> list[Any]:
 
 
 @intrinsic
-def put_square(typing: Any, target: Any, step: Any, rows: Any, offset: Any, like: Any) -> Any:
-    """Transposes SQUARE rows of as many 32-bit items, which lie `offset` bytes past the addresses in `rows`.
+def put_square(typing: Any, target: Any, step: Any, rows: Any, first: Any, held: Any, like: Any) -> Any:
+    """Transposes SQUARE items, from item `first` on, of the SQUARE rows whose addresses are in `rows`.
 
-    The columns are written `step` bytes apart from the address `target` on, as the type of the array `like`.
+    The items have the type of the array `held`, of up to 32 bits. The columns are written `step` bytes apart
+    from the address `target` on, as the type of the array `like`.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         addresses = builder.load(_vector_at(context, builder, rows, args[2], _I64(0), SQUARE), align=8)
-        narrow = ir.VectorType(_I32, SQUARE)
-        starts = [builder.add(builder.extract_element(addresses, _I32(at)), args[3]) for at in range(SQUARE)]
-        loaded = [builder.load(builder.inttoptr(start, narrow.as_pointer()), align=4) for start in starts]
+        narrow = ir.VectorType(ir.IntType(held.dtype.bitwidth), SQUARE)
+        offset = builder.mul(args[3], _I64(held.dtype.bitwidth // 8))
+        starts = [builder.add(builder.extract_element(addresses, _I32(at)), offset) for at in range(SQUARE)]
+        loaded = [builder.load(builder.inttoptr(start, narrow.as_pointer()), align=1) for start in starts]
         for index, column in enumerate(_transposed(builder, loaded)):
-            if like.dtype.bitwidth == 64:
-                column = builder.sext(column, ir.VectorType(_I64, SQUARE))
+            if like.dtype.bitwidth > held.dtype.bitwidth:
+                column = builder.sext(column, ir.VectorType(ir.IntType(like.dtype.bitwidth), SQUARE))
             place = builder.add(args[0], builder.mul(args[1], _I64(index)))
-            builder.store(column, builder.inttoptr(place, column.type.as_pointer()), align=4)
+            builder.store(column, builder.inttoptr(place, column.type.as_pointer()), align=1)
 
-    return types.void(types.int64, types.int64, rows, types.int64, like), emit
+    return types.void(types.int64, types.int64, rows, types.int64, held, like), emit
 
 
 @intrinsic
@@ -134,26 +136,38 @@ def put_fields(typing: Any, out: Any, at: Any, low: Any, high: Any, bits: Any) -
     return types.void(out, types.int64, types.uint64, types.uint64, types.int64), emit
 
 
+def _has_permute(context: Any) -> bool:
+    return "+avx2" in processor_features(context)
+
+
 @intrinsic
 def can_expand(typing: Any) -> Any:
-    """Elsewhere `put_expanded` takes a branch for each lane, and is slower than a plain loop."""
-    return types.boolean(), lambda context, *_: _I1("+avx512f" in processor_features(context))
+    """Elsewhere `put_expanded` does nothing."""
+    return types.boolean(), lambda context, *_: _I1(_has_permute(context))
 
 
 @intrinsic
 def put_expanded(typing: Any, out: Any, at: Any, marks: Any, items: Any, first: Any, other: Any) -> Any:
-    """LANES uint32: the next of `items` where a byte of `marks` is set, else `other`. Counts the former."""
+    """LANES uint32: the next of `items` where a byte of `marks` is 1, and `other` where it is 0.
+
+    Returns how many items it took.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not _has_permute(context):
+            return _I64(0)
         marked = builder.load(_vector_at(context, builder, marks, args[2], args[1], LANES), align=1)
-        mask = builder.icmp_unsigned("!=", marked, vector_of(_I8, [0] * LANES))
-        source = builder.bitcast(
-            _vector_at(context, builder, items, args[3], args[4], LANES), _I32.as_pointer()
-        )
+        following = builder.load(_vector_at(context, builder, items, args[3], args[4], LANES), align=4)
+        word = builder.bitcast(marked, _I64)
+        # Each byte of the product is the sum of the marks up to it.
+        sums = builder.mul(word, _I64(0x0101010101010101))
+        places = builder.zext(builder.bitcast(builder.sub(sums, word), marked.type), following.type)
+        shape = ir.FunctionType(following.type, [following.type] * 2)
+        permute = cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx2.permd")
+        is_marked = builder.icmp_unsigned("!=", marked, vector_of(_I8, [0] * LANES))
         others = in_each_lane(builder, builder.trunc(args[5], _I32), LANES)
-        shape = ir.FunctionType(others.type, [source.type, mask.type, others.type])
-        expand = cgutils.get_or_insert_function(builder.module, shape, f"llvm.masked.expandload.v{LANES}i32")
-        _put(context, builder, signature, args, builder.call(expand, [source, mask, others]))
-        return builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(LANES))), _I64)
+        expanded = builder.select(is_marked, builder.call(permute, [following, places]), others)
+        _put(context, builder, signature, args, expanded)
+        return builder.lshr(sums, _I64(56))
 
     return types.int64(out, types.int64, marks, items, types.int64, types.int64), emit

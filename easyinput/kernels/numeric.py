@@ -41,6 +41,17 @@ def round_to_float32(values: Any, out: Any) -> None:
 
 
 @kernel
+def are_normal(values: Any) -> bool:
+    """Whether `round_to_float32` would leave these float32 as they are, to the bit."""
+    use_wide_vectors()
+    changed = False
+    for at in range(len(values)):
+        value = np.float32(values[at])
+        changed |= (abs(value) < np.float32(LEAST_NORMAL_FLOAT32)) & (value.view(np.uint32) != 0)
+    return not changed
+
+
+@kernel
 def round_rows_to_float32(values: Any, out: Any) -> None:
     """For some columns of a wider matrix, which would otherwise be copied first."""
     for row in range(len(values)):

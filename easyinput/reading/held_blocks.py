@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from easyinput import buffers
 from easyinput.columns import NARROW_ID, Block, Column, Text, splits_of
 from easyinput.kernels import gather
 from easyinput.reading.plan import is_matrix
+
+# Each width of item takes a compiled kernel of its own, which only a wide matrix repays.
+_LEAST_SHRUNK_COLUMNS = 32
+_HIGHEST_INT32 = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,12 @@ class FlatColumn:
     by_columns: bool = False
     """Whether it is a matrix that a batch takes apart into its columns."""
     is_narrow: bool = False
-    """Whether its values are int64, held as int32."""
+    """Whether its values are int64, held as a smaller integer."""
 
-    def widened(self) -> FlatColumn:
-        return (
-            FlatColumn(self.values.astype(np.int64), self.splits, self.by_columns) if self.is_narrow else self
-        )
+    def widened(self, dtype: DTypeLike = np.int64) -> FlatColumn:
+        if not self.is_narrow or self.values.dtype == dtype:
+            return self
+        return replace(self, values=self.values.astype(dtype), is_narrow=np.dtype(dtype) != np.int64)
 
 
 @dataclass(frozen=True)
@@ -85,10 +90,10 @@ class HeldBlock:
 
 def _flat_columns(column: Column, by_columns: bool) -> Iterator[FlatColumn]:
     """The lengths of each inner level of lists, then the values. Text gives its lengths, then its bytes."""
-    splits = np.ascontiguousarray(column.splits[0]) if column.splits else None
+    splits = _narrow_splits(column.splits[0]) if column.splits else None
     for inner in column.splits[1:]:
         yield _compact(np.diff(inner), splits)
-        splits = inner[splits]
+        splits = _narrow_splits(inner[splits])
     if not isinstance(column.values, Text):
         yield _compact(column.values, splits, by_columns)
         return
@@ -96,7 +101,12 @@ def _flat_columns(column: Column, by_columns: bool) -> Iterator[FlatColumn]:
     yield _compact(text.lengths, splits)
     first_texts = Text(text.data, text.flat[:: math.prod(text.shape[1:])])
     byte_splits = np.append(first_texts.starts, len(text.data))
-    yield FlatColumn(text.data, byte_splits if splits is None else byte_splits[splits])
+    yield FlatColumn(text.data, _narrow_splits(byte_splits if splits is None else byte_splits[splits]))
+
+
+def _narrow_splits(splits: np.ndarray) -> np.ndarray:
+    """A copy, since a format may give views of a much larger array."""
+    return splits.astype(np.int32 if splits[-1] <= _HIGHEST_INT32 else np.int64)
 
 
 def _compact(values: np.ndarray, splits: np.ndarray | None, by_columns: bool = False) -> FlatColumn:
@@ -104,10 +114,26 @@ def _compact(values: np.ndarray, splits: np.ndarray | None, by_columns: bool = F
     values = np.ascontiguousarray(values)
     can_be_narrow = by_columns or values.ndim == 1
     if values.dtype == NARROW_ID:
-        held = FlatColumn(values.view(np.int32), splits, by_columns, is_narrow=True)
+        ids = values.view(np.int32)
+        is_wide = by_columns and splits is None and values.shape[1] >= _LEAST_SHRUNK_COLUMNS
+        held = FlatColumn(_shrunk(ids) if is_wide else ids, splits, by_columns, is_narrow=True)
         return held if can_be_narrow else held.widened()
     if values.dtype == np.int64 and can_be_narrow and (by_columns or splits is not None):
         narrow = buffers.empty(values.size, np.int32)
         if gather.narrow(values.ravel(), narrow):
             return FlatColumn(narrow.reshape(values.shape), splits, by_columns, is_narrow=True)
     return FlatColumn(values, splits, by_columns)
+
+
+def _shrunk(ids: np.ndarray) -> np.ndarray:
+    """In the smallest type that holds them. Buckets and the ids of vocabularies are mostly small."""
+    # The first row mostly rules out hashed ids, which saves looking at all.
+    if ids[:1].max(initial=0) > np.iinfo(np.int16).max:
+        return ids
+    highest = ids.max(initial=0)
+    for dtype in (np.int8, np.int16):
+        if highest <= np.iinfo(dtype).max:
+            small = buffers.empty(ids.shape, dtype)
+            small[...] = ids
+            return small
+    return ids

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,8 @@ def _gatherer_of(column: FlatColumn, numbers_so_far: int) -> type[_Gatherer]:
 
 def _alike(columns: _OfEachBlock) -> _OfEachBlock:
     if all(column.is_narrow for column in columns):
-        return columns
+        widest = np.result_type(*{column.values.dtype for column in columns})
+        return [column.widened(widest) for column in columns]
     return [column.widened() for column in columns]
 
 
@@ -138,14 +140,20 @@ class _Lists(_Gatherer):
 
     def __init__(self, columns: Sequence[_OfEachBlock], picks: np.ndarray) -> None:
         super().__init__(columns, picks)
-        self._splits = np.array([[buffers.address(each.splits) for each in column] for column in columns])
+        splits: list[list[Any]] = [[each.splits for each in column] for column in columns]
+        self._like = np.empty(0, np.result_type(*{each.dtype for column in splits for each in column}))
+        self._splits = [
+            buffers.Sources([each.astype(self._like.dtype, copy=False) for each in column])
+            for column in splits
+        ]
+        self._addresses = np.array([column.addresses for column in self._splits])
 
     def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         rows = len(picks)
         starts = buffers.empty((len(self._splits), rows), np.int64)
         # Padded, so that the splits of every column are aligned.
         splits = buffers.empty((len(self._splits), rows + 8 - rows % 8), np.int64)
-        gather.gather_splits(self._splits, picks, starts, splits)
+        gather.gather_splits(self._addresses, self._like, picks, starts, splits)
         arrays, targets = self._allocate(splits[:, rows])
         gather.gather_lists(self._sources, self._held_bytes, picks, starts, splits, targets)
         return map(Column, arrays, zip(splits[:, : rows + 1]))

@@ -47,3 +47,27 @@ def test_fused_features_of_any_width_come_through_a_shuffle_as_they_went_in(tmp_
 
     assert list(rows("train")) != list(rows("eval"))
     assert sorted(rows("train")) == sorted(rows("eval"))
+
+
+@pytest.mark.usefixtures("small_splits")
+@pytest.mark.parametrize("highest", [127, 128, 32_767, 32_768])
+def test_the_ids_of_a_wide_matrix_stay_whole_where_only_some_blocks_have_large_ones(tmp_path, highest):
+    numbers = np.random.default_rng(0).integers(0, 100, (90, 35))
+    numbers[[5, 70], [34, 0]] = highest
+    text = "".join(",".join(map(str, row)) + "\n" for row in numbers)
+    fields = " ".join(f"c{at}:FLOAT" for at in range(35))
+    features = [f"Raw(c{at}) num_buckets: 65536 min_val: 0.5 max_val: 65536.5" for at in range(35)]
+    pipe = pipeline(tmp_path, fields, features, text, "shuffle: true batch_size: 19")
+    batches = [np.stack([batch[f"c{at}"] for at in range(35)], axis=1) for batch, _ in pipe.batches("train")]
+    assert {batch.dtype.name for batch in batches} == {"int64"}
+    assert sorted(np.concatenate(batches).tolist()) == sorted(numbers.tolist())
+
+
+@pytest.mark.parametrize("tiny", [1e-40, -0.0, 0.0])
+def test_stored_floats_are_rounded_alike_with_and_without_a_shuffle(tmp_path, tiny):
+    column = np.array([1.5, tiny], np.float32)
+    data = {"parquet": {"a": column, "b": column}}
+    pipe = pipeline(tmp_path, "a:FLOAT b:FLOAT", ["Raw(a)", "Raw(b)"], data, "shuffle: true")
+    for mode in ("train", "eval"):
+        [(batch, _)] = pipe.batches(mode)
+        assert np.sort(batch["a"]).tobytes() == np.array([0, 1.5], np.float32).tobytes()
