@@ -55,7 +55,9 @@ _CHECKED_BYTES = 64 << 20
 _SAMPLES_PER_FILE = 8
 _LEAST_SAMPLE_BYTES = 1024
 # Version 1 mixed 8 splits of any size, each as one block. Only that order tells which rows an epoch has left.
-_ORDER_OF_VERSION_1 = Order(1, least_split=1, block_bytes=math.inf, least_rows=0, long_file=math.inf)
+_ORDER_OF_VERSION_1 = Order(
+    1, least_split=1, block_bytes=math.inf, least_rows=0, split_scale=1, long_file=math.inf
+)
 
 
 @dataclass(frozen=True)

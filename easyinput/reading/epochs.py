@@ -104,7 +104,7 @@ class Epochs:
         self._shuffles = is_training and data.shuffle
         self._epochs = data.num_epochs if is_training else 1
         self.threads = data.num_parallel_calls or cores()
-        # Decode a full window ahead, so that decoding and batching overlap.
+        # Decode a full window ahead unless it is large, so that decoding and batching overlap.
         self._ahead = max(self.threads + 2, RUNS_MIXED if self._shuffles else 0)
         self._cache: dict[tuple[Order, int], Sequence[_Task]] = {}
         self._lanes = RUNS_MIXED if self._shuffles else 1
@@ -135,7 +135,7 @@ class Epochs:
                 for first in self._starts_of_epochs(start)
             )
             tasks = (task for first, splits in planned for task in self._tasks(splits, first))
-            results = pool.in_order(tasks, self._ahead)
+            results = pool.in_order(tasks, self._ahead, _held_bytes)
             for first, splits in current:
                 has_rows = first.split > 0 or first.block > 0
                 good_rows = 0
@@ -170,7 +170,7 @@ class Epochs:
     ) -> Iterator[Window]:
         """One pass over those runs, from a position in it."""
         splits = Pass(lambda: runs, self._lanes)
-        results = pool.in_order(self._tasks(splits, first), self._ahead)
+        results = pool.in_order(self._tasks(splits, first), self._ahead, _held_bytes)
         for group in self._groups(results, splits, first, tracker):
             yield from self._windows_of_group(group, tracker, pool)
 
@@ -307,6 +307,10 @@ class Epochs:
             yield Window(start, rows, sum(each.nbytes for each in held) / rows.rows)
         elif filled and isinstance(block := filled[0].block, Block):
             yield Window(start, block, block.nbytes / block.rows, filled[0].decoded)
+
+
+def _held_bytes(split: SplitBlocks[_Ready] | None) -> int:
+    return split.first.block.nbytes if split else 0
 
 
 def _without_columns(decoded: Decoded) -> Decoded:

@@ -21,10 +21,12 @@ class Order:
     """A window has the content of this many full splits, however small the files are."""
     least_split: float = 1 / 512
     """A block counts as at least this much of a full split, since each takes memory of its own."""
-    block_bytes: float = 36 << 20
+    block_bytes: float = 48 << 20
     """A split that would decode to more gives several blocks."""
     least_rows: int = 8192
     """The rows that a split of a wide table should have, since each of its columns has a fixed cost."""
+    split_scale: int = 2
+    """How many times the usual size a split of plain text or of many columns has, for its fixed cost."""
     long_file: float = 0.3
     """A file with more than this fraction of a shard is read in several places at once."""
 
@@ -36,7 +38,12 @@ class Order:
             fraction = (file_range.stop - file_range.start) / total
             return math.ceil(RUNS_MIXED * fraction) if shuffles and fraction > self.long_file else 1
 
-        return [replace(each, least_runs=least_runs(each), least_rows=self.least_rows) for each in ranges]
+        return [
+            replace(
+                each, least_runs=least_runs(each), least_rows=self.least_rows, split_scale=self.split_scale
+            )
+            for each in ranges
+        ]
 
 
 ORDER = Order()

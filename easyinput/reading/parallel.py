@@ -20,6 +20,7 @@ _resting: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_resting.clear)
 _MOST_RESTING = 2
+_MOST_BYTES_AHEAD = 64 << 20
 
 
 def cores() -> int:
@@ -58,8 +59,15 @@ class Pool:
         else:
             _resting[self.threads].append(self._executor)
 
-    def in_order(self, tasks: Iterable[Callable[[], T]], ahead: int) -> Iterator[T]:
-        """Keeps up to `ahead` tasks under way. An error, also one of `tasks` itself, comes in its turn."""
+    def in_order(
+        self, tasks: Iterable[Callable[[], T]], ahead: int, size_of: Callable[[T], int] | None = None
+    ) -> Iterator[T]:
+        """Keeps up to `ahead` tasks under way. An error, also one of `tasks` itself, comes in its turn.
+
+        Args:
+            size_of: the bytes of a result. After a large one, fewer tasks are kept under way.
+        """
+        most = ahead
         pending: deque[Future[T]] = deque()
         self._queues.append(pending)
         waiting = iter(tasks)
@@ -73,6 +81,8 @@ class Pool:
                 waiting = iter(())
             if not pending:
                 break
+            if size_of and (size := size_of(pending[0].result())):
+                ahead = min(max(_MOST_BYTES_AHEAD // size, self.threads + 1), most)
             yield pending.popleft().result()
         self._queues = [queue for queue in self._queues if queue is not pending]
 
@@ -101,8 +111,9 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
 class InTurn(Generic[T]):
     """Shares one iterator among threads. Whoever needs an item reads up to it, for the others too."""
 
-    def __init__(self, items: Iterator[T]) -> None:
+    def __init__(self, items: Iterator[T], count: int) -> None:
         self._items = items
+        self._left = count
         self._lock = threading.Lock()
         # Weak, so that the items of splits that were skipped are not kept.
         self._unserved: deque[weakref.ref[Ticket[T]]] = deque()
@@ -123,6 +134,10 @@ class InTurn(Generic[T]):
                 except Exception as error:
                     self._error = error
                     raise
+                self._left -= 1
+                if not self._left:
+                    # A generator that waits after its last item would keep all that it made the items from.
+                    self._items = iter(())
                 if ticket := self._unserved.popleft()():
                     ticket.items.append(item)
 

@@ -56,7 +56,8 @@ class PooledBatches(Generic[T]):
     def _batches_of(self, window: Window, first: int, pool: Pool) -> Iterator[T]:
         tasks = self._tasks(window, first)
         is_worth_threads = pool.threads > 1 and window.rows.rows * window.row_bytes > _TASK_BYTES
-        results = pool.in_order(tasks, pool.threads + 2) if is_worth_threads else (task() for task in tasks)
+        ahead = pool.threads + (2 if window.row_bytes * self._size <= _TASK_BYTES else 0)
+        results = pool.in_order(tasks, ahead) if is_worth_threads else (task() for task in tasks)
         for finished in results:
             yield from finished
 

@@ -126,6 +126,8 @@ class FileRange:
     """How many runs shuffling needs of it. A format that can enter a run anywhere may cut sections."""
     least_rows: int = 0
     """How many rows a split should have, for a format that stores columns."""
+    split_scale: int = 1
+    """How many times the usual size a split should have, if it has a high fixed cost."""
 
     def splits(self, scale: int = 1) -> list[tuple[int, int]]:
         """The range in parts of about `scale` times the size of a split."""

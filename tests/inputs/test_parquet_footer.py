@@ -8,6 +8,7 @@ import pyarrow.parquet.encryption as pe
 import pytest
 
 from easyinput import DataError
+from easyinput.formats.parquet.footer import Footer
 from tests.support import pipeline, read, write_file
 
 ROWS = 37
@@ -99,3 +100,29 @@ def test_compression_around_the_file_is_named(tmp_path):
 
 def test_a_column_that_is_not_encrypted_is_read(tmp_path):
     assert read(reading(tmp_path, encrypted(True), ["tags"])) == {"tags": EXPECTED["tags"]}
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BINARY_PACKED"])
+def test_many_wide_files_are_read_from_footers_that_wait_unparsed(tmp_path, monkeypatch, encoding):
+    opened = []
+    monkeypatch.setattr(
+        "easyinput.formats.parquet.file.Footer", lambda *args: opened.append(Footer(*args)) or opened[-1]
+    )
+    (tmp_path / "in").mkdir()
+    for file in range(12):
+        columns = [f"c{at}" for at in range(150)][:: -1 if file == 10 else 1]
+        table = pa.table({name: [file, 100 + int(name[1:]), 1000 + file] for name in columns})
+        options = {"row_group_size": 2, "use_dictionary": False, "column_encoding": encoding}
+        pq.write_table(table, tmp_path / "in" / f"{file:02}", **options)
+    options = "input_type: ParquetInput batch_size: 99"
+    pipe = pipeline(tmp_path, "c7:INT64", ["PassThrough(c7)"], None, options, path=tmp_path / "in")
+    assert read(pipe) == {"c7": [value for file in range(12) for value in (file, 107, 1000 + file)]}
+    assert [isinstance(footer._metadata, bytes) for footer in opened] == [False] * 8 + [True] * 4
+
+
+def test_a_compacted_footer_names_encryption_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("easyinput.formats.parquet.file._MOST_PARSED_FOOTERS", 0)
+    monkeypatch.setattr("easyinput.formats.parquet.footer._LEAST_COMPACTED_BYTES", 0)
+    assert read(reading(tmp_path, encrypted(True), ["tags"])) == {"tags": EXPECTED["tags"]}
+    with pytest.raises(DataError, match="data: this Parquet file is encrypted"):
+        read(reading(tmp_path, encrypted(True)))

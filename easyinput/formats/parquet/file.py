@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -39,8 +40,12 @@ from easyinput.schema import Schema
 # About what a value takes in a line of text.
 _VALUE_BYTES = 4
 _VALUES_PER_SPLIT = SPLIT_BYTES // _VALUE_BYTES
+_MANY_COLUMNS = 16
 # How many times that a split of a wide table may have.
 _WIDEST = 4
+# How many times that a row group may have and stay whole, if it has too few rows for two splits.
+_WIDEST_WHOLE = 6
+_MOST_PARSED_FOOTERS = 8
 
 
 class ParquetSplitter(FileSplitter):
@@ -55,11 +60,13 @@ class ParquetSplitter(FileSplitter):
         self._columns: _Columns | None = None
 
     def open(self, file: DataFile) -> OpenFile:
-        footer = Footer(file)
         columns = self._columns
+        footer = Footer(file, columns.selection.footer if columns else None)
         # Files mostly share one schema, and matching a wide one takes longer than reading its footer.
-        if columns is None or not columns.selection.footer.has_schema_of(footer):
+        if columns is None or footer.schema is not columns.selection.footer.schema:
             columns = self._columns = _Columns(file, footer, self._uses, self.optional_fields)
+        if len(self._opened) >= _MOST_PARSED_FOOTERS:
+            footer.compact()
         return ParquetFile(file, footer, columns, self._ids_as_stored)
 
 
@@ -109,7 +116,7 @@ class ParquetFile:
         ):
             if rows := range(max(start, first) - first, min(stop, last) - first):
                 group = RowGroup(self._selection, index)
-                edges = functools.partial(self._edges, group, rows, file_range.least_rows)
+                edges = functools.partial(self._edges, group, rows, file_range)
                 count = round(file_range.least_runs * len(rows) / (stop - start))
                 if count > 1:
                     runs += [
@@ -121,18 +128,26 @@ class ParquetFile:
                 else:
                     # The first group stands for the others, whose metadata is not read yet.
                     values_per_row = values_per_row or group.size() / group.rows
-                    splits = len(rows) * values_per_row // self._values_per_split(file_range.least_rows) + 1
-                    runs.append(CountedRun(self._splits(group, first, edges), Length(splits, is_exact=False)))
+                    count = self._split_count(group.rows, group.rows * values_per_row, file_range)
+                    length = Length(math.ceil(count * len(rows) / group.rows), is_exact=False)
+                    runs.append(CountedRun(self._splits(group, first, edges), length))
         return runs
 
-    def _values_per_split(self, least_rows: int) -> int:
-        wanted = len(self._selection.leaves) * least_rows
-        return min(max(wanted, _VALUES_PER_SPLIT), _WIDEST * _VALUES_PER_SPLIT)
+    def _split_count(self, rows: int, values: float, file_range: FileRange) -> int:
+        """Of a whole row group, which has that many rows and values."""
+        columns = len(self._selection.leaves)
+        usual = _VALUES_PER_SPLIT * (file_range.split_scale if columns >= _MANY_COLUMNS else 1)
+        wanted = columns * file_range.least_rows
+        if wanted <= usual:
+            return math.ceil(values / usual)
+        # Between two of its splits, a row group holds more memory than their blocks do.
+        if rows < 2 * file_range.least_rows and values <= _WIDEST_WHOLE * _VALUES_PER_SPLIT:
+            return 1
+        return math.ceil(values / min(wanted, _WIDEST * _VALUES_PER_SPLIT))
 
-    def _edges(self, group: RowGroup, rows: range, least_rows: int) -> list[int]:
+    def _edges(self, group: RowGroup, rows: range, file_range: FileRange) -> list[int]:
         """Where the splits of those rows start, and where the last one ends."""
-        values = self._values_per_split(least_rows)
-        step = -(-group.rows // -(-group.size() // values))
+        step = -(-group.rows // self._split_count(group.rows, group.size(), file_range))
         return [rows.start, *range((rows.start // step + 1) * step, rows.stop, step), rows.stop]
 
     def _splits(
@@ -140,7 +155,7 @@ class ParquetFile:
     ) -> Iterator[Split]:
         """The edges are found only once the run starts, since that reads the metadata of every column."""
         edges = find_edges()
-        batches = InTurn(group.read(edges))
+        batches = InTurn(group.read(edges), len(edges) - 1)
         for start, stop in pairwise(edges):
             content_bytes = _VALUE_BYTES * group.size() * (stop - start) // group.rows
             rows = range(first_row + start, first_row + stop)

@@ -6,7 +6,7 @@ import contextlib
 import io
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +19,18 @@ from easyinput.reading.files import DataFile
 
 _READ_BUFFER_BYTES = 1 << 20
 _ARROW_FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
+# The footer's length and the file's closing mark.
+_TAIL_BYTES = 8
+_LEAST_COMPACTED_BYTES = 16 << 10
+# Each row group would parse the metadata of all the others too.
+_MOST_COMPACTED_GROUPS = 8
+
+
+class GroupSize(NamedTuple):
+    """What planning needs to know of a row group."""
+
+    num_rows: int
+    total_byte_size: int
 
 
 class Footer:
@@ -28,41 +40,60 @@ class Footer:
     is encrypted or corrupt.
     """
 
-    def __init__(self, file: DataFile) -> None:
+    def __init__(self, file: DataFile, earlier: Footer | None = None) -> None:
+        """It shares the `schema` of an `earlier` footer that has the same, since a wide one is large."""
         self._file = file
         with _opened(file, None) as reader:
-            self.metadata: pq.FileMetaData = reader.metadata
+            metadata: pq.FileMetaData = reader.metadata
             self.schema: pa.Schema = reader.schema_arrow
-            self.leaves: list[pq.ColumnSchema] = list(self.metadata.schema)
-            self.paths: list[str] = [leaf.path for leaf in self.leaves]
-        if sum(map(count_leaves, self.schema.types)) != len(self.leaves):
-            raise self._wrong(f"{len(self.leaves)} columns, and a schema with another number")
-        self.groups = [self.metadata.row_group(group) for group in range(self.metadata.num_row_groups)]
+        self._metadata: pq.FileMetaData | bytes = metadata
+        self._parquet_schema = metadata.schema
+        self.leaves: list[pq.ColumnSchema]
+        if earlier and self._has_schema_of(earlier):
+            self.schema = earlier.schema
+            self._parquet_schema = earlier._parquet_schema
+            self.leaves = earlier.leaves
+        else:
+            with _named_faults(file):
+                self.leaves = list(metadata.schema)
+                # Arrow decodes a name only when asked for it.
+                _ = [leaf.path for leaf in self.leaves]
+            if sum(map(count_leaves, self.schema.types)) != len(self.leaves):
+                raise self._wrong(f"{len(self.leaves)} columns, and a schema with another number")
+        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+        self.groups = [GroupSize(group.num_rows, group.total_byte_size) for group in groups]
         # Some writers leave the file's own count at 0. A higher one may mean that rows are lost.
-        self.rows: int = sum(group.num_rows for group in self.groups)
-        if self.metadata.num_rows > self.rows:
-            raise self._wrong(f"{self.metadata.num_rows:,} rows, and {self.rows:,} in its row groups")
-        for at, group in enumerate(self.groups):
+        self.rows: int = sum(group.num_rows for group in groups)
+        if metadata.num_rows > self.rows:
+            raise self._wrong(f"{metadata.num_rows:,} rows, and {self.rows:,} in its row groups")
+        for at, group in enumerate(groups):
             if group.num_rows < 0 or group.num_columns != len(self.leaves):
                 raise self._wrong(f"{group.num_rows:,} rows of {group.num_columns} columns in row group {at}")
         self._checked: set[tuple[int, Sequence[int]]] = set()
         self._dry_reader: pq.ParquetReader | None = None
         self._lock = threading.Lock()
 
+    def compact(self) -> None:
+        """Keeps a large footer as it is stored, which takes far less memory, and parses it at each use."""
+        size = self._parsed().serialized_size
+        if size < _LEAST_COMPACTED_BYTES or len(self.groups) > _MOST_COMPACTED_GROUPS:
+            return
+        tail = self._file.read(max(self._file.size - size - _TAIL_BYTES, 0), self._file.size).tobytes()
+        # A signature or padding may follow the metadata, and then counts in the footer's stated length.
+        if int.from_bytes(tail[-_TAIL_BYTES:-4], "little") == size:
+            self._metadata = tail
+
     def reader(self) -> contextlib.AbstractContextManager[pq.ParquetFile]:
         """Arrow's reader of the file. Its errors become DataErrors."""
-        return _opened(self._file, self.metadata)
-
-    def has_schema_of(self, other: Footer) -> bool:
-        """Both Parquet's own schema, which says how pages are laid out, and Arrow's."""
-        return bool(self.metadata.schema.equals(other.metadata.schema) and self.schema.equals(other.schema))
+        return _opened(self._file, self._parsed())
 
     def chunks(self, group: int, leaves: Sequence[int]) -> list[pq.ColumnChunkMetaData]:
         """Those column chunks of a row group. They lie within the file, and agree with the group's rows."""
         key = group, tuple(leaves)
+        metadata = self._parsed()
         if key not in self._checked:
-            self._try_opening(group, leaves)
-        chunks = [self.groups[group].column(leaf) for leaf in leaves]
+            self._try_opening(metadata, group, leaves)
+        chunks = list(map(metadata.row_group(group).column, leaves))
         if key not in self._checked:
             for leaf, chunk in zip(leaves, chunks, strict=True):
                 self._check(group, leaf, chunk)
@@ -75,16 +106,30 @@ class Footer:
             if not group.num_rows:
                 self.chunks(at, leaves)
 
-    def _try_opening(self, group: int, leaves: Sequence[int]) -> None:
+    def _parsed(self) -> pq.FileMetaData:
+        if not isinstance(self._metadata, bytes):
+            return self._metadata
+        with _named_faults(self._file):
+            reader = pq.ParquetReader()
+            reader.open(pa.BufferReader(self._metadata))
+            return reader.metadata
+
+    def _has_schema_of(self, other: Footer) -> bool:
+        """Both Parquet's own schema, which says how pages are laid out, and Arrow's."""
+        return bool(self._parquet_schema.equals(other._parquet_schema) and self.schema.equals(other.schema))
+
+    def _try_opening(self, metadata: pq.FileMetaData, group: int, leaves: Sequence[int]) -> None:
         """Has Arrow open the chunks as if to read them, since on that way it raises and does not abort."""
         with self._lock, _named_faults(self._file), contextlib.suppress(_ReadAttemptedError):
-            if self._dry_reader is None:
+            reader = self._dry_reader
+            if reader is None:
                 reader = pq.ParquetReader()
                 source = _Unreadable(self._file.size)
                 # With these options Arrow opens every chunk before its first read.
-                reader.open(source, metadata=self.metadata, pre_buffer=False, buffer_size=1)
-                self._dry_reader = reader
-            next(self._dry_reader.iter_batches(1, [group], list(leaves), use_threads=False), None)
+                reader.open(source, metadata=metadata, pre_buffer=False, buffer_size=1)
+            # It keeps the parsed footer, and opening it again pays only over many row groups.
+            self._dry_reader = reader if len(self.groups) > _MOST_COMPACTED_GROUPS else None
+            next(reader.iter_batches(1, [group], list(leaves), use_threads=False), None)
 
     def _check(self, group: int, leaf: int, chunk: pq.ColumnChunkMetaData) -> None:
         column = self.leaves[leaf]

@@ -62,7 +62,8 @@ class _OpenText:
 
     def runs(self, file_range: FileRange) -> list[Run]:
         if self._text.is_seekable:
-            return [[functools.partial(self._split, start, stop)] for start, stop in file_range.splits()]
+            splits = file_range.splits(file_range.split_scale)
+            return [[functools.partial(self._split, start, stop)] for start, stop in splits]
         if self._text.compression:
             file_range.note_unsplittable(f"a {self._text.compression} file", "Decompress it")
         else:
