@@ -7,7 +7,9 @@ import os
 import tempfile
 import time
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -16,6 +18,7 @@ import pyarrow
 import pyarrow.csv
 
 import easyinput
+from easyinput import buffers
 
 BATCH = 4096
 NEGATIVES = 4
@@ -156,7 +159,9 @@ def shared(folder, turns):
     seconds = time.perf_counter() - start
     size = table.stat().st_size
     tracemalloc.start()
-    loaded = sampled.batches()
+    # tracemalloc sees neither mapped pages nor buffers that were idle when it started.
+    with mock.patch.multiple(buffers, _LEAST_MAPPED_BYTES=1 << 62, _idle=defaultdict(list)):
+        loaded = sampled.batches()
     held, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     loaded.close()

@@ -78,7 +78,11 @@ def _aligned(size: int) -> memoryview:
 
 def _mapped(size: int) -> memoryview:
     """Pages of its own. In a heap, arrays that live long would keep the freed ones around them in memory."""
-    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except (OSError, OverflowError):
+        # Readers take an OSError for a fault of their file.
+        raise MemoryError(f"no room for an array of {size:,} bytes") from None
     if size >= _HUGE_PAGE_BYTES:
         # A system without huge pages lacks the name, or refuses the advice.
         with contextlib.suppress(AttributeError, OSError):

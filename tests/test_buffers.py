@@ -67,3 +67,9 @@ def test_a_forked_process_does_not_write_into_its_parents_arrays():
 def test_the_address_of_any_view_is_that_of_its_first_value(view):
     array = view(np.zeros((4, 3)))
     assert buffers.address(array) == array.ctypes.data
+
+
+@pytest.mark.parametrize("size", [2**60, 2**70])
+def test_an_array_that_cannot_be_had_is_a_lack_of_memory(size):
+    with pytest.raises(MemoryError, match="no room for an array"):
+        buffers.empty(size, np.uint8)

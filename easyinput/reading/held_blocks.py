@@ -115,7 +115,9 @@ def _compact(values: np.ndarray, splits: np.ndarray | None, by_columns: bool = F
     can_be_narrow = by_columns or values.ndim == 1
     if values.dtype == NARROW_ID:
         ids = values.view(np.int32)
-        is_wide = by_columns and splits is None and values.shape[1] >= _LEAST_SHRUNK_COLUMNS
+        is_wide = (
+            by_columns and values.ndim == 2 and splits is None and values.shape[1] >= _LEAST_SHRUNK_COLUMNS
+        )
         held = FlatColumn(_shrunk(ids) if is_wide else ids, splits, by_columns, is_narrow=True)
         return held if can_be_narrow else held.widened()
     if values.dtype == np.int64 and can_be_narrow and (by_columns or splits is not None):

@@ -136,7 +136,9 @@ def test_only_training_gets_negatives(tmp_path):
     assert read(pipe, "eval")["item"] == read(pipe, "predict")["item"] == [2]
 
 
-def test_an_epoch_is_never_held_in_memory(tmp_path):
+def test_an_epoch_is_never_held_in_memory(tmp_path, monkeypatch):
+    # tracemalloc does not see mapped pages.
+    monkeypatch.setattr("easyinput.buffers._LEAST_MAPPED_BYTES", 1 << 62)
     batches = sampled(
         tmp_path, [(user, 0) for user in range(1000)], "num_sample: 10000 num_items: 10"
     ).batches
