@@ -8,11 +8,12 @@ import numpy as np
 from numba import int64, uint64
 
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import multiply_high
+from easyinput.kernels.machine import multiply_high, prefetch
 from easyinput.kernels.shuffle import random_word
 
 THRESHOLD_SCALE = 2**32
 _LOW_HALF = np.uint64(THRESHOLD_SCALE - 1)
+_AHEAD = 32
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -24,6 +25,18 @@ def _below(word: Any, bound: int) -> int:
 @helper
 def _home(key: int, slots: Any) -> int:
     return _below(uint64(key) * _SPREAD, len(slots))
+
+
+@helper
+def _probed(key: int, slots: Any, distance: int) -> Any:
+    slot = _home(key, slots) + distance
+    return uint64(slot - len(slots) * (slot >= len(slots)))
+
+
+@helper
+def _fetch(table: Any, row: int) -> None:
+    """A table of items outgrows the cache, and waiting for each row in turn would take most of the time."""
+    prefetch(int64(table.ctypes.data) + int64(row) * table.strides[0])
 
 
 @kernel
@@ -46,11 +59,12 @@ def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> No
     distance = 0
     while count:
         for at in range(count):
+            _fetch(slots, _probed(wanted[uint64(pending[min(at + _AHEAD, count - 1)])], slots, distance))
             index = uint64(pending[at])
-            slot = _home(wanted[index], slots) + distance
-            rows[index] = slots[uint64(slot - len(slots) * (slot >= len(slots)))]
+            rows[index] = slots[_probed(wanted[index], slots, distance)]
         left = 0
         for at in range(count):
+            _fetch(keys, rows[uint64(pending[min(at + _AHEAD, count - 1)])])
             index = uint64(pending[at])
             pending[uint64(left)] = index
             left += (rows[index] >= 0) & (keys[uint64(max(rows[index], 0))] != wanted[index])
@@ -91,6 +105,7 @@ def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int,
     for at in range(tries):
         if count == len(out):
             break
+        _fetch(table, _below(random_word(seed, at + _AHEAD), len(table)))
         word = random_word(seed, at)
         slot = _below(word, len(table))
         row = slot if word & _LOW_HALF < uint64(table[slot, 0]) else int64(table[slot, 1])
