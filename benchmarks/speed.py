@@ -37,6 +37,7 @@ train_config {
   optimizer_config { adagrad_optimizer { learning_rate { constant_learning_rate { learning_rate: 0.05 } } } }
 }
 export_config { exporter_type: "none" }
+data_config { allow_eval_in_train: true }
 """
 
 
