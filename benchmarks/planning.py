@@ -27,6 +27,7 @@ import tensorflow as tf
 
 import easyinput
 from easyinput.formats.csv.splitter import CsvSplitter
+from easyinput.reading.order import ORDER
 
 MB = 1 << 20
 MOST_SECONDS = 60
@@ -144,7 +145,8 @@ def show_time(folder: Path, files: int, workers: int) -> bool:
     for index in range(files):
         os.link(folder / "rows", folder / "parts" / f"part-{index:05}.csv")
     next(pipeline(folder / "rows", FIELDS).batches())
-    pipe = pipeline(folder / "parts", FIELDS)
+    # By default, many links to a file give it once.
+    pipe = pipeline(folder / "parts", f"{FIELDS} plain_listing: true")
 
     started = time.perf_counter()
     batches = pipe.batches(shard=(workers - 1, workers))
@@ -160,7 +162,7 @@ def show_time(folder: Path, files: int, workers: int) -> bool:
     for index in range(workers):
         splitter = CsvSplitter(whole.schema, whole.plan.rows.fields, predicting=False)
         ranges = whole.files.ranges([whole.files.segment_of((index, workers))], workers)
-        splits += sum(len(list(splitter(each))) for each in ranges)
+        splits += sum(len(list(splitter(each))) for each in ORDER.arranged(ranges, shuffles=True))
     seconds = time.perf_counter() - started
     read = (read_so_far() - before)[0]
     busy = time.process_time() - busy
