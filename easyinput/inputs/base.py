@@ -192,6 +192,10 @@ class Input(six.with_metaclass(RegistryMeta, object)):
         self._input_path, self._subset = split_subset(source.path)
         self._check_mode = False
 
+    def keep_fractions(self, times: Sequence[str]) -> None:
+        """Makes this the input of a table whose times a join compares to the nanosecond."""
+        self._schema = replace(self._schema, rules=self._schema.rules.keeping_fractions(times))
+
     def check_hold_out(self) -> None:
         """Raises if this training input holds eval files. Files that cannot be listed are passed over."""
         for source in self._inputs_of_sources():
@@ -341,7 +345,7 @@ class _Tables(Tables):
         times: Sequence[str] = (),
     ) -> Reader:
         source = input_class(table)(standing_alone(table), features, path)
-        source._schema = replace(source._schema, rules=source._schema.rules.keeping_fractions(times))
+        source.keep_fractions(times)
         return source.create_reader(Plan([], source.checked_schema().rules, encoded=False), EVAL)
 
     def load(self, spec: JoinSpec) -> JoinTable:
