@@ -97,7 +97,7 @@ def compression_of(file: DataFile) -> str | None:
 
 
 def decompressed(file: DataFile, compression: str, size: int) -> Iterator[bytes]:
-    """The content in parts. They have `size` bytes where the codec allows, which saves a copy."""
+    """The content in parts. They have about `size` bytes, unless the codec has blocks of its own."""
     with file.open() as raw:
         try:
             parts = _READERS[compression](raw, max(size, _SNIFFED_BYTES))
