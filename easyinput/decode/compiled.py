@@ -13,6 +13,7 @@ import numpy as np
 from easyinput import buffers, columns
 from easyinput.coded_text import CodedText, IntegerText
 from easyinput.columns import NARROW_ID, Array, Column, Text, byte_array
+from easyinput.decode import splitting
 from easyinput.decode import values as batch_values
 from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
 from easyinput.decode.brackets import PLAINLY_A_LIST
@@ -29,7 +30,6 @@ from easyinput.kernels.hash_buckets import hash_buckets, integer_buckets
 from easyinput.kernels.matrices import transposed
 from easyinput.kernels.tiles import new_tile
 
-_ONE_TEXT_IN = 17
 # The index of a larger vocabulary outgrows the cache of a core.
 _MOST_CACHED_WORDS = 1 << 14
 _COMBINERS: dict[str, tuple[np.ufunc, float]] = {
@@ -194,14 +194,7 @@ class CompiledBackend(Backend):
         return Text(text.data, spans) if has_changed else text
 
     def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
-        spans = text.flat
-        pattern = _encoded(separator)
-        splits = np.empty(len(spans) + 1, np.int64)
-        items = buffers.empty(_likely_items(text.data, spans, int(pattern[0])), np.int64)
-        if not text_kernels.split(text.data, spans, pattern, keep_empty, items, splits):
-            items = buffers.empty(_most_items(text.data, spans, int(pattern[0])), np.int64)
-            text_kernels.split(text.data, spans, pattern, keep_empty, items, splits)
-        return Column(Text(text.data, items[: splits[-1]]), (splits,))
+        return splitting.split(text, _encoded(separator), keep_empty)
 
     def unbracket(self, text: Array) -> tuple[Column, Array]:
         spans = text.flat
@@ -331,20 +324,6 @@ class CompiledBackend(Backend):
 
     def _id_dtype(self, count: int) -> type[np.integer]:
         return NARROW_ID if self._narrow_ids and count <= 2**31 else np.int64
-
-
-def _most_items(data: np.ndarray, spans: np.ndarray, mark: int) -> int:
-    """Room for `split`, where `mark` is the separator's first byte."""
-    return int(text_kernels.count_byte(data, spans, mark)) + len(spans) + text_kernels.SPARE_ITEMS
-
-
-def _likely_items(data: np.ndarray, spans: np.ndarray, mark: int) -> int:
-    """Judged by some of the texts, since counting in all takes half as long as splitting them."""
-    some = spans[::_ONE_TEXT_IN].copy()
-    share = text_kernels.total_length(spans) / max(text_kernels.total_length(some), 1)
-    return (
-        int(1.25 * share * text_kernels.count_byte(data, some, mark)) + len(spans) + text_kernels.SPARE_ITEMS
-    )
 
 
 def _hashed(text: Text, sizes: tuple[int, ...], dtype: type[np.integer]) -> np.ndarray:

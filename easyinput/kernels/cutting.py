@@ -1,16 +1,20 @@
-"""From the separators among 64 bytes to the spans that they end."""
+"""From the separators among 64 bytes to the spans that they end.
+
+Where many follow each other, their places are listed first and paired afterwards, with no branch for either.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types, uint64
+from numba import int64, types, uint32, uint64
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from easyinput.kernels.jit import helper
-from easyinput.kernels.lanes import in_each_lane, pick_lanes, vector_of
+from easyinput.kernels.lanes import in_each_lane, pick_lanes, vector_at, vector_of
 from easyinput.kernels.machine import (
     VECTOR,
     count_bits,
@@ -20,14 +24,34 @@ from easyinput.kernels.machine import (
     without_lowest,
 )
 from easyinput.kernels.spans import LENGTH_BITS, span
+from easyinput.kernels.vector_memory import load, load_row, store, store_fitting
+from easyinput.kernels.vectors import LANES, converted
+
+PLACES_BELOW = 2**32
+"""Places are held as uint32."""
 
 _LANES = 24
 _AT_A_TIME = 6
-_I1, _I8, _I64 = map(ir.IntType, (1, 8, 64))
+_I1, _I8, _I32, _I64 = map(ir.IntType, (1, 8, 32, 64))
+
+_BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_SET_BITS_FIRST = np.argsort(_BITS_OF_BYTES == 0, kind="stable").astype(np.uint8)
+# A row for each value of each byte of a word. It starts with the places of its set bits in that word.
+_PLACES_OF_BITS = np.concatenate([_SET_BITS_FIRST + first for first in range(0, VECTOR, 8)])
 
 
 def _can_compress(context: Any) -> bool:
     return "+avx512vbmi2" in processor_features(context)
+
+
+def _set_places(builder: Any, bits: Any, kind: Any) -> Any:
+    """The places of the first _LANES set bits, for a processor that `_can_compress`."""
+    offsets = vector_of(_I8, range(VECTOR))
+    mask = builder.bitcast(bits, ir.VectorType(_I1, VECTOR))
+    shape = ir.FunctionType(offsets.type, [offsets.type, offsets.type, mask.type])
+    compress = cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx512.mask.compress.v64i8")
+    marked = builder.call(compress, [offsets, offsets, mask])
+    return builder.zext(pick_lanes(builder, marked, marked, range(_LANES)), ir.VectorType(kind, _LANES))
 
 
 @intrinsic
@@ -37,15 +61,7 @@ def _put_at_once(typing: Any, out: Any, slot: Any, start: Any, base: Any, bits: 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _can_compress(context):
             return _I1(0)
-        offsets = vector_of(_I8, range(VECTOR))
-        mask = builder.bitcast(args[4], ir.VectorType(_I1, VECTOR))
-        shape = ir.FunctionType(offsets.type, [offsets.type, offsets.type, mask.type])
-        compress = cgutils.get_or_insert_function(
-            builder.module, shape, "llvm.x86.avx512.mask.compress.v64i8"
-        )
-        marked = builder.call(compress, [offsets, offsets, mask])
-        marked = builder.zext(pick_lanes(builder, marked, marked, range(_LANES)), ir.VectorType(_I64, _LANES))
-        stops = builder.add(marked, in_each_lane(builder, args[3], _LANES))
+        stops = builder.add(_set_places(builder, args[4], _I64), in_each_lane(builder, args[3], _LANES))
         following = builder.add(stops, vector_of(_I64, [1] * _LANES))
         starts = pick_lanes(
             builder, following, in_each_lane(builder, args[2], _LANES), [_LANES, *range(_LANES - 1)]
@@ -82,3 +98,45 @@ def put_spans(out: Any, slot: int, start: int, base: int, bits: Any) -> tuple[in
             done = done + 1
             start = at + 1
     return slot + count, following
+
+
+@intrinsic
+def _put_places_at_once(typing: Any, places: Any, count: Any, base: Any, bits: Any) -> Any:
+    """As `_put_at_once`, for places."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not _can_compress(context):
+            return _I1(0)
+        bases = in_each_lane(builder, builder.trunc(args[2], _I32), _LANES)
+        found = builder.add(_set_places(builder, args[3], _I32), bases)
+        builder.store(found, vector_at(context, builder, places, args[0], args[1], _LANES), align=4)
+        return _I1(1)
+
+    return types.boolean(places, types.int64, types.int64, types.uint64), emit
+
+
+@helper
+def put_places(places: Any, count: int, base: int, bits: Any) -> int:
+    """Appends the place of each marked byte from `base` on, and returns the new count.
+
+    It may overwrite VECTOR items of `places`.
+    """
+    if count_bits(bits) <= _LANES and _put_places_at_once(places, count, base, bits):
+        return count + count_bits(bits)
+    for index in range(VECTOR // 8):
+        byte = int64(bits >> uint64(8 * index)) & 0xFF
+        store(places, count, converted(load_row(_PLACES_OF_BITS, 256 * index + byte), uint32) + base)
+        count += count_bits(uint64(byte))
+    return count
+
+
+@helper
+def put_spans_between(places: Any, origin: int, out: Any) -> None:
+    """Fills `out` with the texts between each place and the next, which count from `origin`.
+
+    `places` needs LANES items to spare.
+    """
+    for at in range(0, len(out), LANES):
+        before = converted(load(places, at), int64)
+        lengths = converted(load(places, at + 1), int64) - before - 1
+        store_fitting(out, at, (before + origin + 1 << LENGTH_BITS) + lengths)

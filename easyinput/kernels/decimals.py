@@ -5,23 +5,27 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint16, uint32, uint64
 
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import lowest_bit, store64, use_wide_vectors
+from easyinput.kernels.machine import lowest_bit, store64
 from easyinput.kernels.spans import bounds, span
+from easyinput.kernels.tiles import TOO_LONG, Tile
+from easyinput.kernels.vector_memory import load, load_fitting, store
+from easyinput.kernels.vectors import LANES, converted, count_bits_of, viewed, where
 
 INTEGER_BYTES = 20
 """The longest int64, with its sign."""
 SPARE_BYTES = 8
 """Room before the first text, since whole words are written."""
-SIXTEEN_DIGITS = np.uint64(10**16)
 
+_SIXTEEN_DIGITS = np.uint64(10**16)
 _EIGHT_DIGITS = np.uint64(10**8)
 _LOW_32 = np.uint64(0xFFFFFFFF)
 _ZEROS = np.uint64(0x3030303030303030)
 _HUNDREDS_MASK = np.uint64(0x0000007F0000007F)
 _TENS_MASK = np.uint64(0x000F000F000F000F)
+_TOP_BITS = np.uint64(0x8080808080808080)
 _LAST_DIGIT = np.uint64(1 << 56)
 _MINUS = ord("-")
 
@@ -72,42 +76,62 @@ def write_integer(value: int, data: Any, stop: int) -> int:
 
 
 @helper
-def put_digits(values: Any, words: Any, halves: Any) -> None:
-    """The digits of each value below 10**16, as two `words` that `_digits` would give.
-
-    `halves` is the same memory as uint32, in which the compiler handles eight at once.
-    """
-    use_wide_vectors()
-    for at in range(len(values)):
-        value = uint64(values[at])
-        # Vectors multiply only 32 bits by 32. Below 10**16 this quotient is at most one too small.
-        upper = (value >> uint64(22) & _LOW_32) * uint64(2**58 // 10**8) >> uint64(36)
-        low = value - upper * _EIGHT_DIGITS
-        is_short = low >= _EIGHT_DIGITS
-        words[2 * at] = upper + uint64(is_short)
-        words[2 * at + 1] = low - _EIGHT_DIGITS if is_short else low
-    for at in range(2 * len(values)):
-        eight = words[at] & _LOW_32
-        # x * 109951163 >> 40 is x // 10,000 below 10**8.
-        upper = eight * uint64(109_951_163) >> uint64(40)
-        words[at] = upper | (eight - upper * uint64(10_000)) << uint64(32)
-    for at in range(4 * len(values)):
-        four = halves[at]
-        hundreds = uint32(four * uint32(10486)) >> uint32(20)
-        twos = uint32(hundreds | uint32(four - hundreds * uint32(100)) << uint32(16))
-        tens = uint32(twos * uint32(103)) >> uint32(10) & uint32(0x000F000F)
-        halves[at] = tens | uint32(twos - tens * uint32(10)) << uint32(8)
+def _product(left: Any, right: int) -> Any:
+    """Of a lower half and a constant, which is the one multiplication that all vectors have."""
+    return (left & _LOW_32) * right
 
 
 @helper
-def text_ends(upper: Any, low: Any) -> tuple[Any, Any, Any]:
-    """The first eight bytes, the last eight and the length of the text, from two words of `put_digits`."""
-    first = upper if upper else low
-    zeros = uint64(_leading_zeros(first))
-    # Two shifts, since one of 64 bits is undefined.
-    following = low << uint64(1) << uint64(63) - uint64(8) * zeros if upper else uint64(0)
-    head = first >> uint64(8) * zeros | following
-    return head | _ZEROS, low | _ZEROS, (uint64(16) if upper else uint64(8)) - zeros
+def _vector_digits(values: Any) -> Any:
+    """As `_digits`. Narrow lanes multiply many at once, and give the upper half of each product."""
+    # x * 109951163 >> 40 is x // 10,000 below 10**8.
+    upper = _product(values, 109_951_163) >> 40
+    fours = viewed(upper | values - _product(upper, 10_000) << 32, uint16)
+    # x * 5243 >> 19 is x // 100 below 10,000, and x * 6554 >> 16 is x // 10 below 100.
+    hundreds = _upper_product(fours, 5243) >> 3
+    twos = hundreds | viewed(viewed(fours - hundreds * 100, uint32) << 16, uint16)
+    tens = _upper_product(twos, 6554)
+    return viewed(tens | twos - tens * 10 << 8, uint64)
+
+
+@helper
+def _upper_product(left: Any, right: int) -> Any:
+    return converted(converted(left, uint32) * right >> 16, uint16)
+
+
+@helper
+def _zero_bytes(digits: Any) -> Any:
+    """How many zeros come before the first other digit. 8 if there is none."""
+    return count_bits_of(digits - 1 & ~digits & _TOP_BITS)
+
+
+@helper
+def load_integers(values: Any, tile: Tile) -> None:
+    """As `load_tile` of their text, without the spans. A negative one counts as too long."""
+    count = len(values)
+    for at in range(0, count, LANES):
+        value = viewed(load_fitting(values, at), uint64)
+        # Below 10**16 this quotient is at most one too small.
+        upper = _product(value >> 22, 2**58 // 10**8) >> 36
+        low = viewed(value - _product(upper, 10**8), int64)
+        is_short = low >= 10**8
+        store(tile.firsts, at, _vector_digits(where(is_short, upper + 1, upper)))
+        store(tile.seconds, at, _vector_digits(viewed(where(is_short, low - 10**8, low), uint64)))
+    for at in range(0, count, LANES):
+        upper = load(tile.firsts, at)
+        low = load(tile.seconds, at)
+        has_upper = ~(upper == 0)
+        first = where(has_upper, upper, low | _LAST_DIGIT)
+        zeros = _zero_bytes(first)
+        head = where(has_upper, upper >> 8 * zeros | low << 64 - 8 * zeros, low >> 8 * zeros)
+        length = where(has_upper, 16, 8) - zeros
+        store(tile.firsts, at, head | _ZEROS)
+        store(tile.seconds, at, low >> 8 * zeros | _ZEROS)
+        store(
+            tile.lengths,
+            at,
+            where(viewed(load_fitting(values, at), uint64) < _SIXTEEN_DIGITS, length, TOO_LONG),
+        )
 
 
 @kernel

@@ -19,6 +19,7 @@ _K0 = np.uint64(0xC3A5C85C97CB3127)
 _K1 = np.uint64(0xB492B66FBE98F273)
 _K2 = np.uint64(0x9AE16A3B2F90404F)
 _CROSS_FACTOR = np.uint64(0xC6A4A7935BD1E995)
+EMPTY_FINGERPRINT = _K2
 
 
 @helper
@@ -32,38 +33,55 @@ def _fold(word: Any) -> Any:
 
 
 @helper
+def begin_blend(left: Any, right: Any, factor: Any) -> Any:
+    return (right ^ _fold((left ^ right) * factor)) * factor
+
+
+@helper
+def end_blend(word: Any, factor: Any) -> Any:
+    return _fold(word) * factor
+
+
+@helper
 def _blend(left: Any, right: Any, factor: Any) -> Any:
-    return _fold((right ^ _fold((left ^ right) * factor)) * factor) * factor
+    return end_blend(begin_blend(left, right, factor), factor)
 
 
 @helper
-def fingerprint_from_4(head: Any, tail: Any, length: Any) -> Any:
-    """Of 4 to 16 bytes or none, from the first and last 8. Without branches, so that it runs on vectors."""
-    factor = _K2 + uint64(2) * length
-    is_long = length >= uint64(8)
-    left = _rotate(tail, 37) * factor + head + _K2 if is_long else length + ((head & _LOW_32) << uint64(3))
-    right = (
-        (_rotate(head + _K2, 25) + tail) * factor
-        if is_long
-        else head >> (uint64(8) * length - uint64(32) & uint64(63)) & _LOW_32
-    )
-    return _blend(left, right, factor) if length > uint64(0) else _K2
+def factor_of(length: Any) -> Any:
+    return _K2 + uint64(2) * length
 
 
 @helper
-def short_fingerprint(head: Any, tail: Any, length: Any) -> Any:
-    """As `fingerprint_from_4`, for any length up to 16."""
+def pair_from_8(head: Any, tail: Any, length: Any) -> tuple[Any, Any]:
+    """The two words to blend for 8 to 16 bytes, from the first and the last 8."""
+    factor = factor_of(length)
+    return _rotate(tail, 37) * factor + head + _K2, (_rotate(head + _K2, 25) + tail) * factor
+
+
+@helper
+def pair_from_4(head: Any, length: Any) -> tuple[Any, Any]:
+    """The two words to blend for 4 to 7 bytes."""
+    last_four = head >> (uint64(8) * length - uint64(32) & uint64(63)) & _LOW_32
+    return length + ((head & _LOW_32) << uint64(3)), last_four
+
+
+@helper
+def tiny_fingerprint(head: Any, length: Any) -> Any:
+    """Of 1 to 3 bytes."""
     last = uint64(8) * length - uint64(8) & uint64(63)
     low = head & _LOW_8 | (head >> (uint64(4) * length & uint64(56)) & _LOW_8) << uint64(8)
     high = length + ((head >> last & _LOW_8) << uint64(2))
-    tiny = _fold(low * _K2 ^ high * _K0) * _K2
-    return tiny if is_tiny(length) else fingerprint_from_4(head, tail, length)
+    return _fold(low * _K2 ^ high * _K0) * _K2
 
 
 @helper
-def is_tiny(length: Any) -> bool:
-    """From 1 to 3 bytes, which FarmHash has a formula of their own for."""
-    return length - uint64(1) < uint64(3)
+def _short_fingerprint(head: Any, tail: Any, length: Any) -> Any:
+    """Of up to 16 bytes, from the first and the last 8."""
+    left, right = pair_from_8(head, tail, length) if length >= uint64(8) else pair_from_4(head, length)
+    if length >= uint64(4):
+        return _blend(left, right, factor_of(length))
+    return tiny_fingerprint(head, length) if length else EMPTY_FINGERPRINT
 
 
 @helper
@@ -74,7 +92,7 @@ def _four_words(a: Any, b: Any, c: Any, d: Any, salt: Any, factor: Any) -> tuple
 
 @rare
 def _up_to_64(data: Any, start: int, length: int) -> Any:
-    factor = _K2 + uint64(2 * length)
+    factor = factor_of(uint64(length))
     stop = start + length
     a = load64(data, start) * (_K1 if length <= 32 else _K2)
     c = load64(data, stop - 8) * factor
@@ -127,7 +145,7 @@ def _over_64(data: Any, start: int, length: int) -> Any:
 def fingerprint(data: Any, packed: int) -> Any:
     start, stop = bounds(packed)
     if stop - start <= SHORT_BYTES:
-        return short_fingerprint(
+        return _short_fingerprint(
             word_at(data, start), word_at(data, max(start, stop - 8)), uint64(stop - start)
         )
     if stop - start <= 64:

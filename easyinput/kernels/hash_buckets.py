@@ -1,127 +1,145 @@
-"""Texts to hash buckets, a tile at a time: first the loads, then arithmetic that runs on vectors."""
+"""Texts to hash buckets, a tile at a time: first the loads, then arithmetic on vectors."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from easyinput.kernels.decimals import (
-    INTEGER_BYTES,
-    SIXTEEN_DIGITS,
-    SPARE_BYTES,
-    put_digits,
-    text_ends,
-    write_integer,
-)
-from easyinput.kernels.farmhash import (
-    SHORT_BYTES,
-    fingerprint,
-    fingerprint_from_4,
-    is_tiny,
-    short_fingerprint,
-)
+from easyinput import buffers
+from easyinput.kernels import farmhash
+from easyinput.kernels.decimals import INTEGER_BYTES, SPARE_BYTES, load_integers, write_integer
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import use_wide_vectors
 from easyinput.kernels.remainders import divisors_of, put_remainders
-from easyinput.kernels.tiles import TILE, load_tile, new_tile
+from easyinput.kernels.tiles import LOADED_BYTES, TILE, TOO_LONG, Tile, load_tile, new_tile, tile_in
+from easyinput.kernels.vector_memory import load, store
+from easyinput.kernels.vectors import LANES, bits_of, full, viewed, where
 
-_RARE = 64
 _TEXT_BYTES = INTEGER_BYTES + SPARE_BYTES
+# Sets of lengths, with a bit for each. FarmHash has a formula for each.
+_TINY, _FROM_4, _FROM_8 = (
+    sum(1 << length for length in lengths) for lengths in (range(1, 4), range(4, 8), range(8, TOO_LONG))
+)
 
 
 @helper
-def _last_word(first: Any, second: Any, length: Any) -> Any:
-    """The last 8 bytes of a text of 8 to 16. Each shift is in two halves, since one of 64 is undefined."""
-    half = uint64(4) * length - uint64(32) & uint64(63)
-    other_half = uint64(32) - half & uint64(63)
-    return first >> half >> half | second << other_half << other_half
+def _lengths_in(tile: Tile, count: int) -> tuple[Any, bool]:
+    """A set of lengths for each lane, and whether some text is too long."""
+    lengths = full(uint64(0))
+    rooms = full(0)
+    for at in range(0, count, LANES):
+        length = load(tile.lengths, at)
+        lengths |= 1 << length
+        rooms |= LOADED_BYTES - viewed(length, int64)
+    return lengths, bits_of(rooms < 0) != 0
 
 
 @helper
-def _hash_short_texts(ends: Any, lengths: Any, out: Any) -> bool:
-    """From each text's first and last word. Returns whether there are longer ones, which it leaves out."""
-    use_wide_vectors()
-    heads = ends[0]
-    tails = ends[1]
-    tiny_texts = 0
-    long_texts = 0
-    for at in range(len(out)):
-        tiny_texts += is_tiny(lengths[at])
-        long_texts += lengths[at] > SHORT_BYTES
-    # Vectors compute every formula for every text, so the one for tiny texts is left out where it can be.
-    if tiny_texts > len(out) // _RARE:
-        for at in range(len(out)):
-            out[at] = short_fingerprint(heads[at], tails[at], lengths[at])
-    else:
-        for at in range(len(out)):
-            out[at] = fingerprint_from_4(heads[at], tails[at], lengths[at])
-        for at in range(len(out) if tiny_texts else 0):
-            if is_tiny(lengths[at]):
-                out[at] = short_fingerprint(heads[at], tails[at], lengths[at])
-    return long_texts > 0
+def _has(lengths: Any, wanted: int) -> bool:
+    return bits_of(~(lengths & wanted == 0)) != 0
+
+
+@helper
+def _pair_from_8(tile: Tile, at: int) -> tuple[Any, Any]:
+    head = load(tile.firsts, at)
+    length = load(tile.lengths, at)
+    tail = head >> 8 * length - 64 | load(tile.seconds, at) << 128 - 8 * length
+    return farmhash.pair_from_8(head, tail, length)
+
+
+@helper
+def _pair_from_4(tile: Tile, at: int) -> tuple[Any, Any]:
+    return farmhash.pair_from_4(load(tile.firsts, at), load(tile.lengths, at))
+
+
+@helper
+def _put_pairs(tile: Tile, count: int, lengths: Any, lefts: Any, rights: Any) -> None:
+    """Vectors compute a formula for every text, so each is left out where no text needs it."""
+    has_from_4 = _has(lengths, _FROM_4)
+    has_from_8 = _has(lengths, _FROM_8)
+    for at in range(0, count, LANES):
+        left, right = _pair_from_8(tile, at) if has_from_8 else _pair_from_4(tile, at)
+        if has_from_8 and has_from_4:
+            is_shorter = load(tile.lengths, at) >> 3 == 0
+            other_left, other_right = _pair_from_4(tile, at)
+            left = where(is_shorter, other_left, left)
+            right = where(is_shorter, other_right, right)
+        store(lefts, at, left)
+        store(rights, at, right)
+
+
+@helper
+def _hash_short_texts(tile: Tile, count: int, hashes: Any) -> bool:
+    """Returns whether there are longer ones, which it leaves out.
+
+    Each loop has few multiplications in a row, so that a processor can overlap its turns.
+    """
+    lengths, has_long = _lengths_in(tile, count)
+    _put_pairs(tile, count, lengths, hashes, tile.seconds)
+    for at in range(0, count, LANES):
+        factor = farmhash.factor_of(load(tile.lengths, at))
+        store(hashes, at, farmhash.begin_blend(load(hashes, at), load(tile.seconds, at), factor))
+    for at in range(0, count, LANES):
+        length = load(tile.lengths, at)
+        blended = farmhash.end_blend(load(hashes, at), farmhash.factor_of(length))
+        store(hashes, at, where(length == 0, farmhash.EMPTY_FINGERPRINT, blended))
+    for at in range(0, count if _has(lengths, _TINY) else 0, LANES):
+        length = load(tile.lengths, at)
+        is_tiny = ~(1 << length & _TINY == 0)
+        if bits_of(is_tiny):
+            tiny = farmhash.tiny_fingerprint(load(tile.firsts, at), length)
+            store(hashes, at, where(is_tiny, tiny, load(hashes, at)))
+    return has_long
+
+
+@helper
+def _hash_long_texts(data: Any, tile: Tile, count: int, hashes: Any) -> None:
+    for at in range(count):
+        if tile.lengths[at] >= TOO_LONG:
+            hashes[at] = farmhash.fingerprint(data, tile.spans[at])
 
 
 @kernel
-def _fill_buckets(data: Any, grid: Any, count: int, divisors: Any, tile: Any, room: Any, out: Any) -> None:
-    use_wide_vectors()
-    spans, words, lengths = tile
-    for first in range(0, count, TILE):
-        hashes = room[2, : count - first]
-        load_tile(data, grid, first, len(hashes), 2, tile)
-        for at in range(len(hashes)):
-            room[0, at] = words[2 * at]
-            room[1, at] = _last_word(words[2 * at], words[2 * at + 1], lengths[at])
-        if _hash_short_texts(room, lengths, hashes):
-            for at in range(len(hashes)):
-                if lengths[at] > SHORT_BYTES:
-                    hashes[at] = fingerprint(data, spans[at])
-        put_remainders(hashes, first, divisors, out)
+def _fill_buckets(data: Any, grid: Any, total: int, divisors: Any, room: Any, hashes: Any, out: Any) -> None:
+    tile = tile_in(room)
+    for first in range(0, total, TILE):
+        count = min(TILE, total - first)
+        load_tile(data, grid, first, count, tile)
+        if _hash_short_texts(tile, count, hashes):
+            _hash_long_texts(data, tile, count, hashes)
+        put_remainders(hashes, first, count, divisors, out)
 
 
 @kernel
-def _fill_integer_buckets(integers: Any, divisors: Any, tile: Any, texts: Any, room: Any, out: Any) -> None:
-    use_wide_vectors()
-    spans, words, lengths = tile
-    halves, text = texts
+def _fill_integer_buckets(integers: Any, divisors: Any, room: Any, hashes: Any, text: Any, out: Any) -> None:
+    tile = tile_in(room)
     for first in range(0, len(integers), TILE):
         values = integers[first : first + TILE]
-        hashes = room[2, : len(values)]
-        put_digits(values, words, halves)
-        for at in range(len(values)):
-            room[0, at], room[1, at], length = text_ends(words[2 * at], words[2 * at + 1])
-            lengths[at] = length if uint64(values[at]) < SIXTEEN_DIGITS else uint64(SHORT_BYTES + 1)
-        if _hash_short_texts(room, lengths, hashes):
+        load_integers(values, tile)
+        if _hash_short_texts(tile, len(values), hashes):
             # All are written before any is read, since a load that straddles two fresh stores must wait.
             for at in range(len(values)):
-                if lengths[at] > SHORT_BYTES:
-                    spans[at] = write_integer(values[at], text, (at + 1) * _TEXT_BYTES)
-            for at in range(len(values)):
-                if lengths[at] > SHORT_BYTES:
-                    hashes[at] = fingerprint(text, spans[at])
-        put_remainders(hashes, first, divisors, out)
+                if tile.lengths[at] >= TOO_LONG:
+                    tile.spans[at] = write_integer(values[at], text, (at + 1) * _TEXT_BYTES)
+            _hash_long_texts(text, tile, len(values), hashes)
+        put_remainders(hashes, first, len(values), divisors, out)
 
 
 def hash_buckets(
     data: np.ndarray, grid: tuple[np.ndarray, int, int], sizes: tuple[int, ...], out: np.ndarray
 ) -> np.ndarray:
     """The texts of a `Text.grid` cycle through `sizes`. `out` is int64, or uint32 if the sizes allow."""
-    _fill_buckets(data, grid, out.size, divisors_of(sizes), new_tile(), _new_room(), _either_width(out))
+    hashes = buffers.empty(TILE, np.uint64)
+    _fill_buckets(data, grid, out.size, divisors_of(sizes), new_tile(), hashes, _either_width(out))
     return out
 
 
 def integer_buckets(integers: np.ndarray, sizes: tuple[int, ...], out: np.ndarray) -> np.ndarray:
     """As `hash_buckets` of the integers' decimal text, which is mostly never written."""
-    tile = new_tile()
-    texts = tile[1].view(np.uint32), np.empty(TILE * _TEXT_BYTES, np.uint8)
-    _fill_integer_buckets(integers.ravel(), divisors_of(sizes), tile, texts, _new_room(), _either_width(out))
+    room = new_tile(), buffers.empty(TILE, np.uint64), np.empty(TILE * _TEXT_BYTES, np.uint8)
+    _fill_integer_buckets(integers.ravel(), divisors_of(sizes), *room, _either_width(out))
     return out
-
-
-def _new_room() -> np.ndarray:
-    """For the first word, the last word and the hash of each text."""
-    return np.empty((3, TILE), np.uint64)
 
 
 def _either_width(out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,7 @@ def in_each_lane(builder: Any, value: Any, lanes: int) -> Any:
     return pick_lanes(builder, single, single, [0] * lanes)
 
 
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, lanes: int) -> Any:
+def vector_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, lanes: int) -> Any:
     """A pointer to `lanes` items of an array, checked under NUMBA_BOUNDSCHECK."""
     view = context.make_array(kind)(context, builder, array)
     if numba.config.BOUNDSCHECK:
@@ -42,7 +42,7 @@ def _vector_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, lanes
 
 def _put(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> None:
     """Store at the array and the index that are the first two arguments."""
-    target = _vector_at(context, builder, signature.args[0], args[0], args[1], vector.type.count)
+    target = vector_at(context, builder, signature.args[0], args[0], args[1], vector.type.count)
     builder.store(vector, target, align=1)
 
 
@@ -61,17 +61,6 @@ def copy_widened(typing: Any, target: Any, source: Any, count: Any) -> Any:
         builder.store(wide, builder.inttoptr(args[0], wide.type.as_pointer()), align=8)
 
     return types.void(types.int64, types.int64, types.int64), emit
-
-
-@intrinsic
-def put_two_words(typing: Any, out: Any, at: Any, data: Any, start: Any) -> Any:
-    """16 bytes of `data`, as two items of `out`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        text = builder.load(_vector_at(context, builder, data, args[2], args[3], 16), align=1)
-        _put(context, builder, signature, args, builder.bitcast(text, ir.VectorType(_I64, 2)))
-
-    return types.void(out, types.int64, data, types.int64), emit
 
 
 def _transposed(builder: Any, rows: Any) -> list[Any]:
@@ -96,7 +85,7 @@ def put_square(typing: Any, target: Any, step: Any, rows: Any, first: Any, held:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        addresses = builder.load(_vector_at(context, builder, rows, args[2], _I64(0), SQUARE), align=8)
+        addresses = builder.load(vector_at(context, builder, rows, args[2], _I64(0), SQUARE), align=8)
         narrow = ir.VectorType(ir.IntType(held.dtype.bitwidth), SQUARE)
         offset = builder.mul(args[3], _I64(held.dtype.bitwidth // 8))
         starts = [builder.add(builder.extract_element(addresses, _I32(at)), offset) for at in range(SQUARE)]
@@ -156,8 +145,8 @@ def put_expanded(typing: Any, out: Any, at: Any, marks: Any, items: Any, first: 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _has_permute(context):
             return _I64(0)
-        marked = builder.load(_vector_at(context, builder, marks, args[2], args[1], LANES), align=1)
-        following = builder.load(_vector_at(context, builder, items, args[3], args[4], LANES), align=4)
+        marked = builder.load(vector_at(context, builder, marks, args[2], args[1], LANES), align=1)
+        following = builder.load(vector_at(context, builder, items, args[3], args[4], LANES), align=4)
         word = builder.bitcast(marked, _I64)
         # Each byte of the product is the sum of the marks up to it.
         sums = builder.mul(word, _I64(0x0101010101010101))

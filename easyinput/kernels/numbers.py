@@ -8,10 +8,12 @@ import numpy as np
 from numba import int64, uint64
 
 from easyinput.kernels.jit import helper, kernel, rare
-from easyinput.kernels.machine import byte_at, strtod, use_wide_vectors
-from easyinput.kernels.short_numbers import short_float, short_integer
+from easyinput.kernels.machine import byte_at, strtod
+from easyinput.kernels.short_numbers import LARGEST_COUNT, short_counts, short_floats, short_integers
 from easyinput.kernels.spans import bounds, stripped
-from easyinput.kernels.tiles import TILE, load_tile
+from easyinput.kernels.tiles import TILE, Tile, load_tile, tile_in
+from easyinput.kernels.vector_memory import load, store_fitting
+from easyinput.kernels.vectors import LANES, bits_of, full, viewed, where
 
 GOOD = 0
 MISSING = 1
@@ -179,47 +181,83 @@ def _any_float(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tu
     return state, -value if negative else value
 
 
+@helper
+def _words_and_lengths(tile: Tile, at: int) -> tuple[Any, Any]:
+    return load(tile.firsts, at), viewed(load(tile.lengths, at), int64)
+
+
+@helper
+def _put_states(states: Any, at: int, is_read: Any, lengths: Any) -> None:
+    """BAD for those that are left to the general reader."""
+    store_fitting(states, at, where(is_read, where(lengths == 0, MISSING, GOOD), BAD))
+
+
+@helper
+def _read_counts(tile: Tile, values: Any, states: Any) -> bool:
+    """Whether all texts are short and have no sign, which halves the work."""
+    faults = full(uint64(0))
+    for at in range(0, len(values), LANES):
+        fault, numbers = short_counts(*_words_and_lengths(tile, at))
+        store_fitting(values, at, numbers)
+        faults |= fault
+    for at in range(len(values)):
+        states[at] = MISSING if tile.lengths[at] == 0 else GOOD
+    return bits_of(~(faults == 0)) == 0
+
+
+@helper
+def _read_short_integers(tile: Tile, low: int, high: int, values: Any, states: Any) -> bool:
+    """Whether it has read them all."""
+    are_read = full(True)
+    for at in range(0, len(values), LANES):
+        words, lengths = _words_and_lengths(tile, at)
+        is_read, numbers = short_integers(words, lengths)
+        is_read &= (numbers >= low) & (numbers <= high)
+        store_fitting(values, at, numbers)
+        _put_states(states, at, is_read, lengths)
+        are_read &= is_read
+    return bits_of(~are_read) == 0
+
+
 @kernel
 def parse_integers(
-    data: Any, grid: Any, flags: int, low: int, high: int, tile: Any, scratch: Any, out: Any, states: Any
+    data: Any, grid: Any, flags: int, low: int, high: int, room: Any, scratch: Any, out: Any, states: Any
 ) -> None:
-    use_wide_vectors()
-    spans, words, lengths = tile
+    tile = tile_in(room)
     for first in range(0, len(out), TILE):
         values = out[first : first + TILE]
         found = states[first : first + TILE]
-        load_tile(data, grid, first, len(values), 1, tile)
-        unread = False
+        load_tile(data, grid, first, len(values), tile)
+        if low <= 0 and high >= LARGEST_COUNT and _read_counts(tile, values, found):
+            continue
+        if _read_short_integers(tile, low, high, values, found):
+            continue
         for at in range(len(values)):
-            is_read, values[at] = short_integer(words[at], lengths[at])
-            is_read &= (low <= values[at]) & (values[at] <= high)
-            found[at] = int64(lengths[at] == 0) if is_read else BAD
-            unread |= not is_read
-        for at in range(len(values) * unread):
             if found[at] == BAD:
-                start, stop = bounds(spans[at])
+                start, stop = bounds(tile.spans[at])
                 state, value = _any_integer(data, start, stop, flags, scratch)
                 values[at], found[at] = (value, state) if low <= value <= high else (0, BAD)
 
 
 @kernel
 def parse_floats(
-    data: Any, grid: Any, flags: int, limit: float, tile: Any, scratch: Any, out: Any, states: Any
+    data: Any, grid: Any, flags: int, limit: float, room: Any, scratch: Any, out: Any, states: Any
 ) -> None:
-    use_wide_vectors()
-    spans, words, lengths = tile
+    tile = tile_in(room)
     for first in range(0, len(out), TILE):
         values = out[first : first + TILE]
         found = states[first : first + TILE]
-        load_tile(data, grid, first, len(values), 1, tile)
-        unread = False
-        for at in range(len(values)):
-            is_read, values[at] = short_float(words[at], lengths[at], flags & REFUSE_GROUPING == 0)
-            found[at] = int64(lengths[at] == 0) if is_read else BAD
-            unread |= not is_read
-        for at in range(len(values) * unread):
+        load_tile(data, grid, first, len(values), tile)
+        are_read = full(True)
+        for at in range(0, len(values), LANES):
+            words, lengths = _words_and_lengths(tile, at)
+            is_read, numbers = short_floats(words, lengths, flags & REFUSE_GROUPING == 0)
+            store_fitting(values, at, numbers)
+            _put_states(found, at, is_read, lengths)
+            are_read &= is_read
+        for at in range(len(values) if bits_of(~are_read) else 0):
             if found[at] == BAD:
-                start, stop = bounds(spans[at])
+                start, stop = bounds(tile.spans[at])
                 state, value = _any_float(data, start, stop, flags, scratch)
                 values[at], found[at] = (value, state) if abs(value) < limit else (0.0, BAD)
 

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import int64, uint64
+from numba import int32, int64, uint64
 
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import VECTOR, prefetch, use_wide_vectors
@@ -110,24 +110,35 @@ def log1p_of_counts(values: Any, table: Any, out: Any) -> None:
     for first in range(0, len(values), _TILE):
         numbers = values[first : first + _TILE]
         results = out[first : first + _TILE]
-        others = 0
-        for at in range(len(numbers)):
-            others += not _is_listed(numbers[at], len(table))
+        places = results.view(np.uint32)
+        others = _put_places(numbers, len(table), places)
         if others > len(numbers) // 8:
             for at in range(len(numbers)):
                 results[at] = _rounded(_log1p(np.float64(numbers[at])))
             continue
-        last = np.float32(len(table) - 1)
         for at in range(len(numbers)):
-            results[at] = table[np.uint32(numbers[at] if 0 <= numbers[at] <= last else last)]
+            results[at] = table[places[at]]
         for at in range(len(numbers) if others else 0):
-            if not _is_listed(numbers[at], len(table)):
+            if _place_of(numbers[at], len(table)) != numbers[at]:
                 results[at] = _rounded(_log1p(np.float64(numbers[at])))
 
 
 @helper
-def _is_listed(number: Any, count: int) -> bool:
-    return (number >= 0) & (number < np.float32(count)) & (number == np.floor(number))
+def _place_of(number: Any, count: int) -> Any:
+    """A whole number below `count`, which is the number itself if it can be. NaN gives 0."""
+    above_zero = number if number > np.float32(0) else np.float32(0)
+    return int32(above_zero if above_zero < np.float32(count - 1) else np.float32(count - 1))
+
+
+@helper
+def _put_places(numbers: Any, count: int, places: Any) -> int:
+    """Returns how many of the numbers are not their own place."""
+    others = int32(0)
+    for at in range(len(numbers)):
+        place = _place_of(numbers[at], count)
+        places[at] = place
+        others = int32(others + int32(np.float32(place) != numbers[at]))
+    return others
 
 
 @kernel

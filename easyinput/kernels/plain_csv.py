@@ -6,57 +6,80 @@ from typing import Any
 
 from numba import uint64
 
-from easyinput.kernels.cutting import put_spans
+from easyinput.kernels.cutting import put_places, put_spans_between
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import VECTOR, byte_at, count_bits, matches
 from easyinput.kernels.spans import bounds, span
 from easyinput.kernels.survey import is_low_or_high
 
-NOT_PLAIN = -1
-
+_PIECE_BYTES = 4096
 _LF, _CR, _QUOTE = b'\n\r"'
+
+NOT_PLAIN = -1
+ROOM_FOR_PLACES = _PIECE_BYTES + VECTOR
 
 
 @helper
-def _cut(data: Any, separator: int, cells: Any) -> tuple[int, int, bool]:
-    """The number of cells or NOT_PLAIN, the number of lines, and whether some byte needs a survey."""
-    count = 0
+def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) -> tuple[int, int, bool]:
+    """Lists where the cells of one piece end, after a first place of 0, which stands for `origin`.
+
+    Returns their number or NOT_PLAIN, the number of line ends, and whether some byte needs a survey.
+    """
+    places[0] = 0
+    found = 1
     lines = 0
-    start = 0
     has_odd_bytes = False
     stop = len(data)
-    for base in range(0, stop, VECTOR):
+    for base in range(first, min(first + _PIECE_BYTES, stop), VECTOR):
         line_ends = matches(data, base, stop, _LF)
         ends = line_ends | matches(data, base, stop, separator)
         if is_low_or_high(data, base, _QUOTE) & ~ends:
             has_odd_bytes = True
             if matches(data, base, stop, _QUOTE) | matches(data, base, stop, _CR):
                 return NOT_PLAIN, 0, True
-        if count + VECTOR >= len(cells):
-            return NOT_PLAIN, 0, True
-        lines += count_bits(line_ends)
-        count, start = put_spans(cells, count, start, base, ends)
-    if stop and byte_at(data, stop - 1) != _LF:
-        cells[count] = span(start, stop)
-        return count + 1, lines + 1, has_odd_bytes
-    return count, lines, has_odd_bytes
+        if ends:
+            lines += count_bits(line_ends)
+            found = put_places(places, found, base - origin, ends)
+    if first + _PIECE_BYTES >= stop and byte_at(data, stop - 1) != _LF:
+        places[found] = stop - origin
+        return found, lines + 1, has_odd_bytes
+    return found - 1, lines, has_odd_bytes
+
+
+@helper
+def _note_rows(data: Any, cells: Any, width: int, first: int, stop: int, records: Any) -> bool:
+    """Whether those rows each end at a line end, and are not all empty."""
+    for row in range(first, stop):
+        start = bounds(cells[uint64(row * width)])[0]
+        end = bounds(cells[uint64((row + 1) * width - 1)])[1]
+        if end - start < width or (end < len(data) and byte_at(data, end) != _LF):
+            return False
+        records[uint64(row)] = span(start, end)
+    return True
 
 
 @kernel
-def tokenize_plain(data: Any, separator: int, width: int, cells: Any, records: Any) -> tuple[int, bool]:
-    """As `tokenize`, if every line is a row of `width` cells, not all empty, and `cells` has room to spare.
+def tokenize_plain(
+    data: Any, separator: int, width: int, places: Any, cells: Any, records: Any
+) -> tuple[int, bool]:
+    """As `tokenize`, if every line is a row of `width` cells, not all empty, and `cells` has room for them.
 
     Returns the number of rows or NOT_PLAIN, and whether there may be spaces or bytes above 127.
     """
-    count, rows, has_odd_bytes = _cut(data, separator, cells)
-    if count != rows * width:
-        return NOT_PLAIN, True
-    start = 0
-    for row in range(rows):
-        stop = bounds(cells[uint64((row + 1) * width - 1)])[1]
-        # There are as many line ends as rows, so if each row ends at one, no row holds another.
-        if stop - start < width or (stop < len(data) and byte_at(data, stop) != _LF):
+    count = 0
+    rows = 0
+    last_end = -1
+    has_odd_bytes = False
+    for first in range(0, len(data), _PIECE_BYTES):
+        found, lines, is_odd = _find_ends(data, first, separator, last_end, places)
+        if found == NOT_PLAIN or count + found > len(cells):
             return NOT_PLAIN, True
-        records[row] = span(start, stop)
-        start = stop + 1
-    return rows, has_odd_bytes
+        put_spans_between(places, last_end, cells[count : count + found])
+        count += found
+        last_end += places[found]
+        has_odd_bytes |= is_odd
+        # With as many line ends as rows, if each row ends at one, no row holds another.
+        if count // width != rows + lines or not _note_rows(data, cells, width, rows, rows + lines, records):
+            return NOT_PLAIN, True
+        rows += lines
+    return rows if count == rows * width else NOT_PLAIN, has_odd_bytes

@@ -9,13 +9,14 @@ import numpy as np
 from numba import uint32
 
 from easyinput.kernels.jit import helper
-from easyinput.kernels.machine import multiply_high, use_wide_vectors
+from easyinput.kernels.machine import multiply_high
 from easyinput.kernels.tiles import TILE
+from easyinput.kernels.vector_memory import load, store_fitting
+from easyinput.kernels.vectors import LANES, converted, minimum
 
 # Four times a size must fit 32 bits.
 _LARGEST_SMALL_SIZE = 1 << 30
 _LOW_32 = np.uint64(0xFFFFFFFF)
-_HALF = np.uint64(32)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -43,36 +44,38 @@ def _product(left: Any, right: Any) -> Any:
 
 
 @helper
-def _small_remainder(value: Any, size: Any, reciprocal: Any, carry: Any, scaled_carry: Any) -> Any:
-    """`carry` is 2**32 % size, and the value counts as upper half * carry + lower half.
+def _small_remainders(values: Any, divisors: Any, at: int) -> Any:
+    """`carry` is 2**32 % size, and a value counts as upper half * carry + lower half.
 
     The quotient of each term is at most one too small, so less than four times the size is left.
     """
-    upper = value >> _HALF
-    quotient = (_product(upper, scaled_carry) >> _HALF) + (_product(value, reciprocal) >> _HALF)
-    left = uint32(_product(upper, carry) + value - _product(quotient, size))
-    left = min(left, uint32(left - uint32(size + size)))
-    return min(left, uint32(left - uint32(size)))
+    size, reciprocal = load(divisors[0], at), load(divisors[1], at)
+    carry, scaled_carry = load(divisors[2], at), load(divisors[3], at)
+    upper = values >> 32
+    quotient = (_product(upper, scaled_carry) >> 32) + (_product(values, reciprocal) >> 32)
+    left = converted(_product(upper, carry) + values - _product(quotient, size), uint32)
+    step = converted(size, uint32)
+    left = minimum(left, left - step - step)
+    return minimum(left, left - step)
 
 
 @helper
-def put_remainders(hashes: Any, first: int, divisors: Any, out: Any) -> None:
+def put_remainders(hashes: Any, first: int, count: int, divisors: Any, out: Any) -> None:
     """Of one tile. `out` is a uint32 and an int64 array, of which one is empty."""
-    use_wide_vectors()
     column = first % (divisors.shape[1] - TILE)
-    sizes = divisors[0, column:]
-    reciprocals = divisors[1, column:]
-    if len(divisors) == 2:
-        for at in range(len(hashes)):
-            hashes[at] = _remainder(hashes[at], sizes[at], reciprocals[at])
-    else:
-        carries = divisors[2, column:]
-        scaled = divisors[3, column:]
-        for at in range(len(hashes)):
-            hashes[at] = _small_remainder(hashes[at], sizes[at], reciprocals[at], carries[at], scaled[at])
-    narrow = out[0][first : first + TILE]
-    for at in range(len(narrow)):
-        narrow[at] = hashes[at]
-    wide = out[1][first : first + TILE]
-    for at in range(len(wide)):
-        wide[at] = hashes[at]
+    are_small = len(divisors) > 2
+    for at in range(0 if are_small else count):
+        hashes[at] = _remainder(hashes[at], divisors[0, column + at], divisors[1, column + at])
+    narrow, wide = out
+    for at in range(0, count, LANES):
+        values = load(hashes, at)
+        if are_small:
+            remainders = _small_remainders(values, divisors, column + at)
+            if len(narrow):
+                store_fitting(narrow, first + at, remainders)
+            else:
+                store_fitting(wide, first + at, remainders)
+        elif len(narrow):
+            store_fitting(narrow, first + at, values)
+        else:
+            store_fitting(wide, first + at, values)

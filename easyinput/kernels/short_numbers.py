@@ -1,27 +1,28 @@
-"""Numbers of up to 8 bytes, read as one word with no branch, so that the compiler vectorises the loop."""
+"""Numbers of up to 8 bytes, each read as one word, a vector of them at a time."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from numba import int64, uint64
+from numba import float64, int32, int64, uint16, uint32, uint64
 
 from easyinput.kernels.jit import helper
+from easyinput.kernels.vectors import converted, count_bits_of, viewed, where
+
+LARGEST_COUNT = 10**8 - 1
 
 _EACH_BYTE = np.uint64(0x0101010101010101)
 _ZERO, _MINUS, _DOT = b"0-."
 
 
 @helper
-def _digits(word: Any, length: Any) -> tuple[bool, Any, Any]:
-    """The sign; the bytes after it as digit values, right-aligned; and how many those are."""
-    negative = (word & uint64(0xFF) == uint64(_MINUS)) & (length > uint64(1))
-    count = min(length, uint64(8)) - uint64(negative)
-    # Two shifts, since one of 64 bits is undefined.
-    shift = uint64(32) - uint64(4) * count
-    digits = (word >> uint64(8) * uint64(negative)) ^ _EACH_BYTE * uint64(_ZERO)
-    return negative, digits << shift << shift, count
+def _digits(words: Any, lengths: Any) -> tuple[Any, Any, Any]:
+    """The signs; the bytes after them as digit values, right-aligned; and how many those are."""
+    negative = (words & 0xFF == _MINUS) & (lengths > 1)
+    counts = where(negative, lengths - 1, lengths)
+    digits = where(negative, words >> 8, words) ^ _EACH_BYTE * uint64(_ZERO)
+    return negative, digits << 64 - 8 * counts, counts
 
 
 @helper
@@ -31,32 +32,45 @@ def _non_digits(digits: Any) -> Any:
 
 
 @helper
-def _value_of(digits: Any) -> int:
-    pairs = (digits * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
-    fours = (pairs * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
-    return int64(fours * uint64(10000 << 32 | 1) >> uint64(32))
+def _values_of(digits: Any) -> Any:
+    pairs = viewed(digits, uint16) * (10 << 8 | 1) >> 8
+    fours = viewed(viewed(pairs, uint32) * (100 << 16 | 1) >> 16, uint64)
+    return viewed((fours & 0xFFFFFFFF) * 10_000 + (fours >> 32), int64)
 
 
 @helper
-def short_integer(word: Any, length: Any) -> tuple[bool, int]:
-    """Whether the text is empty or plain digits, and its value."""
-    negative, digits, _ = _digits(word, length)
-    value = _value_of(digits)
-    return (length <= uint64(8)) & (_non_digits(digits) == uint64(0)), -value if negative else value
+def short_counts(words: Any, lengths: Any) -> tuple[Any, Any]:
+    """Zero for each text that is empty or plain digits, and their values."""
+    digits = (words ^ _EACH_BYTE * uint64(_ZERO)) << 64 - 8 * lengths
+    return _non_digits(digits) | lengths + 7 >> 4, _values_of(digits)
 
 
 @helper
-def short_float(word: Any, length: Any, takes_dot: bool) -> tuple[bool, float]:
-    negative, digits, count = _digits(word, length)
+def short_integers(words: Any, lengths: Any) -> tuple[Any, Any]:
+    """Which texts are empty, or digits with perhaps a minus, and their values."""
+    negative, digits, _ = _digits(words, lengths)
+    values = _values_of(digits)
+    return (lengths <= 8) & (_non_digits(digits) == 0), where(negative, 0 - values, values)
+
+
+@helper
+def short_floats(words: Any, lengths: Any, takes_dot: bool) -> tuple[Any, Any]:
+    negative, digits, counts = _digits(words, lengths)
     # A 1 in the byte of the dot, if that is the only byte that is no digit.
-    dot = _non_digits(digits) >> uint64(7)
-    has_none = dot == uint64(0)
-    before = dot - uint64(1)
-    is_lone_dot = (dot & before == uint64(0)) & (digits & dot * uint64(0xFF) == dot * uint64(_DOT ^ _ZERO))
-    closed_up = digits if has_none else (digits & before) << uint64(8) | digits & (~before << uint64(8))
-    decimals = int64(dot * uint64(0x0706050403020100) >> uint64(56))
+    dot = _non_digits(digits) >> 7
+    has_none = dot == 0
+    before = dot - 1
+    is_dot = digits & dot * 0xFF == (dot * 0xFF & _EACH_BYTE * uint64(_DOT ^ _ZERO))
+    is_lone_dot = (dot & before == 0) & is_dot & (counts > (1 if takes_dot else 8))
+    after = ~before << 8
+    closed_up = where(has_none, digits, (digits & before) << 8 | digits & after)
+    decimals = count_bits_of(after & _EACH_BYTE)
     scale = (
-        (10.0 if decimals & 1 else 1.0) * (100.0 if decimals & 2 else 1.0) * (1e4 if decimals & 4 else 1.0)
+        where(decimals & 1 == 0, 1.0, 10.0)
+        * where(decimals & 2 == 0, 1.0, 100.0)
+        * where(decimals & 4 == 0, 1.0, 1e4)
+        * where(negative, -1.0, 1.0)
     )
-    is_read = (length <= uint64(8)) & (has_none | (is_lone_dot & takes_dot & (count > uint64(1))))
-    return is_read, _value_of(closed_up) / (-scale if negative else scale)
+    # AVX2 converts no wider integer to a float.
+    whole = converted(converted(_values_of(closed_up), int32), float64)
+    return (lengths <= 8) & (has_none | is_lone_dot), whole / scale

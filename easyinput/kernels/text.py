@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import int64, uint64
 
-from easyinput.kernels.cutting import put_spans
+from easyinput.kernels.cutting import put_places, put_spans_between
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import (
     VECTOR,
@@ -29,7 +29,7 @@ from easyinput.kernels.spans import (
     stripped,
 )
 
-SPARE_ITEMS = VECTOR + 1
+SPARE_ITEMS = 2 * VECTOR
 
 _CELLS_AHEAD = 12
 _LINES_FETCHED = 6
@@ -69,14 +69,10 @@ def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, s
             if count + SPARE_ITEMS > len(items):
                 return False
             bits = matches(data, base, stop, first_byte)
-            item_starts = bits << uint64(1) | uint64(item_start == base)
-            if width == 1 and (keep_empty or not bits & item_starts):
-                count, item_start = put_spans(items, count, item_start, base, bits)
-                continue
             while bits:
                 at = base + lowest_bit(bits)
                 bits = without_lowest(bits)
-                if width == 1 or (at >= item_start and holds_at(data, at, stop, separator)):
+                if at >= item_start and holds_at(data, at, stop, separator):
                     items[uint64(count)] = span(item_start, at)
                     count += keep_empty | (at > item_start)
                     item_start = at + width
@@ -84,6 +80,48 @@ def split(data: Any, spans: Any, separator: Any, keep_empty: bool, items: Any, s
             items[count] = span(item_start, stop)
             count += 1
         splits[index + 1] = count
+    return True
+
+
+@helper
+def _drop_empty_items(items: Any, splits: Any) -> None:
+    empty_items = 0
+    for at in range(splits[-1]):
+        empty_items += items[at] & LENGTH_MASK == 0
+    count = 0
+    first = 0
+    for index in range(1, len(splits) if empty_items else 0):
+        for at in range(first, splits[index]):
+            item = items[uint64(count)] = items[uint64(at)]
+            count += item & LENGTH_MASK != 0
+        first = splits[index]
+        splits[index] = count
+
+
+@kernel
+def split_at_byte(
+    data: Any, spans: Any, separator: int, keep_empty: bool, places: Any, items: Any, splits: Any
+) -> bool:
+    """As `split`, for `data` that is shorter than PLACES_BELOW. `places` has the length of `items`."""
+    found = 1
+    places[0] = splits[0] = 0
+    for index in range(len(spans)):
+        _fetch_later_cell(data, spans, index)
+        start, stop = bounds(spans[index])
+        for base in range(start, stop, VECTOR):
+            if found + SPARE_ITEMS > len(places):
+                return False
+            found = put_places(places, found, base, matches(data, base, stop, separator))
+        places[uint64(found)] = stop
+        found += stop > start
+        splits[index + 1] = found - 1
+    put_spans_between(places, 0, items[: found - 1])
+    # Each first item was paired with the end of the text before. That of an empty text is overwritten again.
+    for index in range(len(spans)):
+        first = splits[index]
+        items[uint64(first)] = span(bounds(spans[index])[0], places[uint64(first + 1)])
+    if not keep_empty:
+        _drop_empty_items(items, splits)
     return True
 
 

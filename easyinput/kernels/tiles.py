@@ -2,23 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
+from easyinput import buffers
 from easyinput.kernels.jit import helper
-from easyinput.kernels.lanes import put_two_words
-from easyinput.kernels.machine import VECTOR, copy_between, prefetch, use_wide_vectors
+from easyinput.kernels.machine import VECTOR, copy_between, prefetch
 from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK
+from easyinput.kernels.vector_memory import load, load_two_words, store
+from easyinput.kernels.vectors import LANES, bits_of, full
 
 TILE = 256
 LOADED_BYTES = 16
+TOO_LONG = LOADED_BYTES + 1
 
 
-def new_tile() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Room for the span, the first two words and the length of each text."""
-    return np.empty(TILE, np.int64), np.empty(2 * TILE, np.uint64), np.empty(TILE, np.uint64)
+class Tile(NamedTuple):
+    """Room for TILE texts. The lanes that fill up the last vector hold empty ones."""
+
+    spans: np.ndarray
+    lengths: np.ndarray
+    """TOO_LONG or more for a text that its two words do not hold."""
+    firsts: np.ndarray
+    seconds: np.ndarray
+
+
+def new_tile() -> np.ndarray:
+    # The rows are padded, since a processor confuses addresses that are 4 KB apart.
+    return buffers.empty((len(Tile._fields), TILE + LANES), np.uint64)
+
+
+@helper
+def tile_in(room: Any) -> Tile:
+    """That of `new_tile`. Python takes far longer to pass a named tuple than an array."""
+    return Tile(room[0].view(np.int64), room[1], room[2], room[3])
 
 
 @helper
@@ -39,23 +58,27 @@ def _copy_spans(grid: Any, first: int, out: Any) -> None:
 
 
 @helper
-def load_tile(data: Any, grid: Any, first: int, count: int, words_each: int, tile: Any) -> None:
-    """Fills a tile with `count` texts of a `Text.grid`, keeping the first one or two words of each.
-
-    A text that is too near the buffer's end counts as too long.
-    """
-    use_wide_vectors()
-    spans, words, lengths = tile
-    _copy_spans(grid, first, spans[:count])
+def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
+    """With `count` texts of a `Text.grid`. One that is too near the buffer's end counts as too long."""
+    _copy_spans(grid, first, tile.spans[:count])
+    for at in range(count, count + -count % LANES):
+        tile.spans[at] = 0
     last = len(data) - LOADED_BYTES
-    for at in range(count):
-        start = spans[at] >> LENGTH_BITS
-        lengths[at] = min(start, last)
+    starts = tile.seconds
+    overshoots = full(0)
+    for at in range(0, count, LANES):
+        spans = load(tile.spans, at)
+        store(starts, at, spans >> LENGTH_BITS)
+        store(tile.lengths, at, spans & LENGTH_MASK)
+        overshoots |= last - (spans >> LENGTH_BITS)
+    for at in range(count if bits_of(overshoots < 0) else 0):
+        if int64(starts[at]) > last:
+            starts[at] = 0
+            tile.lengths[at] = TOO_LONG
     # A split outgrows the cache. The next tile's texts mostly lie about as far on as this tile is long.
-    later = int64(data.ctypes.data) + int64(lengths[count - 1]) - int64(lengths[0])
-    for at in range(count if last >= 0 else 0):
-        prefetch(later + int64(lengths[at]))
-        put_two_words(words, words_each * at, data, int64(lengths[at]))
-    for at in range(count):
-        is_loaded = spans[at] >> LENGTH_BITS <= last
-        lengths[at] = spans[at] & LENGTH_MASK if is_loaded else int64(LOADED_BYTES + 1)
+    later = int64(data.ctypes.data) + int64(starts[uint64(count - 1)]) - int64(starts[0])
+    for at in range(0, count if last >= 0 else 0, LANES):
+        prefetch(later + int64(starts[uint64(at)]))
+        firsts, seconds = load_two_words(data, starts, at)
+        store(tile.firsts, at, firsts)
+        store(tile.seconds, at, seconds)

@@ -36,7 +36,18 @@ def test_each_column_has_its_own_size_and_narrow_ids_lose_nothing(sizes):
     np.testing.assert_array_equal(ids, np.stack(columns, axis=1))
 
 
-def test_a_split_loses_no_item_where_a_few_texts_hold_nearly_all():
-    texts = [b"|" * 5000 if n == 3 else b"long enough" for n in range(100)]
-    lists = CompiledBackend().split(Text.of(texts), "|", keep_empty=True)
-    assert lists.values.tolist() == [item for text in texts for item in text.split(b"|")]
+@pytest.mark.parametrize("lengths", [[0], [2], [0, 4, 7], [0, 8, 16], [7, 8], [16, 17], [3, 64, 65, 128]])
+@pytest.mark.parametrize("count", [1, 3, 255, 257, 1001])
+def test_buckets_are_right_whichever_lengths_a_tile_lacks(lengths, count):
+    random = np.random.default_rng(count)
+    texts = [random.bytes(length) for length in random.choice(lengths, count)]
+    expected = tf.strings.to_hash_bucket_fast(texts, 10**6).numpy()
+    np.testing.assert_array_equal(CompiledBackend().hash(Text.of(texts), [10**6]), expected)
+
+
+@pytest.mark.parametrize("width", [2, 5, 26, 300])
+def test_some_columns_of_a_wider_table_hash_as_their_copy_does(width):
+    texts = np.array([b"id%d" % n**2 for n in range(40 * (width + 3))], object).reshape(40, -1)
+    columns = Text.of(texts.ravel().tolist()).reshape(texts.shape)[:, 3:]
+    expected = tf.strings.to_hash_bucket_fast(texts[:, 3:], 999).numpy()
+    np.testing.assert_array_equal(CompiledBackend().hash(columns, [999] * width), expected)

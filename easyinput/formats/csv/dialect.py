@@ -13,7 +13,7 @@ from easyinput.columns import Text, byte_array
 from easyinput.formats.text.lines import Survey
 from easyinput.kernels import csv as kernels
 from easyinput.kernels.machine import VECTOR
-from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain
+from easyinput.kernels.plain_csv import NOT_PLAIN, ROOM_FOR_PLACES, tokenize_plain
 from easyinput.kernels.text import count_byte
 
 SAMPLED_ROWS = 100
@@ -75,7 +75,8 @@ class Dialect:
             return None
         cells = buffers.empty(min(_likely_lines(data) * width, len(data)) + 2 * VECTOR, np.int64)
         records = np.empty(len(cells) // width, np.int64)
-        rows, has_odd_bytes = tokenize_plain(data, int(self._separator[0]), width, cells, records)
+        places = np.empty(ROOM_FOR_PLACES, np.uint32)
+        rows, has_odd_bytes = tokenize_plain(data, int(self._separator[0]), width, places, cells, records)
         if rows == NOT_PLAIN:
             return None
         survey = Survey.of(data, self.separator) if has_odd_bytes else Survey(rows, 0, False, False)
