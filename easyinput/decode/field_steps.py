@@ -10,7 +10,8 @@ import numpy as np
 
 from easyinput.columns import Column, Text
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.joined_source import with_joins
 from easyinput.decode.problems import missing_behind

@@ -15,7 +15,7 @@ from easyinput.decode import operations, problems
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
 from easyinput.decode.expressions import spelt_inputs, without_subnormals
 from easyinput.decode.faults import Faults, with_reject
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.operations import Operations, Value
 from easyinput.decode.problems import Problem
 

@@ -14,7 +14,8 @@ from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import is_known_clear, with_reject
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.fractions import as_floats
 from easyinput.decode.join import Join

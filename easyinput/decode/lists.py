@@ -14,7 +14,8 @@ from easyinput.decode import brackets, maps, problems, ragged
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.convert import Site, to_text
 from easyinput.decode.faults import is_known_clear, with_reject
-from easyinput.decode.fields import FieldReader, null_texts
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import null_texts
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.kernels.brackets import NULLS
 from easyinput.kernels.numbers import NULL_WORDS

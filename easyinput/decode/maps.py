@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from easyinput.columns import Array, Column
 from easyinput.decode import ragged
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import Raw
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from easyinput.columns import Column, Text
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.source import Raw
 from easyinput.kernels.matrices import transposed
 from easyinput.kernels.numbers import NULL_WORDS

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from easyinput.columns import Column, Text
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import Raw
 

@@ -10,7 +10,8 @@ import numpy as np
 from easyinput.columns import Array, Column
 from easyinput.config.time_units import NANOSECONDS, TICKS_OF_ARROW
 from easyinput.decode.convert import Site, to_seconds
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field
 from easyinput.decode.source import NamedSource, Raw, Source
 
 

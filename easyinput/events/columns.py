@@ -12,7 +12,8 @@ import pyarrow as pa
 from easyinput.columns import Block, Column, Text
 from easyinput.config.formulas import Formula
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.fractions import decimal_seconds
 from easyinput.decode.lists import read_lists

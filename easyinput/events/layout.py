@@ -15,7 +15,7 @@ from easyinput.config.event_log import OPTION, Entry, entries, keys_of, named_fi
 from easyinput.config.feature_kinds import holds_numbers
 from easyinput.config.iso_times import seconds_of
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.source import Raw
 from easyinput.errors import ConfigError
 from easyinput.events.columns import EventColumn, EventColumns, arrow_type, holds_one_number

@@ -12,7 +12,7 @@ from easyinput.columns import Array, Column, Text
 from easyinput.config.time_units import NANOSECONDS, TICKS_A_SECOND, unit_name
 from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import Raw

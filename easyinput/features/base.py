@@ -12,7 +12,8 @@ import six
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import Backend
 from easyinput.decode.dispatch import backend_of, is_plugin
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import ConfigError
 from easyinput.protos.feature_pb2 import FeatureConfig

@@ -12,7 +12,7 @@ import numpy as np
 from easyinput.columns import Array, Column, splits_of
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.features.base import Columns, ListInput, tf_feature_column
 from easyinput.features.ids import _IdsFeature

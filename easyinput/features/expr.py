@@ -10,7 +10,7 @@ from easyinput.config.expression import names_in
 from easyinput.config.formulas import FeatureFormula, feature_formula
 from easyinput.decode.backend import FLOAT_LIMITS, Backend
 from easyinput.decode.expressions import ExpressionValue, evaluate, spelt_inputs, value_of
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.problems import Problem
 from easyinput.features.base import Columns, Feature, output_spec, tf_feature_column

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from easyinput.columns import Column
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.features.base import Columns
 from easyinput.features.ids import _IdsFeature, has_vocabulary
 from easyinput.protos.feature_pb2 import FeatureConfig

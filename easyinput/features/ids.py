@@ -9,7 +9,8 @@ from typing import Any
 
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.lists import read_lists
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import ConfigError

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Iterable
 
 from easyinput.columns import Column
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.join import Join
 from easyinput.decode.lists import read_lists
 from easyinput.features.base import ListInput, Step, widely_known

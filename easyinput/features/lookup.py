@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from easyinput.columns import Array, Column
 from easyinput.decode import maps, ragged
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.features.base import Columns, ListInput

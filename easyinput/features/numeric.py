@@ -13,7 +13,7 @@ from easyinput.columns import Array, Column
 from easyinput.config.easyrec import refuse_ambiguous_numbers
 from easyinput.decode.backend import Backend
 from easyinput.decode.dispatch import backend_of
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.features.base import Feature, Tensors, output_spec, tf_feature_column

@@ -7,7 +7,7 @@ from typing import Any
 
 from easyinput.columns import Array, Column
 from easyinput.decode import ragged
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_exactly, read_lists, reject_count
 from easyinput.features.base import Columns, Feature, ListInput, output_spec, tf_feature_column, widely_known
 from easyinput.features.id_range import IdRange, count_encoded_ids

@@ -9,7 +9,8 @@ from easyinput.columns import Array, Column
 from easyinput.config.easyrec import ignored_number_options
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.features import functions, numeric
 from easyinput.features.base import Columns, ListInput, Tensors

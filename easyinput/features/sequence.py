@@ -8,7 +8,8 @@ from typing import Any
 from easyinput.columns import Array, Column
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.features import numeric
 from easyinput.features.base import Columns, ListInput, Tensors

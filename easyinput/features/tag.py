@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from easyinput.columns import Column
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.decode.problems import missing_weight
 from easyinput.features.base import Columns, ListInput, Tensors, tf_feature_column

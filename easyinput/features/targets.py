@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from easyinput.columns import Column, Text
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, Backend
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field
 from easyinput.decode.formulas import is_missing
 from easyinput.decode.lists import read_exactly
 from easyinput.decode.problems import Problem, field_subjects, missing_weight

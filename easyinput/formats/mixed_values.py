@@ -10,7 +10,7 @@ import numpy as np
 from easyinput.columns import Column, Text, concat_rows, dtype_name, take_rows
 from easyinput.decode import ragged
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.formats.arrow_columns import as_items, as_text

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_rules import DTYPES
-from easyinput.decode.fields import Field, FieldReader, FieldRules
+from easyinput.decode.fields import Field, FieldRules
 from easyinput.decode.source import Records
 from easyinput.infer.answers import Answers, Question
 from easyinput.infer.labels import Target

@@ -9,7 +9,8 @@ import numpy as np
 from easyinput.config.iso_times import seconds_of
 from easyinput.config.time_units import DAY
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field
 from easyinput.infer import numeric, spellings
 from easyinput.infer.answers import Question
 from easyinput.infer.column import Draft, number

@@ -9,7 +9,8 @@ from easyinput.columns import Array, Column
 from easyinput.config.feature_kinds import class_name
 from easyinput.decode.backend import INTEGER_RANGES
 from easyinput.decode.dispatch import backend_of
-from easyinput.decode.fields import Field, FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field, FieldRules
 from easyinput.decode.lists import read_lists, reject_count
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.errors import ConfigError

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from easyinput.columns import Array
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import FieldStep
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.joined_source import key_lists
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.problems import Problem

@@ -19,7 +19,7 @@ from easyinput.columns import (
     take_rows,
 )
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import BadRow, ExtendedSource, Raw, Records, Source
 from easyinput.decode.taken_source import TakenSource

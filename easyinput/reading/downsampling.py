@@ -6,7 +6,7 @@ import numpy as np
 
 from easyinput.columns import Block, Column
 from easyinput.config.row_checks import downsampled_rows
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.features.base import Columns, Step
 from easyinput.kernels.sampling import draw_uniform

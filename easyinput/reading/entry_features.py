@@ -14,8 +14,9 @@ from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.dispatch import is_plugin
 from easyinput.decode.entries import Entries
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import with_derived
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.join import Join
 from easyinput.decode.joined_source import as_cells
 from easyinput.decode.problems import Finding, Problem

@@ -18,8 +18,9 @@ from easyinput.config.join_checks import in_table, join_at
 from easyinput.config.join_specs import JoinSpec
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.faults import with_reject
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_rules import DTYPES
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.fields import Field
 from easyinput.decode.fractions import IN_A_MICROSECOND, as_floats
 from easyinput.decode.join_table import JoinTable, KeyIndex, Timeline, taken
 from easyinput.decode.joined_source import read_key

@@ -10,8 +10,9 @@ import numpy as np
 from easyinput.columns import take_rows
 from easyinput.decode import ragged
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import FieldStep
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.join import Join
 from easyinput.decode.joined_source import Lookup, looked_up
 from easyinput.decode.problems import shown

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 
 from easyinput.config.notices import warn_once
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import FieldStep
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.source import Raw
 from easyinput.reading.decoder import Decoded

@@ -14,8 +14,9 @@ from easyinput.columns import Array, Column
 from easyinput.config.formulas import Formula, gap_fields
 from easyinput.decode.backend import Backend
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import FieldStep, with_derived
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.join import Join
 from easyinput.decode.joined_source import joined_bytes, joined_source, with_joins

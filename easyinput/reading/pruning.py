@@ -13,7 +13,8 @@ from easyinput.columns import Column, Text
 from easyinput.config.formulas import Formula
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.constants import Constant
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.source import NamedSource, Raw
 from easyinput.errors import DataError

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from easyinput.columns import Block, Column, take_rows
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.fractions import exact_seconds
 from easyinput.decode.source import NamedSource, Raw, RecordsInMemory
 from easyinput.decode.times import read_times

@@ -10,7 +10,7 @@ import numpy as np
 
 from easyinput.columns import Block, Column, Text
 from easyinput.config.sampler_checks import POINTWISE, row_fields
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.fingerprints import fingerprints
 from easyinput.decode.source import Raw
 from easyinput.errors import ConfigError

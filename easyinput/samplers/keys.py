@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from easyinput.columns import Block, Column, Text
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.problems import shown
 from easyinput.decode.vocabulary import KEY_SPACE
 from easyinput.features.base import Columns

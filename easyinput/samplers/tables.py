@@ -15,7 +15,8 @@ from easyinput.columns import Block, Column, Text, concat_rows, take_rows
 from easyinput.config.formulas import all_fields
 from easyinput.decode import ragged
 from easyinput.decode.faults import with_reject
-from easyinput.decode.fields import Field, FieldReader, FieldRules, TextOptions
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field, FieldRules, TextOptions
 from easyinput.decode.formulas import is_missing
 from easyinput.decode.problems import Problem
 from easyinput.decode.source import ExtendedSource, Raw

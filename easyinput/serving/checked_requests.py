@@ -8,8 +8,8 @@ import numpy as np
 
 from easyinput.columns import Block, Text, dtype_name
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import with_derived
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.features.base import Feature, Step
 from easyinput.reading.plan import by_step

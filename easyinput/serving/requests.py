@@ -17,7 +17,7 @@ from easyinput.config.exported import Manifest
 from easyinput.config.request_fields import request_fields
 from easyinput.decode import ragged
 from easyinput.decode.backend import FLOAT_LIMITS, INTEGER_RANGES
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.quotes import quoted
 from easyinput.decode.source import NamedSource, Raw, Source

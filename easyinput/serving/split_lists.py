@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 import tensorflow as tf
 
 from easyinput.columns import Block, Column
-from easyinput.decode.fields import FieldReader, FieldRules
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import FieldRules
 from easyinput.decode.graph.backend import GraphBackend
 from easyinput.decode.lists import read_lists, read_nested
 from easyinput.decode.source import NamedSource, Raw, Source

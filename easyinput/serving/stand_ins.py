@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from easyinput.config.exported import Manifest
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import FieldStep
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.source import Raw
 from easyinput.decode.taken_source import TakenSource
 from easyinput.schema import Schema

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from easyinput.columns import Array
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.features.base import Columns, Step
 from easyinput.spec import OutputSpec
 

@@ -12,8 +12,8 @@ from typing import Any
 from easyinput.adapters import tf_data
 from easyinput.adapters.bridge import user_errors
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import with_derived
-from easyinput.decode.fields import FieldReader
 from easyinput.errors import ConfigError
 from easyinput.formats.compression import compression_of
 from easyinput.pipeline import Pipeline

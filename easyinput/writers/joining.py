@@ -9,7 +9,7 @@ import numpy as np
 from easyinput.columns import Array, Column, Text, splits_of
 from easyinput.decode import ragged
 from easyinput.decode.backend import Backend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.problems import Problem, field_subjects
 from easyinput.decode.spelling import printed
 from easyinput.features.base import ListInput

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from easyinput.columns import Column, Text
 from easyinput.config.text_options import KEEP_BYTES
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.lists import read_lists
 from easyinput.decode.source import Source
 from easyinput.errors import DataError

@@ -15,7 +15,8 @@ from easyinput.columns import Column, Text
 from easyinput.config.formulas import Formula, derived_behind
 from easyinput.config.row_checks import downsampled_rows
 from easyinput.decode import ragged
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field
 from easyinput.decode.lists import reject_count
 from easyinput.features import Feature, Step
 from easyinput.features.base import Columns, ListInput

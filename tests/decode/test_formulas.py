@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from easyinput.columns import Column, Text
 from easyinput.config.iso_times import seconds_of
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.formulas import Evaluator
 from easyinput.decode.source import NamedSource, Raw, RecordsInMemory
 from easyinput.features.targets import KeptField

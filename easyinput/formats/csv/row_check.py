@@ -9,7 +9,7 @@ import numpy as np
 
 from easyinput.columns import Text
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import FieldReader
+from easyinput.decode.field_reader import FieldReader
 from easyinput.formats.text.lines import CellSource
 from easyinput.schema import EVAL, Schema
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from easyinput.columns import Text
 from easyinput.decode.compiled import CompiledBackend
-from easyinput.decode.fields import Field, FieldReader
+from easyinput.decode.field_reader import FieldReader
+from easyinput.decode.fields import Field
 from easyinput.decode.source import Records
 from easyinput.decode.vocabulary import KEY_SPACE
 from easyinput.infer.column import Draft

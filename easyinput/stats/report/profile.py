@@ -12,8 +12,8 @@ import numpy as np
 
 from easyinput.columns import Column
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.field_reader import FieldReader
 from easyinput.decode.field_steps import with_derived
-from easyinput.decode.fields import FieldReader
 from easyinput.decode.joined_source import with_joins
 from easyinput.decode.missing import MissingCells
 from easyinput.decode.source import Source
