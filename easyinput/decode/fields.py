@@ -61,7 +61,7 @@ class Field:
     of_table: TextOptions | None = None
     """Set for a joined field. The rows' options for text, `null_values` too, do not apply to it."""
     keeps_fraction: bool = False
-    """Whether it is an integer time of a join, which compares its fraction too. All else gets it floored."""
+    """Whether it is the time of a join, which compares its fraction too. All else gets an integer floored."""
 
     def cell_of(self, item: bytes) -> bytes:
         """A cell that holds one bare item."""
@@ -136,9 +136,13 @@ class FieldRules:
         return dataclasses.replace(self, fields={**self.fields, field.name: field})
 
     def keeping_fractions(self, times: Iterable[str]) -> FieldRules:
-        """The rules by which joins can compare those fields. Only an integer would lose its fraction."""
-        integers = [name for name in times if self.fields[name].dtype.startswith("int")]
-        kept = {name: dataclasses.replace(self.fields[name], keeps_fraction=True) for name in integers}
+        """The rules by which joins can compare those fields. Floats and dates keep theirs anyway."""
+        fields = [self.fields[name] for name in times]
+        kept = {
+            field.name: dataclasses.replace(field, keeps_fraction=True)
+            for field in fields
+            if field.dtype.startswith("int") or field.expression_type == "string"
+        }
         return dataclasses.replace(self, fields={**self.fields, **kept})
 
     def derived_from(self, stored: Collection[str]) -> list[str]:

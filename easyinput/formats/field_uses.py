@@ -47,6 +47,12 @@ class FieldUse:
     def is_float(self) -> bool:
         return self.field.dtype.startswith("float")
 
+    @functools.cached_property
+    def needs_all_digits(self) -> bool:
+        """Whether it is a join's time, or an integer behind one, which a float could round up to an entry."""
+        behind_times = self.rules.read_for(join.time for join in self.rules.joins if join.time)
+        return self.field.keeps_fraction or (self.field.dtype.startswith("int") and self.name in behind_times)
+
     @property
     def takes_maps(self) -> bool:
         return bool(self.field.pair_separator) or not self.is_read

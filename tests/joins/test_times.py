@@ -1,6 +1,7 @@
 """A join as of a time compares the fractions of seconds, in every form that a time can have."""
 
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -124,6 +125,68 @@ def test_cells_that_are_missing_or_no_plain_decimals(tmp_path, decoder):
     for cell in (b"1700000000.5x", b"x.5", b"1.70000000055e9", b"1.5\xff"):
         with pytest.raises(DataError, match='data:2: field "ts"'):
             of_cells(b"1700000000", cell)
+
+
+JSON = "input_type: JSONInput"
+JSON_FORMS = {
+    "plain": lambda key, time: f'"{key}": {time}',
+    "exponent": lambda key, time: f'"{key}":{Decimal(time):E}',
+    "escaped key": lambda key, time: f'"\\u{ord(key[0]):04x}{key[1:]}": {time}',
+    "list": lambda key, time: f'"{key}": [{time}]',
+    "some text": lambda key, time: f'"{key}": "{time}"' if time.endswith("2") else f'"{key}": {time}',
+}
+
+
+def json_numbers(times):
+    return [time.rstrip(".") for time in column(times, "decimal")]
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize("kind", ["INT64", "STRING"])
+@pytest.mark.parametrize("form", JSON_FORMS)
+def test_a_json_number_keeps_its_nanoseconds(tmp_path, form, kind):
+    entries, rows = moments("ns")
+    member = JSON_FORMS[form]
+    lines = [
+        f'{{"item": "a", {member("since", time)}, "price": {price}}}\n'
+        for price, time in enumerate(json_numbers(entries), 1)
+    ]
+    write_file(tmp_path / "prices", "".join(lines))
+    block = table(f"item:STRING since:{kind} price:FLOAT", JSON)
+    options = f'{JSON} joins {{ path: "prices" key: "item" time: "ts" table_time: "since" {block} }}'
+    data = "".join(f'{{"item": "a", {member("ts", time)}}}\n' for time in json_numbers(rows))
+    data += '{"item": "a", "ts": null}'
+    path = write_config(tmp_path, "item:STRING ts:INT64", ["Raw(price)"], data, options)
+    assert prices(path) == [*PRICES, 0]
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize("other", ["", "other.ts:STRING"])
+def test_a_nested_json_time_leaves_other_keys_of_its_name_alone(tmp_path, monkeypatch, other):
+    entries, rows = moments("ns")
+    values = ['"7"'] * 5 + ["7.0"]
+    data = "".join(
+        f'{{"item": "a", "at": {{"ts": {time}}}, "other": {{"ts": {value}}}}}\n'
+        for time, value in zip(json_numbers(rows), values, strict=True)
+    )
+    options = f"{JSON} {join(tmp_path, entries, 'ns')}".replace('"ts"', '"at.ts"')
+    features = ["Raw(price)", 'PassThrough(other.ts) feature_name: "other"'][: 1 + bool(other)]
+    path = write_config(tmp_path, f"item:STRING at.ts:INT64 {other}", features, data, options)
+    if not other:
+        # Arrow must read these lines, since Python is ten times slower.
+        monkeypatch.setattr("easyinput.formats.json_lines.fields.parsed", None)
+    found = read(easyinput.Pipeline.from_file(path))
+    assert found["price"] == PRICES
+    assert not other or found["other"] == ["7"] * 6
+
+
+@pytest.mark.one_release
+def test_a_json_number_behind_a_derived_time_is_not_rounded_to_an_integer(tmp_path):
+    options = join(tmp_path, moments("ns")[0], "ns").replace('"ts"', '"before"')
+    options += f'{JSON} derived_fields {{ name: "before" expression: "ts - 60" }}'
+    data = "".join(f'{{"item": "a", "ts": {START + 60}.{digits}}}\n' for digits in ("0", "999999999"))
+    with pytest.raises(DataError, match='data:2: field "ts"'):
+        prices(write_config(tmp_path, "item:STRING ts:INT64", ["Raw(price)"], data, options))
 
 
 @pytest.mark.parametrize("unit", ["us", "ns"])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ import pyarrow.json
 from easyinput.decode.source import Raw
 from easyinput.formats.arrow_columns import DEEPEST_LIST, is_list, is_readable, is_vector, raw_of, regrouped
 from easyinput.formats.field_uses import FieldUse
+from easyinput.formats.json_lines.exact_numbers import quoted
 from easyinput.formats.json_lines.paths import LargeFloat
 from easyinput.formats.nesting import take_member
 from easyinput.formats.vectors import VECTOR, dense_lists
@@ -27,6 +28,8 @@ from easyinput.kernels.numbers import EXACT_BELOW
 # Arrow's own allocator keeps what each thread has freed.
 _MEMORY = pa.system_memory_pool()
 _NUMBERS = (int, float, LargeFloat)
+# The type of numbers that are put in quotes for Arrow. No other text has it.
+_QUOTED = pa.large_string()
 
 
 class _RefusedError(Exception):
@@ -57,6 +60,7 @@ class ArrowReader:
     def __init__(self, uses: Mapping[str, FieldUse]) -> None:
         self._uses = uses
         self._has_dotted_names = any("." in name for name in uses)
+        self._needs_all_digits = any(use.needs_all_digits for use in uses.values())
         self._root = _Key()
         for name, use in uses.items():
             self._root.add(name, use)
@@ -74,10 +78,12 @@ class ArrowReader:
         if self._has_dotted_names and not may_have_dotted_keys(data):
             # Each key that Arrow looks for costs time in every line that lacks it.
             types = _without_dotted_keys(types)
+        keys = _keys_to_quote(types) if self._needs_all_digits else ()
         with contextlib.suppress(pa.ArrowException, UnicodeDecodeError, _RefusedError):
+            content = quoted(data, keys) if keys else pa.py_buffer(data)
             table = pyarrow.json.read_json(
-                pa.py_buffer(data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                content,
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(content) + 1),
                 pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore"),
                 _MEMORY,
             )
@@ -116,6 +122,23 @@ def _without_dotted_keys(kind: pa.DataType) -> pa.DataType:
     if not pa.types.is_struct(kind):
         return kind
     return pa.struct((each.name, _without_dotted_keys(each.type)) for each in kind if "." not in each.name)
+
+
+def _keys_to_quote(kind: pa.DataType) -> set[str]:
+    """Not those that hold text in another object, where a number must still be refused."""
+    leaves = list(_leaves(kind, ""))
+    texts = {key for key, each in leaves if each == pa.string()}
+    return {key for key, each in leaves if each == _QUOTED} - texts
+
+
+def _leaves(kind: pa.DataType, key: str) -> Iterator[tuple[str, pa.DataType]]:
+    if is_list(kind):
+        yield from _leaves(kind.value_type, key)
+    elif pa.types.is_struct(kind):
+        for member in kind:
+            yield from _leaves(member.type, member.name)
+    else:
+        yield key, kind
 
 
 def _either(exact: pa.Array | None, nested: pa.Array) -> pa.Array:
@@ -171,6 +194,8 @@ def _type_of(values: Sequence[Any], key: _Key, known: pa.DataType, lists: int) -
 def _number_type(numbers: Sequence[Any], key: _Key, known: pa.DataType) -> pa.DataType:
     if key.use and key.use.is_float:
         return pa.float64()
+    if key.use and key.use.needs_all_digits:
+        return _QUOTED if known == _QUOTED or set(map(type, numbers)) != {int} else pa.int64()
     if any(type(number) is int and abs(number) >= EXACT_BELOW for number in numbers):
         return pa.int64()
     return pa.float64() if known == pa.float64() or float in map(type, numbers) else pa.int64()

@@ -14,6 +14,7 @@ from easyinput.formats.arrow_columns import as_text
 from easyinput.formats.faults import Faults
 from easyinput.formats.field_uses import FieldUse
 from easyinput.formats.json_lines.arrow_reader import ArrowReader
+from easyinput.formats.json_lines.exact_numbers import without_exponents
 from easyinput.formats.json_lines.paths import parsed
 from easyinput.formats.mixed_values import Part, merged
 from easyinput.formats.python_values import ValueConverter, member_of
@@ -52,9 +53,15 @@ class LineFields:
         rows = np.array(sorted(self._objects), np.int64)
         objects = [self._objects[row] for row in rows.tolist()]
         for name, use in uses.items():
-            parts, faults = ValueConverter(use, errors).parts([member_of(each, name) for each in objects])
+            values = [member_of(each, name) for each in objects]
+            if use.needs_all_digits and {float, list}.intersection(map(type, values)):
+                lines = self.lines[rows].tolist()
+                values = [member_of(parsed(line, floats_as_text=True), name) for line in lines]
+            parts, faults = ValueConverter(use, errors).parts(values)
             parts = [*self._parts[name], *(Part(rows[part.rows], part.raw) for part in parts)]
             raw, more = merged(parts, count, use)
+            if use.needs_all_digits:
+                raw = without_exponents(raw)
             self.raws[name] = raw if _takes_numbers(use) else Raw(raw.column.with_values(as_text(raw)))
             self.faults[name] = more | {int(rows[at]): fault for at, fault in faults.items()}
 

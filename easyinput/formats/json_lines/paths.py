@@ -20,15 +20,20 @@ def _float(text: str) -> float | LargeFloat:
     return number if abs(number) < EXACT_BELOW else LargeFloat(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=lambda word: None if word == "NaN" else word)
+def _constant(word: str) -> str | None:
+    return None if word == "NaN" else word
 
 
-def parsed(line: bytes) -> dict[str, Any]:
+_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=_constant)
+_EXACT_DECODER = json.JSONDecoder(parse_float=str, parse_constant=_constant)
+
+
+def parsed(line: bytes, floats_as_text: bool = False) -> dict[str, Any]:
     """The object on a line. A ValueError says why there is none."""
     # Files that were joined end to end keep their byte-order marks.
     text = line.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
     try:
-        value = _DECODER.decode(text)
+        value = (_EXACT_DECODER if floats_as_text else _DECODER).decode(text)
     except json.JSONDecodeError as error:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
         raise ValueError(f"{reason[0].lower()}{reason[1:]} at character {error.pos + 1}") from None
