@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from easyinput.config import limits, unused
 from easyinput.config.event_fields import following
-from easyinput.config.event_rules import event_rules
+from easyinput.config.event_rules import all_rules, event_rules
 from easyinput.config.fields import FieldConfig, expanded_fields, require_field
 from easyinput.config.formulas import Formula, Formulas, all_fields
 from easyinput.config.join_checks import join_at
@@ -143,7 +143,8 @@ def _join_latest(
             join = data.joins.add(path=latest_folder(by), key=by, export_only=True)
             join.table.input_type = DatasetConfig.ParquetInput
             for name in (*by, *names):
-                join.table.input_fields.add(input_name=name, input_type=fields[name].input_type)
+                field = join.table.input_fields.add(input_name=name, input_type=fields[name].input_type)
+                field.event_rules[:] = all_rules(fields[name])
     data.joins.extend(needing)
 
 

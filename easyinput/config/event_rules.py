@@ -36,6 +36,12 @@ def event_rules(
     return [*rules, *sorted(set(_origins([name for name in read if name], data)))]
 
 
+def all_rules(field: DatasetConfig.Field) -> list[str]:
+    """Of a prepared field, with its `by`."""
+    by = [f"by: {', '.join(sorted(set(field.events_by)))}"] if field.events_by else []
+    return [*field.event_rules, *by]
+
+
 def _origins(names: Sequence[str], data: DatasetConfig) -> Iterator[str]:
     """How those of the fields that are derived or joined come about."""
     derived = Formulas(data).derived

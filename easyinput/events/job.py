@@ -21,6 +21,7 @@ from easyinput.events.lists import Spool
 from easyinput.events.output import PART_BYTES, Output
 from easyinput.events.passes import KeyPass
 from easyinput.events.raw_log import first_cells, raw_config
+from easyinput.formats.prepared_rules import Record, record_of
 from easyinput.pipeline import Pipeline
 from easyinput.planning import row_plan
 from easyinput.protos.dataset_pb2 import DatasetConfig
@@ -121,7 +122,7 @@ class Job:
 
     def latest_parts(self, folder: Path, key_pass: KeyPass, stem: str = "part") -> ParquetParts:
         """Where a pass writes its keys' latest values. Each partition needs its own `stem`."""
-        return ParquetParts(folder / latest_folder(key_pass.by), PART_BYTES, stem)
+        return ParquetParts(folder / latest_folder(key_pass.by), PART_BYTES, stem, self._rules)
 
     def write(
         self,
@@ -135,7 +136,7 @@ class Job:
         """Writes files whose names start with `stem`. `spool` is the one that the passes had."""
         histories = self._layout.histories
         spools = [[(each, Spool(spool, each)) for each in lists] for lists in histories] if spool else []
-        output = Output(folder, self.inputs.folder, self._layout.fields, spools)
+        output = Output(folder, self.inputs.folder, self._layout.fields, spools, self._rules)
         figures.rows += output.write(batches, stem, threads)
 
     def line_separator(self) -> str:
@@ -143,6 +144,10 @@ class Job:
         config = copy.deepcopy(self._pipe.config)
         config.train_input_path = self.parts(1)[0].path
         return Pipeline(config).line_separator()
+
+    @property
+    def _rules(self) -> Record:
+        return record_of(self.data.input_fields)
 
     @cached_property
     def _pipe(self) -> Pipeline:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from easyinput.events.keys import as_numpy
 from easyinput.events.lists import ListColumn, Spool, lists_of
 from easyinput.events.passes import INPUTS
+from easyinput.formats.prepared_rules import Record
 from easyinput.writers.parts import ParquetParts
 
 PART_BYTES = 256 << 20
@@ -36,6 +37,7 @@ class Output:
     """For each field, its column."""
     histories: Sequence[Sequence[tuple[ListColumn, Spool]]]
     """The columns that rows hold only the places of."""
+    rules: Record
 
     def write(self, batches: Iterable[pa.RecordBatch], stem: str, threads: int) -> Counter[int]:
         """Returns the number of rows by their inputs."""
@@ -67,7 +69,7 @@ class Output:
         for inputs in filter(None, pc.unique(table[INPUTS]).to_pylist()):
             rows = table.filter(pc.equal(table[INPUTS], inputs))
             written[inputs] = len(rows)
-            parts = ParquetParts(self.folder / self.folder_name(inputs), PART_BYTES, stem)
+            parts = ParquetParts(self.folder / self.folder_name(inputs), PART_BYTES, stem, self.rules)
             with contextlib.closing(parts):
                 for start, stop in pairwise(self._row_group_edges(rows)):
                     parts.write_table(self._with_lists(rows[start:stop]))

@@ -112,8 +112,11 @@ class ParquetParts(Parts):
 
     suffix = ".parquet"
 
-    def __init__(self, folder: Path, part_bytes: int, stem: str = "part") -> None:
+    def __init__(
+        self, folder: Path, part_bytes: int, stem: str = "part", metadata: Mapping[bytes, bytes] | None = None
+    ) -> None:
         super().__init__(folder, part_bytes, stem)
+        self._metadata = metadata
         self._binary: set[str] = set()
         self._held: list[pa.Table] = []
         self._held_bytes = 0
@@ -137,7 +140,7 @@ class ParquetParts(Parts):
     def flush(self) -> None:
         if not self._held:
             return
-        table = pa.concat_tables(self._held)
+        table = pa.concat_tables(self._held).replace_schema_metadata(self._metadata)
         self._held = []
         self._held_bytes = 0
         if self._needs_part() or table.schema != self._writer.schema:

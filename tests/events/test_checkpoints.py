@@ -1,12 +1,13 @@
 """A checkpoint is bound to the options by which its histories, counts and gaps were made."""
 
+import pyarrow.parquet as pq
 import pytest
 
 import easyinput
 from easyinput.cli import main
 from tests.events.logs import prepared
 from tests.joins.market import table
-from tests.support import write_file
+from tests.support import read, write_file
 
 pytestmark = pytest.mark.one_release
 
@@ -70,3 +71,46 @@ def test_a_warm_start_takes_another_history_but_not_another_count(shop, tmp_path
     assert train("history", "last: 3", "last: 4") == 0
     assert train("count", "window_seconds: 60", "window_seconds: 5") == 2
     assert 'feature "n": n.event_rules' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field", "there", "here"),
+    [
+        ("last: 3", "last: 4", "h_item", "last: 4", "last: 3"),
+        ('"n" by: "user"', '"n" by: "item"', "n", "by: item", "by: user"),
+    ],
+)
+def test_an_old_config_refuses_files_of_other_rules(shop, tmp_path, capsys, old, new, field, there, here):
+    prepare(shop, tmp_path, old, new)
+    # The first file fits, and the next has the same columns.
+    paths = f"--train_input_path={shop}/out/prepared_train,{tmp_path}/out/prepared_train"
+    assert main(["train", f"{shop}/out/pipeline.config", paths, f"--model_dir={tmp_path}/model"]) != 0
+    message = capsys.readouterr().err
+    assert f"{tmp_path}/out/prepared_train/" in message
+    assert f'"{field}" was prepared with [{there}], and the config has [{here}]' in message
+
+
+def test_an_old_config_reads_files_of_its_rules_and_copies_without_any(shop, tmp_path):
+    def counts(path):
+        config = easyinput.load_config(shop / "out/pipeline.config")
+        config.eval_input_path = str(path)
+        return read(easyinput.Pipeline(config))["n"]
+
+    prepare(shop, tmp_path / "same", "y > 0", "(y>0)")
+    assert counts(tmp_path / "same/out/prepared_eval") == [7, 7, 7]
+    prepare(shop, tmp_path, "window_seconds: 60", "window_seconds: 5")
+    rows = pq.read_table(tmp_path / "out/prepared_eval")
+    pq.write_table(rows.replace_schema_metadata(), tmp_path / "copy")
+    assert counts(tmp_path / "copy") == [1, 1, 1]
+
+
+def test_an_export_refuses_latest_values_of_other_rules(shop, tmp_path, capsys):
+    def with_latest(name, last):
+        log = f'time: "ts" in_export: true histories {{ name: "h" by: "user" of: "item" last: {last} }}'
+        top = f'train_input_path: "{shop}/log"'
+        return prepared(tmp_path / name, FIELDS, log, ["Tag(h_item) num_buckets: 9"], "", top)
+
+    config = easyinput.load_config(with_latest("old", 3))
+    config.data_config.joins[0].path = str(with_latest("new", 4).parent / "latest/user")
+    with pytest.raises(easyinput.DataError, match=r'latest/user/.*"h_item" was prepared with \[last: 4\]'):
+        easyinput.Pipeline(config).export(tmp_path / "export")

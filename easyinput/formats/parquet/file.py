@@ -21,6 +21,7 @@ from easyinput.formats.parquet.chunks import Leaf
 from easyinput.formats.parquet.footer import Footer
 from easyinput.formats.parquet.records import ParquetRecords, ParquetSource
 from easyinput.formats.parquet.row_group import Arrays, RowGroup, Selection
+from easyinput.formats.prepared_rules import record_of, refuse_other_rules
 from easyinput.formats.vectors import dense_lists
 from easyinput.reading.files import DataFile
 from easyinput.reading.parallel import InTurn, Ticket
@@ -57,11 +58,13 @@ class ParquetSplitter(FileSplitter):
         super().__init__()
         self._ids_as_stored = schema.data.ids_as_stored
         self._uses = field_uses(schema, fields)
+        self._rules = record_of(each for each in schema.data.input_fields if each.input_name in self._uses)
         self._columns: _Columns | None = None
 
     def open(self, file: DataFile) -> OpenFile:
         columns = self._columns
         footer = Footer(file, columns.selection.footer if columns else None)
+        refuse_other_rules(file.path, footer.prepared_rules, self._rules)
         # Files mostly share one schema, and matching a wide one takes longer than reading its footer.
         if columns is None or footer.schema is not columns.selection.footer.schema:
             columns = self._columns = _Columns(file, footer, self._uses, self.optional_fields)

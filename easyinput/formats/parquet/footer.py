@@ -15,6 +15,7 @@ from easyinput.errors import DataError
 from easyinput.formats.compression import compression_of
 from easyinput.formats.nesting import count_leaves
 from easyinput.formats.parquet import pages
+from easyinput.formats.prepared_rules import record_in
 from easyinput.reading.files import DataFile
 
 _READ_BUFFER_BYTES = 1 << 20
@@ -46,6 +47,7 @@ class Footer:
         with _opened(file, None) as reader:
             metadata: pq.FileMetaData = reader.metadata
             self.schema: pa.Schema = reader.schema_arrow
+        self.prepared_rules = record_in(self.schema.metadata)
         self._metadata: pq.FileMetaData | bytes = metadata
         self._parquet_schema = metadata.schema
         self.leaves: list[pq.ColumnSchema]
