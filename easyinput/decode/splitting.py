@@ -9,7 +9,7 @@ import numpy as np
 from easyinput import buffers
 from easyinput.columns import Column, Text
 from easyinput.kernels import text as kernels
-from easyinput.kernels.cutting import PLACES_BELOW
+from easyinput.kernels.cutting import ROOM_FOR_PLACES
 
 _ONE_TEXT_IN = 17
 
@@ -21,9 +21,9 @@ def split(text: Text, separator: np.ndarray, keep_empty: bool) -> Column:
     splits = np.empty(len(spans) + 1, np.int64)
 
     def items_within(separators: int) -> np.ndarray | None:
-        items = buffers.empty(separators + len(spans) + kernels.SPARE_ITEMS + 1, np.int64)
-        if len(separator) == 1 and len(data) < PLACES_BELOW:
-            places = buffers.empty(len(items), np.uint32)
+        items = buffers.empty(separators + len(spans) + kernels.SPARE_ITEMS, np.int64)
+        if len(separator) == 1:
+            places = np.empty(ROOM_FOR_PLACES, np.uint32)
             fits = kernels.split_at_byte(data, spans, mark, keep_empty, places, items, splits)
         else:
             fits = kernels.split(data, spans, separator, keep_empty, items, splits)

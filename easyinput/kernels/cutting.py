@@ -27,8 +27,9 @@ from easyinput.kernels.spans import LENGTH_BITS, span
 from easyinput.kernels.vector_memory import load, load_row, store, store_fitting
 from easyinput.kernels.vectors import LANES, converted
 
-PLACES_BELOW = 2**32
-"""Places are held as uint32."""
+PIECE_BYTES = 4096
+"""So much text has its places listed at once."""
+ROOM_FOR_PLACES = PIECE_BYTES + VECTOR
 
 _LANES = 24
 _AT_A_TIME = 6
@@ -131,12 +132,12 @@ def put_places(places: Any, count: int, base: int, bits: Any) -> int:
 
 
 @helper
-def put_spans_between(places: Any, origin: int, out: Any) -> None:
-    """Fills `out` with the texts between each place and the next, which count from `origin`.
+def put_spans_between(places: Any, count: int, origin: int, out: Any, slot: int) -> None:
+    """The `count` texts between each place and the next, from `slot` on. The places count from `origin`.
 
-    `places` needs LANES items to spare.
+    Slots after those that it fills may be overwritten.
     """
-    for at in range(0, len(out), LANES):
+    for at in range(0, count, LANES):
         before = converted(load(places, at), int64)
         lengths = converted(load(places, at + 1), int64) - before - 1
-        store_fitting(out, at, (before + origin + 1 << LENGTH_BITS) + lengths)
+        store_fitting(out, slot + at, (before + origin + 1 << LENGTH_BITS) + lengths)

@@ -6,17 +6,15 @@ from typing import Any
 
 from numba import uint64
 
-from easyinput.kernels.cutting import put_places, put_spans_between
+from easyinput.kernels.cutting import PIECE_BYTES, put_places, put_spans_between
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import VECTOR, byte_at, count_bits, matches
 from easyinput.kernels.spans import bounds, span
 from easyinput.kernels.survey import is_low_or_high
 
-_PIECE_BYTES = 4096
 _LF, _CR, _QUOTE = b'\n\r"'
 
 NOT_PLAIN = -1
-ROOM_FOR_PLACES = _PIECE_BYTES + VECTOR
 
 
 @helper
@@ -30,7 +28,7 @@ def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) 
     lines = 0
     has_odd_bytes = False
     stop = len(data)
-    for base in range(first, min(first + _PIECE_BYTES, stop), VECTOR):
+    for base in range(first, min(first + PIECE_BYTES, stop), VECTOR):
         line_ends = matches(data, base, stop, _LF)
         ends = line_ends | matches(data, base, stop, separator)
         if is_low_or_high(data, base, _QUOTE) & ~ends:
@@ -40,7 +38,7 @@ def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) 
         if ends:
             lines += count_bits(line_ends)
             found = put_places(places, found, base - origin, ends)
-    if first + _PIECE_BYTES >= stop and byte_at(data, stop - 1) != _LF:
+    if first + PIECE_BYTES >= stop and byte_at(data, stop - 1) != _LF:
         places[found] = stop - origin
         return found, lines + 1, has_odd_bytes
     return found - 1, lines, has_odd_bytes
@@ -70,11 +68,11 @@ def tokenize_plain(
     rows = 0
     last_end = -1
     has_odd_bytes = False
-    for first in range(0, len(data), _PIECE_BYTES):
+    for first in range(0, len(data), PIECE_BYTES):
         found, lines, is_odd = _find_ends(data, first, separator, last_end, places)
         if found == NOT_PLAIN or count + found > len(cells):
             return NOT_PLAIN, True
-        put_spans_between(places, last_end, cells[count : count + found])
+        put_spans_between(places, found, last_end, cells, count)
         count += found
         last_end += places[found]
         has_odd_bytes |= is_odd

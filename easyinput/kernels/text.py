@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import int64, uint64
 
-from easyinput.kernels.cutting import put_places, put_spans_between
+from easyinput.kernels.cutting import PIECE_BYTES, put_places, put_spans_between
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import (
     VECTOR,
@@ -29,7 +29,7 @@ from easyinput.kernels.spans import (
     stripped,
 )
 
-SPARE_ITEMS = 2 * VECTOR
+SPARE_ITEMS = VECTOR + 1
 
 _CELLS_AHEAD = 12
 _LINES_FETCHED = 6
@@ -102,24 +102,25 @@ def _drop_empty_items(items: Any, splits: Any) -> None:
 def split_at_byte(
     data: Any, spans: Any, separator: int, keep_empty: bool, places: Any, items: Any, splits: Any
 ) -> bool:
-    """As `split`, for `data` that is shorter than PLACES_BELOW. `places` has the length of `items`."""
-    found = 1
+    """As `split`. `places` has ROOM_FOR_PLACES."""
+    count = 0
     places[0] = splits[0] = 0
     for index in range(len(spans)):
         _fetch_later_cell(data, spans, index)
         start, stop = bounds(spans[index])
-        for base in range(start, stop, VECTOR):
-            if found + SPARE_ITEMS > len(places):
+        last_end = start - 1
+        for first in range(start, stop, PIECE_BYTES):
+            found = 1
+            for base in range(first, min(first + PIECE_BYTES, stop), VECTOR):
+                found = put_places(places, found, base - last_end, matches(data, base, stop, separator))
+            places[uint64(found)] = stop - last_end
+            found -= first + PIECE_BYTES < stop
+            if count + found > len(items):
                 return False
-            found = put_places(places, found, base, matches(data, base, stop, separator))
-        places[uint64(found)] = stop
-        found += stop > start
-        splits[index + 1] = found - 1
-    put_spans_between(places, 0, items[: found - 1])
-    # Each first item was paired with the end of the text before. That of an empty text is overwritten again.
-    for index in range(len(spans)):
-        first = splits[index]
-        items[uint64(first)] = span(bounds(spans[index])[0], places[uint64(first + 1)])
+            put_spans_between(places, found, last_end, items, count)
+            count += found
+            last_end += places[uint64(found)]
+        splits[index + 1] = count
     if not keep_empty:
         _drop_empty_items(items, splits)
     return True

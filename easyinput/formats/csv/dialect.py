@@ -12,8 +12,9 @@ from easyinput import buffers
 from easyinput.columns import Text, byte_array
 from easyinput.formats.text.lines import Survey
 from easyinput.kernels import csv as kernels
+from easyinput.kernels.cutting import ROOM_FOR_PLACES
 from easyinput.kernels.machine import VECTOR
-from easyinput.kernels.plain_csv import NOT_PLAIN, ROOM_FOR_PLACES, tokenize_plain
+from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain
 from easyinput.kernels.text import count_byte
 
 SAMPLED_ROWS = 100
