@@ -3,7 +3,7 @@ import json
 import pytest
 
 from easyinput import ConfigError
-from easyinput.reading.decoder import Decoder
+from tests.reading.decoded import rows_decoded_from_now
 from tests.reading.numbered import flat, numbered, numbers, reading, write
 
 pytestmark = pytest.mark.usefixtures("small_splits")
@@ -33,14 +33,9 @@ def test_resuming_does_not_decode_the_epoch_again(tmp_path, monkeypatch):
     batches = pipe.batches("train")
     for _ in range(19):
         next(batches)
-    decoded, decode = [], Decoder.__call__
-    monkeypatch.setattr(
-        Decoder,
-        "__call__",
-        lambda self, rows, chosen: decoded.append(rows.rows) or decode(self, rows, chosen),
-    )
+    decoded = rows_decoded_from_now(monkeypatch)
     assert len(flat(pipe.batches("train", state=batches.state()))) == 100
-    assert sum(decoded) < 200
+    assert 100 <= sum(decoded) < 200
 
 
 def saved_state(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from easyinput import ConfigError
 from easyinput.reading import order
-from easyinput.reading.decoder import Decoder
+from tests.reading.decoded import rows_decoded_from_now
 from tests.reading.numbered import FORMATS, flat, numbered, numbers, reading, write
 from tests.reading.test_train_sources import mixed, of_source
 from tests.support import pipeline, write_file
@@ -114,17 +114,11 @@ def test_the_rest_is_spread_evenly_and_little_is_decoded_twice(tmp_path, monkeyp
     options = "shuffle: true shuffle_buffer_size: 1 batch_size: 10"
     pipe = numbered(tmp_path, form, [2100 // files] * files, options)
     _, states = take(pipe, None, (5, None, 30))
-    decoded = []
-    decode = Decoder.__call__
-    monkeypatch.setattr(
-        Decoder,
-        "__call__",
-        lambda self, rows, chosen: decoded.append(rows.rows) or decode(self, rows, chosen),
-    )
+    decoded = rows_decoded_from_now(monkeypatch)
     shares = [len(flat(batches)) for batches in take(pipe, states, [None] * 4)[0]]
     assert shares == pytest.approx([sum(shares) / 4] * 4, rel=0.3)
     # Besides its own rows, a worker decodes a window of each old shard that it has a part of.
-    assert sum(decoded) < sum(shares) + 6 * 150
+    assert sum(shares) <= sum(decoded) < sum(shares) + 6 * 150
 
 
 def test_workers_that_stopped_together_divide_compressed_files_of_unknown_length_evenly(tmp_path):
