@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import read_ahead
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # A shell starts background jobs with Ctrl-C ignored, and the processes that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -21,6 +23,20 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    read_ahead.watch()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A task that outlived its test would miss that test's patches, and add to the next one's counts."""
+    read_ahead.wait()
+    try:
+        return (yield)
+    finally:
+        read_ahead.wait()
 
 
 def pytest_collection_modifyitems(config, items):

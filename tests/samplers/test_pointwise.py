@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from easyinput.errors import ConfigError, DataError
+from tests import read_ahead
 from tests.samplers.draws import ITEM_HEADER, fits, write_table
 from tests.support import DECODERS, flatten, pipeline, read
 
@@ -143,9 +144,11 @@ def test_an_epoch_is_never_held_in_memory(tmp_path, monkeypatch):
         tmp_path, [(user, 0) for user in range(1000)], "num_sample: 10000 num_items: 10"
     ).batches
     next(batches())
+    read_ahead.wait()
     tracemalloc.start()
     started = batches()
     next(started)
+    read_ahead.wait()
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 1000 * 10000 / 4
