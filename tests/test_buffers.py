@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -8,6 +9,12 @@ from easyinput import buffers
 pytestmark = pytest.mark.one_release
 
 SIZE = 7 << 20
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_garbage():
+    """The arrays of earlier tests would otherwise fall idle at any moment."""
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)

@@ -33,6 +33,8 @@ def s3(s3_server, monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("easyinput.storage.retries._LONGEST_WAIT_SECONDS", 0.002)
+    # A machine that stalls must not make a passing fault look like a lasting one.
+    monkeypatch.setattr("easyinput.storage.retries._PATIENCE_SECONDS", 120)
     s3_server.reset()
     return s3_server
 

@@ -28,10 +28,10 @@ def test_ctrl_c_waits_for_the_end_of_the_batch():
 def test_other_work_is_interrupted_even_if_it_swallows_one_and_may_clean_up():
     reached = []
     with pytest.raises(KeyboardInterrupt), orderly_ctrl_c(patience_seconds=0.03):
-        with contextlib.suppress(KeyboardInterrupt):
-            signal.raise_signal(signal.SIGINT)
-            work_for_seconds()
         try:
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+                work_for_seconds()
             work_for_seconds()
             reached.append("the end of the work")
         finally:
