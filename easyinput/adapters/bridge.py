@@ -21,8 +21,9 @@ from easyinput import buffers
 from easyinput.decode.graph import wire
 from easyinput.errors import DataError
 
-_QUIET_SECONDS = 0.1
-_LONGEST_WAIT_SECONDS = 10.0
+_PAUSE_SECONDS = 0.01
+_QUIET_PAUSES = 10
+_MOST_PAUSES = 1000
 _NO_MESSAGE = np.array(b"", object)
 
 
@@ -99,13 +100,18 @@ class _Streams:
     def close(self) -> None:
         """End every stream, and wait until the prefetching threads have stopped calling."""
         self._closing = True
-        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        if self._open:
-            self._last_call = time.monotonic()
-        while time.monotonic() < deadline and (
-            self._running or time.monotonic() < self._last_call + _QUIET_SECONDS
-        ):
-            time.sleep(_QUIET_SECONDS / 10)
+        has_just_called = time.monotonic() < self._last_call + _QUIET_PAUSES * _PAUSE_SECONDS
+        if not (self._open or self._running or has_just_called):
+            return
+        # Pauses are counted, since the clock also runs while a stalled machine gives the threads no turn.
+        quiet_pauses = 0
+        for _ in range(_MOST_PAUSES):
+            last_call = self._last_call
+            time.sleep(_PAUSE_SECONDS)
+            is_quiet = not self._running and self._last_call == last_call
+            quiet_pauses = quiet_pauses + 1 if is_quiet else 0
+            if quiet_pauses == _QUIET_PAUSES:
+                return
 
 
 _streams = _Streams()

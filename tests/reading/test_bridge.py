@@ -4,11 +4,13 @@ import sys
 import threading
 import time
 import weakref
+from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
 
 from easyinput import DataError
+from easyinput.adapters import bridge
 from easyinput.adapters.bridge import user_errors
 from easyinput.reading.reader import Reader
 from tests.reading.numbered import flat, numbered, numbers
@@ -29,6 +31,23 @@ def test_a_process_that_abandons_prefetching_iterators_exits_cleanly(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert (result.returncode, result.stdout) == (0, "64\n")
     assert "Traceback" not in result.stderr
+
+
+def test_a_stall_at_exit_is_not_taken_for_the_end_of_prefetching(monkeypatch):
+    streams = bridge._Streams()
+    pauses = []
+
+    def stall_a_minute(seconds):
+        pauses.append(seconds)
+        if len(pauses) == 3:
+            with pytest.raises(StopIteration):
+                streams.next(int(token[0]), [])
+
+    clock = SimpleNamespace(sleep=stall_a_minute, monotonic=lambda: 60 * len(pauses))
+    monkeypatch.setattr(bridge, "time", clock)
+    token = streams.open(bridge._Stream(lambda _: iter(())))
+    streams.close()
+    assert len(pauses) == 3 + bridge._QUIET_PAUSES
 
 
 def free_what_was_dropped():
