@@ -53,9 +53,11 @@ def index_keys(keys: Any, slots: Any) -> None:
 def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> None:
     """Probes for all keys in rounds without branches, which keeps many cache misses under way at once.
 
-    `pending` starts as the indices of `wanted`.
+    `pending` is room for the indices of `wanted`.
     """
-    count = len(pending)
+    count = len(wanted)
+    for at in range(count):
+        pending[at] = at
     distance = 0
     while count:
         for at in range(count):
@@ -90,16 +92,21 @@ def pair_aliases(weights: Any, aliases: Any) -> None:
             small = large
 
 
-@kernel
-def mark(rows: Any, bits: Any) -> None:
+@helper
+def _mark(rows: Any, bits: Any) -> None:
+    bits[:] = 0
     for at in range(len(rows)):
         if rows[at] >= 0:
             bits[uint64(rows[at] >> 3)] |= 1 << (rows[at] & 7)
 
 
 @kernel
-def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int, out: Any) -> int:
-    """Each row of `table` is a threshold and an alias. Returns how many draws avoided the excluded bits."""
+def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int, bits: Any, out: Any) -> int:
+    """Each row of `table` is a threshold and an alias. Returns how many draws avoided the excluded rows.
+
+    `bits` is room, with one for each row.
+    """
+    _mark(excluded, bits)
     seed = random_word(root, series)
     count = 0
     for at in range(tries):
@@ -110,8 +117,29 @@ def draw_weighted(root: Any, series: int, table: Any, excluded: Any, tries: int,
         slot = _below(word, len(table))
         row = slot if word & _LOW_HALF < uint64(table[slot, 0]) else int64(table[slot, 1])
         out[count] = row
-        count += 1 - (excluded[row >> 3] >> (row & 7) & 1)
+        count += 1 - (bits[row >> 3] >> (row & 7) & 1)
     return count
+
+
+@kernel
+def take_probabilities(table: Any, own: Any, drawn: Any, out: Any) -> None:
+    """Row -1 is the table's last."""
+    for rows, first in ((own, 0), (drawn, len(own))):
+        for at in range(len(rows)):
+            out[first + at] = table[rows[at]]
+
+
+@kernel
+def append_entries(batch: Any, table: Any, rows: Any, out: Any) -> None:
+    """`batch` and `out` have a row for each feature, and `table` a column. Its integers may be narrower."""
+    count = batch.shape[1]
+    for feature in range(len(out)):
+        for at in range(count):
+            out[feature, at] = batch[feature, at]
+    for at in range(len(rows)):
+        _fetch(table, rows[min(at + _AHEAD, len(rows) - 1)])
+        for feature in range(len(out)):
+            out[feature, count + at] = table[rows[at], feature]
 
 
 @kernel

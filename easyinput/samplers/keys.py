@@ -102,5 +102,5 @@ class RowIndex:
             rows[rows.view(np.uint64) >= self._count] = -1
         else:
             rows = np.empty(len(keys), np.int64)
-            sampling.find_keys(keys, self._keys, self._slots, np.arange(len(keys)), rows)
+            sampling.find_keys(keys, self._keys, self._slots, np.empty_like(rows), rows)
         return rows

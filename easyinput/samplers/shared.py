@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from easyinput.columns import Block, Column, concat_rows
+from easyinput import buffers
+from easyinput.columns import Block, Column, Text, concat_rows, take_rows
 from easyinput.config.sampler_checks import IN_MEMORY, POINTWISE, item_table_path, sampled_fields
 from easyinput.errors import DataError
+from easyinput.kernels import sampling
 from easyinput.kernels.shuffle import seed_of
 from easyinput.reading.plan import Plan
 from easyinput.reading.stage import Stage, StageContext
@@ -132,8 +134,20 @@ class SharedNegatives(Stage):
             owners = np.repeat(np.arange(batch.rows), hard.lengths)
             columns[self._item, HARD_NEG_INDICES] = Column(np.stack([owners, positions(hard)], axis=1))
             drawn = np.concatenate([drawn, hard.values])
-        for slot, column in self._rows.take(drawn).columns.items():
-            columns[slot] = concat_rows([columns[slot], column])
-        probabilities = self._weighted.probabilities.take(np.concatenate([own, drawn]))
+        for slot, entries in self._rows.columns.items():
+            columns[slot] = _with_entries(columns[slot], entries, drawn)
+        probabilities = buffers.empty(len(own) + len(drawn), np.float32)
+        sampling.take_probabilities(self._weighted.probabilities, own, drawn, probabilities)
         columns[self._item, SAMPLING_PROBABILITY] = Column(probabilities)
         return Block(batch.rows, columns)
+
+
+def _with_entries(batch: Column, entries: Column, rows: np.ndarray) -> Column:
+    """A shuffled batch's matrix takes one call, since each waits for the GIL about as long as it runs."""
+    values = batch.values
+    is_matrix = not batch.splits and not isinstance(values, Text) and values.ndim == 2
+    if not (is_matrix and values.flags.f_contiguous and not values.flags.c_contiguous):
+        return concat_rows([batch, take_rows(entries, rows)])
+    out = buffers.empty((values.shape[1], len(values) + len(rows)), np.result_type(values, entries.values))
+    sampling.append_entries(values.T, entries.values, rows, out)
+    return Column(out.T)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from easyinput import buffers
 from easyinput.kernels import sampling
 
 _TRIES_PER_DRAW = 64
@@ -44,11 +45,10 @@ class WeightedRows:
 
     def draw(self, count: int, excluded: np.ndarray, seed: np.uint64, series: int) -> np.ndarray | None:
         """`count` rows, drawn with replacement. None if every row is excluded or has no weight."""
-        bits = np.zeros(len(self._table) // 8 + 1, np.uint8)
+        bits = buffers.empty(len(self._table) // 8 + 1, np.uint8)
         rows = np.empty(count, np.int64)
-        sampling.mark(excluded, bits)
         tries = _TRIES_PER_DRAW * count if self._has_weight else 0
-        found = sampling.draw_weighted(seed, 2 * series, self._table, bits, tries, rows)
+        found = sampling.draw_weighted(seed, 2 * series, self._table, excluded, tries, bits, rows)
         if found == count:
             return rows
         # Nearly all the weight is excluded, so one pass over the table beats more tries.
