@@ -140,13 +140,23 @@ class CodedText(Text):
 def _encode_together(
     dictionaries: Sequence[Dictionary], way: tuple[Any, ...], encode: Callable[..., np.ndarray]
 ) -> None:
-    """Integers are encoded in one call, since a wide table has hundreds of small dictionaries."""
-    entries = [dictionary.entries for dictionary in dictionaries]
-    integers = [each.integers for each in entries if isinstance(each, IntegerText)]
-    if len(integers) == len(entries) > 1:
-        ids = encode(IntegerText(concat_values(integers)), *way)
-        tables = np.split(ids, np.cumsum([len(each) for each in integers[:-1]]))
-    else:
-        tables = [encode(each, *way) for each in entries]
-    for dictionary, table in zip(dictionaries, tables, strict=True):
-        dictionary.ids[way] = table
+    """Integers, or the texts of one buffer, take one call: a wide table has hundreds of dictionaries."""
+    groups: dict[int, list[Dictionary]] = {}
+    for dictionary in dictionaries:
+        entries = dictionary.entries
+        groups.setdefault(0 if isinstance(entries, IntegerText) else id(entries.data), []).append(dictionary)
+    for group in groups.values():
+        ids = encode(_joined([dictionary.entries for dictionary in group]), *way)
+        start = 0
+        for dictionary in group:
+            stop = start + len(dictionary.entries)
+            dictionary.ids[way] = ids[start:stop]
+            start = stop
+
+
+def _joined(texts: Sequence[Any]) -> Text:
+    if len(texts) == 1:
+        return texts[0]
+    if isinstance(texts[0], IntegerText):
+        return IntegerText(concat_values([text.integers for text in texts]))
+    return Text(texts[0].data, concat_values([text.spans for text in texts]))

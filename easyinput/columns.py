@@ -92,7 +92,7 @@ class Text:
     @cached_property
     def longest(self) -> int:
         """No text has more bytes."""
-        return int(self.lengths.max(initial=0))
+        return int(text_kernels.longest(self.flat))
 
     def __len__(self) -> int:
         return len(self.spans)

@@ -28,7 +28,7 @@ from easyinput.kernels import farmhash, joins, numbers, numeric, times
 from easyinput.kernels import text as text_kernels
 from easyinput.kernels.hash_buckets import hash_buckets, integer_buckets
 from easyinput.kernels.matrices import transposed
-from easyinput.kernels.tiles import new_tile
+from easyinput.kernels.tiles import ROOM
 
 # The index of a larger vocabulary outgrows the cache of a core.
 _MOST_CACHED_WORDS = 1 << 14
@@ -215,7 +215,7 @@ class CompiledBackend(Backend):
 
     def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
         before, after = buffers.empty((2, len(text)), np.int64)
-        text_kernels.cut_at_last(text.data, text.flat, _encoded(separator), before, after)
+        text_kernels.cut_at_last(text.data, text.grid, _encoded(separator), ROOM.rows, before, after)
         return Text(text.data, before), Text(text.data, after)
 
     def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
@@ -232,7 +232,7 @@ class CompiledBackend(Backend):
     def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
         states = np.empty(text.shape, np.uint8)
         values = buffers.empty(text.shape, np.float64 if dtype in FLOAT_LIMITS else np.int64)
-        room = new_tile(), np.empty(numbers.SCRATCH_BYTES, np.uint8)
+        room = ROOM.rows, np.empty(numbers.SCRATCH_BYTES, np.uint8)
         outputs = values.ravel(), states.ravel()
         if dtype in FLOAT_LIMITS:
             numbers.parse_floats(text.data, text.grid, flags, FLOAT_LIMITS[dtype], *room, *outputs)

@@ -12,7 +12,7 @@ from easyinput.kernels.machine import lowest_bit, store64
 from easyinput.kernels.spans import bounds, span
 from easyinput.kernels.tiles import TOO_LONG, Tile
 from easyinput.kernels.vector_memory import load, load_fitting, store
-from easyinput.kernels.vectors import LANES, converted, count_bits_of, viewed, where
+from easyinput.kernels.vectors import LANES, converted, count_bits_of, low_product, viewed, where
 
 INTEGER_BYTES = 20
 """The longest int64, with its sign."""
@@ -21,7 +21,6 @@ SPARE_BYTES = 8
 
 _SIXTEEN_DIGITS = np.uint64(10**16)
 _EIGHT_DIGITS = np.uint64(10**8)
-_LOW_32 = np.uint64(0xFFFFFFFF)
 _ZEROS = np.uint64(0x3030303030303030)
 _HUNDREDS_MASK = np.uint64(0x0000007F0000007F)
 _TENS_MASK = np.uint64(0x000F000F000F000F)
@@ -76,17 +75,11 @@ def write_integer(value: int, data: Any, stop: int) -> int:
 
 
 @helper
-def _product(left: Any, right: int) -> Any:
-    """Of a lower half and a constant, which is the one multiplication that all vectors have."""
-    return (left & _LOW_32) * right
-
-
-@helper
 def _vector_digits(values: Any) -> Any:
     """As `_digits`. Narrow lanes multiply many at once, and give the upper half of each product."""
     # x * 109951163 >> 40 is x // 10,000 below 10**8.
-    upper = _product(values, 109_951_163) >> 40
-    fours = viewed(upper | values - _product(upper, 10_000) << 32, uint16)
+    upper = low_product(values, 109_951_163) >> 40
+    fours = viewed(upper | values - low_product(upper, 10_000) << 32, uint16)
     # x * 5243 >> 19 is x // 100 below 10,000, and x * 6554 >> 16 is x // 10 below 100.
     hundreds = _upper_product(fours, 5243) >> 3
     twos = hundreds | viewed(viewed(fours - hundreds * 100, uint32) << 16, uint16)
@@ -112,8 +105,8 @@ def load_integers(values: Any, tile: Tile) -> None:
     for at in range(0, count, LANES):
         value = viewed(load_fitting(values, at), uint64)
         # Below 10**16 this quotient is at most one too small.
-        upper = _product(value >> 22, 2**58 // 10**8) >> 36
-        low = viewed(value - _product(upper, 10**8), int64)
+        upper = low_product(value >> 22, 2**58 // 10**8) >> 36
+        low = viewed(value - low_product(upper, 10**8), int64)
         is_short = low >= 10**8
         store(tile.firsts, at, _vector_digits(where(is_short, upper + 1, upper)))
         store(tile.seconds, at, _vector_digits(viewed(where(is_short, low - 10**8, low), uint64)))

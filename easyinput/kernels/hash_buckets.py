@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
-from easyinput import buffers
 from easyinput.kernels import farmhash
 from easyinput.kernels.decimals import INTEGER_BYTES, SPARE_BYTES, load_integers, write_integer
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.remainders import divisors_of, put_remainders
-from easyinput.kernels.tiles import LOADED_BYTES, TILE, TOO_LONG, Tile, load_tile, new_tile, tile_in
+from easyinput.kernels.tiles import LOADED_BYTES, ROOM, TILE, TOO_LONG, Tile, load_tile, tile_in
 from easyinput.kernels.vector_memory import load, store
 from easyinput.kernels.vectors import LANES, bits_of, full, viewed, where
 
@@ -70,11 +69,12 @@ def _put_pairs(tile: Tile, count: int, lengths: Any, lefts: Any, rights: Any) ->
 
 
 @helper
-def _hash_short_texts(tile: Tile, count: int, hashes: Any) -> bool:
+def _hash_short_texts(tile: Tile, count: int) -> bool:
     """Returns whether there are longer ones, which it leaves out.
 
     Each loop has few multiplications in a row, so that a processor can overlap its turns.
     """
+    hashes = tile.hashes
     lengths, has_long = _lengths_in(tile, count)
     _put_pairs(tile, count, lengths, hashes, tile.seconds)
     for at in range(0, count, LANES):
@@ -94,50 +94,49 @@ def _hash_short_texts(tile: Tile, count: int, hashes: Any) -> bool:
 
 
 @helper
-def _hash_long_texts(data: Any, tile: Tile, count: int, hashes: Any) -> None:
+def _hash_long_texts(data: Any, tile: Tile, count: int) -> None:
     for at in range(count):
         if tile.lengths[at] >= TOO_LONG:
-            hashes[at] = farmhash.fingerprint(data, tile.spans[at])
+            tile.hashes[at] = farmhash.fingerprint(data, tile.spans[at])
 
 
 @kernel
-def _fill_buckets(data: Any, grid: Any, total: int, divisors: Any, room: Any, hashes: Any, out: Any) -> None:
+def _fill_buckets(data: Any, grid: Any, total: int, divisors: Any, room: Any, out: Any) -> None:
     tile = tile_in(room)
     for first in range(0, total, TILE):
         count = min(TILE, total - first)
         load_tile(data, grid, first, count, tile)
-        if _hash_short_texts(tile, count, hashes):
-            _hash_long_texts(data, tile, count, hashes)
-        put_remainders(hashes, first, count, divisors, out)
+        if _hash_short_texts(tile, count):
+            _hash_long_texts(data, tile, count)
+        put_remainders(tile.hashes, first, count, divisors, out)
 
 
 @kernel
-def _fill_integer_buckets(integers: Any, divisors: Any, room: Any, hashes: Any, text: Any, out: Any) -> None:
+def _fill_integer_buckets(integers: Any, divisors: Any, room: Any, text: Any, out: Any) -> None:
     tile = tile_in(room)
     for first in range(0, len(integers), TILE):
         values = integers[first : first + TILE]
         load_integers(values, tile)
-        if _hash_short_texts(tile, len(values), hashes):
+        if _hash_short_texts(tile, len(values)):
             # All are written before any is read, since a load that straddles two fresh stores must wait.
             for at in range(len(values)):
                 if tile.lengths[at] >= TOO_LONG:
                     tile.spans[at] = write_integer(values[at], text, (at + 1) * _TEXT_BYTES)
-            _hash_long_texts(text, tile, len(values), hashes)
-        put_remainders(hashes, first, len(values), divisors, out)
+            _hash_long_texts(text, tile, len(values))
+        put_remainders(tile.hashes, first, len(values), divisors, out)
 
 
 def hash_buckets(
     data: np.ndarray, grid: tuple[np.ndarray, int, int], sizes: tuple[int, ...], out: np.ndarray
 ) -> np.ndarray:
     """The texts of a `Text.grid` cycle through `sizes`. `out` is int64, or uint32 if the sizes allow."""
-    hashes = buffers.empty(TILE, np.uint64)
-    _fill_buckets(data, grid, out.size, divisors_of(sizes), new_tile(), hashes, _either_width(out))
+    _fill_buckets(data, grid, out.size, divisors_of(sizes), ROOM.rows, _either_width(out))
     return out
 
 
 def integer_buckets(integers: np.ndarray, sizes: tuple[int, ...], out: np.ndarray) -> np.ndarray:
     """As `hash_buckets` of the integers' decimal text, which is mostly never written."""
-    room = new_tile(), buffers.empty(TILE, np.uint64), np.empty(TILE * _TEXT_BYTES, np.uint8)
+    room = ROOM.rows, np.empty(TILE * _TEXT_BYTES, np.uint8)
     _fill_integer_buckets(integers.ravel(), divisors_of(sizes), *room, _either_width(out))
     return out
 

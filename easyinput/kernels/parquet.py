@@ -239,8 +239,9 @@ def clear_nulls(values: Any, validity: Any, offset: int, out: Any, missing: Any)
 
 
 @kernel
-def plain_spans(data: Any, out: Any) -> bool:
-    at = 0
+def plain_spans(data: Any, first: int, out: Any) -> bool:
+    """Of texts that each follow their length, from the byte `first` on."""
+    at = first
     for index in range(len(out)):
         if at + 4 > len(data):
             return False

@@ -12,11 +12,10 @@ from easyinput.kernels.jit import helper
 from easyinput.kernels.machine import multiply_high
 from easyinput.kernels.tiles import TILE
 from easyinput.kernels.vector_memory import load, store_fitting
-from easyinput.kernels.vectors import LANES, converted, minimum
+from easyinput.kernels.vectors import LANES, converted, low_product, minimum
 
 # Four times a size must fit 32 bits.
 _LARGEST_SMALL_SIZE = 1 << 30
-_LOW_32 = np.uint64(0xFFFFFFFF)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -38,25 +37,30 @@ def _remainder(value: Any, size: Any, reciprocal: Any) -> Any:
 
 
 @helper
-def _product(left: Any, right: Any) -> Any:
-    """Of the lower halves, which is the one multiplication that all vectors have."""
-    return (left & _LOW_32) * (right & _LOW_32)
-
-
-@helper
 def _small_remainders(values: Any, divisors: Any, at: int) -> Any:
     """`carry` is 2**32 % size, and a value counts as upper half * carry + lower half.
 
     The quotient of each term is at most one too small, so less than four times the size is left.
     """
-    size, reciprocal = load(divisors[0], at), load(divisors[1], at)
-    carry, scaled_carry = load(divisors[2], at), load(divisors[3], at)
+    size = load(divisors[0], at)
+    reciprocal = load(divisors[1], at)
+    carry = load(divisors[2], at)
+    scaled_carry = load(divisors[3], at)
     upper = values >> 32
-    quotient = (_product(upper, scaled_carry) >> 32) + (_product(values, reciprocal) >> 32)
-    left = converted(_product(upper, carry) + values - _product(quotient, size), uint32)
+    quotient = (low_product(upper, scaled_carry) >> 32) + (low_product(values, reciprocal) >> 32)
+    left = converted(low_product(upper, carry) + values - low_product(quotient, size), uint32)
     step = converted(size, uint32)
     left = minimum(left, left - step - step)
     return minimum(left, left - step)
+
+
+@helper
+def _put(out: Any, at: int, remainders: Any) -> None:
+    narrow, wide = out
+    if len(narrow):
+        store_fitting(narrow, at, remainders)
+    else:
+        store_fitting(wide, at, remainders)
 
 
 @helper
@@ -64,18 +68,12 @@ def put_remainders(hashes: Any, first: int, count: int, divisors: Any, out: Any)
     """Of one tile. `out` is a uint32 and an int64 array, of which one is empty."""
     column = first % (divisors.shape[1] - TILE)
     are_small = len(divisors) > 2
+    sizes = divisors[0, column:]
+    reciprocals = divisors[1, column:]
     for at in range(0 if are_small else count):
-        hashes[at] = _remainder(hashes[at], divisors[0, column + at], divisors[1, column + at])
-    narrow, wide = out
+        hashes[at] = _remainder(hashes[at], sizes[at], reciprocals[at])
     for at in range(0, count, LANES):
-        values = load(hashes, at)
         if are_small:
-            remainders = _small_remainders(values, divisors, column + at)
-            if len(narrow):
-                store_fitting(narrow, first + at, remainders)
-            else:
-                store_fitting(wide, first + at, remainders)
-        elif len(narrow):
-            store_fitting(narrow, first + at, values)
+            _put(out, first + at, _small_remainders(load(hashes, at), divisors, column + at))
         else:
-            store_fitting(wide, first + at, values)
+            _put(out, first + at, load(hashes, at))

@@ -8,7 +8,7 @@ import numpy as np
 from numba import float64, int32, int64, uint16, uint32, uint64
 
 from easyinput.kernels.jit import helper
-from easyinput.kernels.vectors import converted, count_bits_of, viewed, where
+from easyinput.kernels.vectors import converted, count_bits_of, low_product, viewed, where
 
 LARGEST_COUNT = 10**8 - 1
 
@@ -35,7 +35,7 @@ def _non_digits(digits: Any) -> Any:
 def _values_of(digits: Any) -> Any:
     pairs = viewed(digits, uint16) * (10 << 8 | 1) >> 8
     fours = viewed(viewed(pairs, uint32) * (100 << 16 | 1) >> 16, uint64)
-    return viewed((fours & 0xFFFFFFFF) * 10_000 + (fours >> 32), int64)
+    return viewed(low_product(fours, 10_000) + (fours >> 32), int64)
 
 
 @helper

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import int64, uint64
+from numba import int32, int64, uint8, uint64
 
 from easyinput.kernels.cutting import PIECE_BYTES, put_places, put_spans_between
-from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.jit import brief_kernel, helper, kernel
 from easyinput.kernels.machine import (
     VECTOR,
     byte_at,
@@ -20,6 +20,7 @@ from easyinput.kernels.machine import (
     without_lowest,
 )
 from easyinput.kernels.spans import (
+    LENGTH_BITS,
     LENGTH_MASK,
     bounds,
     fetch_later_text,
@@ -28,9 +29,13 @@ from easyinput.kernels.spans import (
     span,
     stripped,
 )
+from easyinput.kernels.tiles import TILE, TOO_LONG, Tile, load_tile, tile_in
+from easyinput.kernels.vector_memory import load, store_fitting
+from easyinput.kernels.vectors import LANES, count_bits_of, viewed, where
 
 SPARE_ITEMS = VECTOR + 1
 
+_ALL_BITS = 2**64 - 1
 _CELLS_AHEAD = 12
 _LINES_FETCHED = 6
 
@@ -141,23 +146,57 @@ def _last_place(data: Any, start: int, stop: int, text: Any) -> int:
     return -1
 
 
+@helper
+def _cut_text(data: Any, packed: int, separator: Any) -> tuple[int, int]:
+    start, stop = bounds(packed)
+    at = _last_place(data, start, stop, separator)
+    return span(start, at if at >= 0 else stop), span(at + len(separator) if at >= 0 else stop, stop)
+
+
+@helper
+def _bytes_to_last(words: Any, lengths: Any, byte: int) -> Any:
+    """How many of each word's first `lengths` bytes it takes to reach the last that is `byte`, or 0."""
+    marks = viewed(where(viewed(words, uint8) == byte, uint8(1), 0), uint64) & ~(_ALL_BITS << 8 * lengths)
+    for shift in (8, 16, 32):
+        marks |= marks >> shift
+    return viewed(count_bits_of(marks), int64)
+
+
+@helper
+def _cut_short_texts(tile: Tile, byte: int, before: Any, after: Any) -> None:
+    for at in range(0, len(before), LANES):
+        spans = load(tile.spans, at)
+        lengths = spans & LENGTH_MASK
+        in_second = _bytes_to_last(load(tile.seconds, at), where(lengths > 8, lengths - 8, 0), byte)
+        reach = where(in_second > 0, in_second + 8, _bytes_to_last(load(tile.firsts, at), lengths, byte))
+        skipped = where(reach > 0, reach, lengths)
+        store_fitting(before, at, where(reach > 0, spans - lengths + reach - 1, spans))
+        store_fitting(after, at, spans + (skipped << LENGTH_BITS) - skipped)
+
+
 @kernel
-def cut_at_last(data: Any, spans: Any, separator: Any, before: Any, after: Any) -> None:
-    for index in range(len(spans)):
-        fetch_later_text(data, spans, index)
-        start, stop = bounds(spans[index])
-        at = _last_place(data, start, stop, separator)
-        before[index] = span(start, at if at >= 0 else stop)
-        after[index] = span(at + len(separator) if at >= 0 else stop, stop)
+def cut_at_last(data: Any, grid: Any, separator: Any, room: Any, before: Any, after: Any) -> None:
+    tile = tile_in(room)
+    for first in range(0, len(before), TILE):
+        heads = before[first : first + TILE]
+        tails = after[first : first + TILE]
+        load_tile(data, grid, first, len(heads), tile)
+        _cut_short_texts(tile, byte_at(separator, 0), heads, tails)
+        for at in range(len(heads)):
+            if len(separator) > 1 or tile.lengths[at] >= TOO_LONG:
+                heads[at], tails[at] = _cut_text(data, tile.spans[at], separator)
 
 
 @kernel
 def drop_prefixes(data: Any, spans: Any, prefix_data: Any, prefixes: Any, rests: Any, found: Any) -> None:
     for index in range(len(spans)):
+        fetch_later_text(data, spans, index)
         start, stop = bounds(spans[index])
         prefix_start, prefix_stop = bounds(prefixes[index])
         length = prefix_stop - prefix_start
-        found[index] = length <= stop - start and same_bytes(data, start, prefix_data, prefix_start, length)
+        # With `and`, texts that are about as long as their prefixes would make a branch unpredictable.
+        is_same = same_bytes(data, start, prefix_data, prefix_start, min(length, stop - start))
+        found[index] = is_same & (length <= stop - start)
         rests[index] = span(min(start + length, stop), stop)
 
 
@@ -180,6 +219,14 @@ def total_length(spans: Any) -> int:
     for index in range(len(spans)):
         total += spans[index] & LENGTH_MASK
     return total
+
+
+@brief_kernel
+def longest(spans: Any) -> int:
+    most = int32(0)
+    for index in range(len(spans)):
+        most = max(most, int32(spans[index] & LENGTH_MASK))
+    return most
 
 
 @kernel

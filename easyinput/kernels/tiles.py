@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,17 +28,24 @@ class Tile(NamedTuple):
     """TOO_LONG or more for a text that its two words do not hold."""
     firsts: np.ndarray
     seconds: np.ndarray
+    hashes: np.ndarray
 
 
-def new_tile() -> np.ndarray:
-    # The rows are padded, since a processor confuses addresses that are 4 KB apart.
-    return buffers.empty((len(Tile._fields), TILE + LANES), np.uint64)
+class _Room(threading.local):
+    """Each thread's tile. Allocating one takes about as long as hashing a small dictionary."""
+
+    def __init__(self) -> None:
+        # The rows are padded, since a processor confuses addresses that are 4 KB apart.
+        self.rows = buffers.empty((len(Tile._fields), TILE + LANES), np.uint64)
+
+
+ROOM = _Room()
 
 
 @helper
-def tile_in(room: Any) -> Tile:
-    """That of `new_tile`. Python takes far longer to pass a named tuple than an array."""
-    return Tile(room[0].view(np.int64), room[1], room[2], room[3])
+def tile_in(rows: Any) -> Tile:
+    """That in `ROOM.rows`. Python takes far longer to pass a named tuple than an array."""
+    return Tile(rows[0].view(np.int64), rows[1], rows[2], rows[3], rows[4])
 
 
 @helper

@@ -145,6 +145,12 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @helper
+def low_product(left: Any, right: Any) -> Any:
+    """Of the lower halves of 64-bit lanes. Few processors multiply whole ones in one step."""
+    return (left & 0xFFFFFFFF) * (right & 0xFFFFFFFF)
+
+
+@helper
 def minimum(left: Any, right: Any) -> Any:
     return where(left < right, left, right)
 

@@ -112,7 +112,8 @@ def _put_table(values: Any, chunk: Any, tables: Any, spans: Any) -> bool:
     if chunk.width:
         return True
     spans[chunk.spans_at + chunk.entries] = 0
-    return plain_spans(values, spans[chunk.spans_at : chunk.spans_at + chunk.entries])
+    filled = tables[: chunk.table_at + size]
+    return plain_spans(filled, chunk.table_at, spans[chunk.spans_at : chunk.spans_at + chunk.entries])
 
 
 @helper

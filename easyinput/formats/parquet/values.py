@@ -94,8 +94,8 @@ class ValueType(Protocol):
     def table(self, content: np.ndarray, count: int) -> Any:
         """`count` plainly stored values, and one more for null."""
 
-    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> Any:
-        """The same, where the numbers in `content`, or the `spans` of its texts, have the one for null."""
+    def table_over(self, content: np.ndarray, start: int, spans: np.ndarray, count: int) -> Any:
+        """The same, where the numbers from `start` on, or the `spans` of the texts, have the one for null."""
 
     def coded(self, table: Any, codes: np.ndarray) -> Any: ...
 
@@ -114,10 +114,10 @@ class Texts:
         require(0 <= 4 * count <= len(content))
         spans = np.empty(count + 1, np.int64)
         spans[-1] = 0
-        require(kernels.plain_spans(content, spans[:-1]))
-        return self.table_over(content, spans, count)
+        require(kernels.plain_spans(content, 0, spans[:-1]))
+        return Dictionary(Text(content, spans))
 
-    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> Dictionary:
+    def table_over(self, content: np.ndarray, start: int, spans: np.ndarray, count: int) -> Dictionary:
         return Dictionary(Text(content, spans[: count + 1]))
 
     def coded(self, table: Dictionary, codes: np.ndarray) -> Text:
@@ -155,8 +155,9 @@ class Numbers:
         numbers[-1] = 0
         return NumberTable(numbers)
 
-    def table_over(self, content: np.ndarray, spans: np.ndarray, count: int) -> NumberTable:
-        return NumberTable(np.frombuffer(content, self.stored, count + 1).astype(self._dtype, copy=False))
+    def table_over(self, content: np.ndarray, start: int, spans: np.ndarray, count: int) -> NumberTable:
+        numbers = np.frombuffer(content, self.stored, count + 1, start)
+        return NumberTable(numbers.astype(self._dtype, copy=False))
 
     def coded(self, table: NumberTable, codes: np.ndarray) -> CodedNumbers:
         return CodedNumbers(table, codes)

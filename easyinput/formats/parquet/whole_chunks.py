@@ -20,7 +20,7 @@ from easyinput.kernels.thrift import FIELDS
 # Room in the list of pages. Chunks that find none left are read page by page.
 _PAGES_PER_CHUNK = 4
 _VALUES_PER_PAGE = 512
-_PLACE = ["is_taken", "entries", "table_at", "table_bytes", "spans_at", "codes_at", "code_count", "splits_at"]
+_PLACE = ["is_taken", "entries", "table_at", "spans_at", "codes_at", "code_count", "splits_at"]
 
 
 class WholeChunk:
@@ -109,11 +109,11 @@ def _allocate(chunks: np.ndarray, rows: int) -> tuple[np.ndarray, ...]:
 
 
 def _values(chunk: ColumnChunk, place: tuple[int, ...], rows: int, out: Sequence[np.ndarray]) -> Any:
-    is_taken, entries, table_at, table_bytes, spans_at, codes_at, code_count, splits_at = place
+    is_taken, entries, table_at, spans_at, codes_at, code_count, splits_at = place
     if not is_taken:
         return None
     tables, spans, codes, splits = out
     kind = chunk.leaf.value_type
-    table = kind.table_over(tables[table_at : table_at + table_bytes + 8], spans[spans_at:], entries)
+    table = kind.table_over(tables, table_at, spans[spans_at:], entries)
     values = kind.coded(table, codes[codes_at : codes_at + code_count])
     return Lists(values, splits[splits_at : splits_at + rows + 1]) if chunk.leaf.is_list else values
