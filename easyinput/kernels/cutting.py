@@ -20,6 +20,7 @@ from easyinput.kernels.machine import (
     count_bits,
     highest_bit,
     lowest_bit,
+    prefetch,
     processor_features,
     without_lowest,
 )
@@ -31,6 +32,7 @@ PIECE_BYTES = 4096
 """So much text has its places listed at once."""
 ROOM_FOR_PLACES = PIECE_BYTES + VECTOR
 
+_BYTES_AHEAD = 2048
 _LANES = 24
 _AT_A_TIME = 6
 _I1, _I8, _I32, _I64 = map(ir.IntType, (1, 8, 32, 64))
@@ -138,6 +140,7 @@ def put_spans_between(places: Any, count: int, origin: int, out: Any, slot: int)
     Slots after those that it fills may be overwritten.
     """
     for at in range(0, count, LANES):
+        prefetch(int64(out.ctypes.data) + 8 * (slot + at) + _BYTES_AHEAD)
         before = converted(load(places, at), int64)
         lengths = converted(load(places, at + 1), int64) - before - 1
         store_fitting(out, slot + at, (before + origin + 1 << LENGTH_BITS) + lengths)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import uint64
+from numba import int64, uint64
 
 from easyinput.kernels.cutting import PIECE_BYTES, put_places, put_spans_between
 from easyinput.kernels.jit import helper, kernel
-from easyinput.kernels.machine import VECTOR, byte_at, count_bits, matches
+from easyinput.kernels.machine import VECTOR, byte_at, count_bits, matches, prefetch
 from easyinput.kernels.spans import bounds, span
 from easyinput.kernels.survey import is_low_or_high
 
@@ -29,6 +29,7 @@ def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) 
     has_odd_bytes = False
     stop = len(data)
     for base in range(first, min(first + PIECE_BYTES, stop), VECTOR):
+        prefetch(int64(data.ctypes.data) + base + PIECE_BYTES)
         line_ends = matches(data, base, stop, _LF)
         ends = line_ends | matches(data, base, stop, separator)
         if is_low_or_high(data, base, _QUOTE) & ~ends:

@@ -52,7 +52,7 @@ def tile_in(rows: Any) -> Tile:
 def _copy_spans(grid: Any, first: int, out: Any) -> None:
     cells, width, step = grid
     row, column = divmod(first, width)
-    ahead = 8 * (TILE if width == step else step * max(TILE // width, 1))
+    ahead = 8 * (2 * TILE if width == step else step * max(TILE // width, 1))
     done = 0
     while done < len(out):
         count = min(width - column, len(out) - done)
@@ -83,10 +83,15 @@ def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
         if int64(starts[at]) > last:
             starts[at] = 0
             tile.lengths[at] = TOO_LONG
-    # A split outgrows the cache. The next tile's texts mostly lie about as far on as this tile is long.
-    later = int64(data.ctypes.data) + int64(starts[uint64(count - 1)]) - int64(starts[0])
+    cells, width, step = grid
+    extent = int64(starts[uint64(count - 1)]) - int64(starts[0])
     for at in range(0, count if last >= 0 else 0, LANES):
-        prefetch(later + int64(starts[uint64(at)]))
+        # A split outgrows the cache, so the next tile's texts are fetched. Those of a matrix are guessed.
+        if width == step:
+            later = cells[uint64(min(first + TILE + at, len(cells) - 1))] >> LENGTH_BITS
+        else:
+            later = int64(starts[uint64(at)]) + extent
+        prefetch(int64(data.ctypes.data) + later)
         firsts, seconds = load_two_words(data, starts, at)
         store(tile.firsts, at, firsts)
         store(tile.seconds, at, seconds)
