@@ -99,32 +99,32 @@ def _zero_bytes(digits: Any) -> Any:
 
 
 @helper
-def load_integers(values: Any, tile: Tile) -> None:
-    """As `load_tile` of their text, without the spans. A negative one counts as too long."""
-    count = len(values)
-    for at in range(0, count, LANES):
+def _put_digits(values: Any, uppers: Any, lows: Any) -> None:
+    """Of each value below 10**16, the upper and the lower eight."""
+    for at in range(0, len(values), LANES):
         value = viewed(load_fitting(values, at), uint64)
-        # Below 10**16 this quotient is at most one too small.
+        # This quotient is at most one too small.
         upper = low_product(value >> 22, 2**58 // 10**8) >> 36
         low = viewed(value - low_product(upper, 10**8), int64)
         is_short = low >= 10**8
-        store(tile.firsts, at, _vector_digits(where(is_short, upper + 1, upper)))
-        store(tile.seconds, at, _vector_digits(viewed(where(is_short, low - 10**8, low), uint64)))
-    for at in range(0, count, LANES):
+        store(uppers, at, _vector_digits(where(is_short, upper + 1, upper)))
+        store(lows, at, _vector_digits(viewed(where(is_short, low - 10**8, low), uint64)))
+
+
+@helper
+def load_integers(values: Any, tile: Tile) -> None:
+    """As `load_tile` of their text, without the spans. A negative one counts as too long."""
+    _put_digits(values, tile.firsts, tile.seconds)
+    for at in range(0, len(values), LANES):
         upper = load(tile.firsts, at)
         low = load(tile.seconds, at)
         has_upper = ~(upper == 0)
-        first = where(has_upper, upper, low | _LAST_DIGIT)
-        zeros = _zero_bytes(first)
+        zeros = _zero_bytes(where(has_upper, upper, low | _LAST_DIGIT))
         head = where(has_upper, upper >> 8 * zeros | low << 64 - 8 * zeros, low >> 8 * zeros)
-        length = where(has_upper, 16, 8) - zeros
         store(tile.firsts, at, head | _ZEROS)
         store(tile.seconds, at, low >> 8 * zeros | _ZEROS)
-        store(
-            tile.lengths,
-            at,
-            where(viewed(load_fitting(values, at), uint64) < _SIXTEEN_DIGITS, length, TOO_LONG),
-        )
+        fits = viewed(load_fitting(values, at), uint64) < _SIXTEEN_DIGITS
+        store(tile.lengths, at, where(fits, where(has_upper, 16, 8) - zeros, TOO_LONG))
 
 
 @kernel

@@ -42,7 +42,8 @@ def _values_of(digits: Any) -> Any:
 def short_counts(words: Any, lengths: Any) -> tuple[Any, Any]:
     """Zero for each text that is empty or plain digits, and their values."""
     digits = (words ^ _EACH_BYTE * uint64(_ZERO)) << 64 - 8 * lengths
-    return _non_digits(digits) | lengths + 7 >> 4, _values_of(digits)
+    beyond_a_word = (lengths + 7) >> 4
+    return _non_digits(digits) | beyond_a_word, _values_of(digits)
 
 
 @helper

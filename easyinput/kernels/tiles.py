@@ -66,13 +66,8 @@ def _copy_spans(grid: Any, first: int, out: Any) -> None:
 
 
 @helper
-def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
-    """With `count` texts of a `Text.grid`. One that is too near the buffer's end counts as too long."""
-    _copy_spans(grid, first, tile.spans[:count])
-    for at in range(count, count + -count % LANES):
-        tile.spans[at] = 0
-    last = len(data) - LOADED_BYTES
-    starts = tile.seconds
+def _put_starts(count: int, last: int, tile: Tile, starts: Any) -> None:
+    """And the lengths. A text that starts after `last` counts as too long, and starts at 0."""
     overshoots = full(0)
     for at in range(0, count, LANES):
         spans = load(tile.spans, at)
@@ -83,9 +78,20 @@ def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
         if int64(starts[at]) > last:
             starts[at] = 0
             tile.lengths[at] = TOO_LONG
+
+
+@helper
+def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
+    """With `count` texts of a `Text.grid`. One that is too near the buffer's end counts as too long."""
     cells, width, step = grid
+    _copy_spans(grid, first, tile.spans[:count])
+    for at in range(count, count + -count % LANES):
+        tile.spans[at] = 0
+    # Each start is used before its text's second word takes its place.
+    starts = tile.seconds
+    _put_starts(count, len(data) - LOADED_BYTES, tile, starts)
     extent = int64(starts[uint64(count - 1)]) - int64(starts[0])
-    for at in range(0, count if last >= 0 else 0, LANES):
+    for at in range(0, count if len(data) >= LOADED_BYTES else 0, LANES):
         # A split outgrows the cache, so the next tile's texts are fetched. Those of a matrix are guessed.
         if width == step:
             later = cells[uint64(min(first + TILE + at, len(cells) - 1))] >> LENGTH_BITS
