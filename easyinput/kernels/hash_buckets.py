@@ -20,6 +20,7 @@ _TEXT_BYTES = INTEGER_BYTES + SPARE_BYTES
 _TINY, _FROM_4, _FROM_8 = (
     sum(1 << length for length in lengths) for lengths in (range(1, 4), range(4, 8), range(8, TOO_LONG))
 )
+_SHORT = (1 << TOO_LONG) - 1
 
 
 @helper
@@ -76,6 +77,8 @@ def _hash_short_texts(tile: Tile, count: int) -> bool:
     """
     hashes = tile.hashes
     lengths, has_long = _lengths_in(tile, count)
+    if not _has(lengths, _SHORT):
+        return True
     _put_pairs(tile, count, lengths, hashes, tile.seconds)
     for at in range(0, count, LANES):
         factor = farmhash.factor_of(load(tile.lengths, at))

@@ -182,8 +182,8 @@ def _any_float(data: Any, start: int, stop: int, flags: int, scratch: Any) -> tu
 
 
 @helper
-def _words_and_lengths(tile: Tile, at: int) -> tuple[Any, Any]:
-    return load(tile.firsts, at), viewed(load(tile.lengths, at), int64)
+def _texts_at(tile: Tile, at: int) -> tuple[Any, Any, Any]:
+    return load(tile.firsts, at), load(tile.seconds, at), viewed(load(tile.lengths, at), int64)
 
 
 @helper
@@ -194,10 +194,11 @@ def _put_states(states: Any, at: int, is_read: Any, lengths: Any) -> None:
 
 @helper
 def _read_counts(tile: Tile, values: Any, states: Any) -> bool:
-    """Whether all texts are short and have no sign, which halves the work."""
+    """Whether all texts are up to 8 plain digits, which take far less work."""
     faults = full(uint64(0))
     for at in range(0, len(values), LANES):
-        fault, numbers = short_counts(*_words_and_lengths(tile, at))
+        words, _, lengths = _texts_at(tile, at)
+        fault, numbers = short_counts(words, lengths)
         store_fitting(values, at, numbers)
         faults |= fault
     for at in range(len(values)):
@@ -210,8 +211,8 @@ def _read_short_integers(tile: Tile, low: int, high: int, values: Any, states: A
     """Whether it has read them all."""
     are_read = full(True)
     for at in range(0, len(values), LANES):
-        words, lengths = _words_and_lengths(tile, at)
-        is_read, numbers = short_integers(words, lengths)
+        firsts, seconds, lengths = _texts_at(tile, at)
+        is_read, numbers = short_integers(firsts, seconds, lengths)
         is_read &= (numbers >= low) & (numbers <= high)
         store_fitting(values, at, numbers)
         _put_states(states, at, is_read, lengths)
@@ -250,8 +251,9 @@ def parse_floats(
         load_tile(data, grid, first, len(values), tile)
         are_read = full(True)
         for at in range(0, len(values), LANES):
-            words, lengths = _words_and_lengths(tile, at)
-            is_read, numbers = short_floats(words, lengths, flags & REFUSE_GROUPING == 0)
+            firsts, seconds, lengths = _texts_at(tile, at)
+            is_read, numbers = short_floats(firsts, seconds, lengths, flags & REFUSE_GROUPING == 0)
+            is_read &= (numbers < limit) & (numbers > -limit)
             store_fitting(values, at, numbers)
             _put_states(found, at, is_read, lengths)
             are_read &= is_read

@@ -1,4 +1,4 @@
-"""Most CSV has no quotes, no CR and no short rows, and can be cut in one pass with no branch for each row."""
+"""Most CSV has no quotes and no short rows, and can be cut in one pass with few branches."""
 
 from __future__ import annotations
 
@@ -18,6 +18,13 @@ NOT_PLAIN = -1
 
 
 @helper
+def _has_lone_return(data: Any, base: int, returns: Any, line_ends: Any) -> bool:
+    """Whether one of those among the next 64 bytes is not the start of a CRLF."""
+    is_line_end_next = base + VECTOR < len(data) and byte_at(data, base + VECTOR) == _LF
+    return returns & ~(line_ends >> uint64(1) | uint64(is_line_end_next) << uint64(VECTOR - 1)) != 0
+
+
+@helper
 def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) -> tuple[int, int, bool]:
     """Lists where the cells of one piece end, after a first place of 0, which stands for `origin`.
 
@@ -32,9 +39,11 @@ def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) 
         prefetch(int64(data.ctypes.data) + base + PIECE_BYTES)
         line_ends = matches(data, base, stop, _LF)
         ends = line_ends | matches(data, base, stop, separator)
-        if is_low_or_high(data, base, _QUOTE) & ~ends:
-            has_odd_bytes = True
-            if matches(data, base, stop, _QUOTE) | matches(data, base, stop, _CR):
+        odd = is_low_or_high(data, base, _QUOTE) & ~ends
+        if odd:
+            returns = matches(data, base, stop, _CR)
+            has_odd_bytes |= odd != returns
+            if matches(data, base, stop, _QUOTE) != 0 or _has_lone_return(data, base, returns, line_ends):
                 return NOT_PLAIN, 0, True
         if ends:
             lines += count_bits(line_ends)
@@ -47,12 +56,17 @@ def _find_ends(data: Any, first: int, separator: int, origin: int, places: Any) 
 
 @helper
 def _note_rows(data: Any, cells: Any, width: int, first: int, stop: int, records: Any) -> bool:
-    """Whether those rows each end at a line end, and are not all empty."""
+    """Whether those rows each end at a line end, and are not all empty. Each loses the CR of a CRLF."""
     for row in range(first, stop):
+        last = uint64((row + 1) * width - 1)
         start = bounds(cells[uint64(row * width)])[0]
-        end = bounds(cells[uint64((row + 1) * width - 1)])[1]
-        if end - start < width or (end < len(data) and byte_at(data, end) != _LF):
+        last_start, end = bounds(cells[last])
+        if end < len(data) and byte_at(data, end) != _LF:
             return False
+        end -= end > last_start and byte_at(data, end - 1) == _CR
+        if end - start < width:
+            return False
+        cells[last] = span(last_start, end)
         records[uint64(row)] = span(start, end)
     return True
 
