@@ -52,6 +52,34 @@ def drawn(pipe, mode="train", **more):
     return [features["item"][2:].tolist() for features, _ in pipe.batches(mode, **more)]
 
 
+@pytest.mark.parametrize("batch_size", [6, 20_000])
+@pytest.mark.parametrize("kind", ["negative_sampler", "hard_negative_sampler"])
+def test_fused_features_of_a_shuffled_batch_stay_those_of_one_item(shop, kind, batch_size):
+    features = [
+        "Id(item) num_buckets: 10",
+        "Id(item) feature_name: 'again' num_buckets: 20",
+        "Raw(item) feature_name: 'number'",
+        "Raw(item) feature_name: 'half' max_val: 2",
+    ]
+    options = f"shuffle: true num_epochs: 1 batch_size: {batch_size}"
+    batches = list(shop(kind, options=options, features=features, repeats=batch_size).batches("train"))
+    assert len(batches) == 2
+    for batch, labels in batches:
+        items = batch["item"]
+        assert len(labels["y"]) == batch_size
+        assert set(items[:batch_size]) <= {0, 1}
+        assert set(items[batch_size:]) - {0, 1}
+        assert (
+            batch["again"].tolist()
+            == batch["number"].tolist()
+            == (2 * batch["half"]).tolist()
+            == items.tolist()
+        )
+        np.testing.assert_allclose(
+            batch["sampling_probability"], np.take(WEIGHTS, items) / sum(WEIGHTS), 1e-6
+        )
+
+
 @pytest.mark.parametrize("kind", [kind for kind in SAMPLERS if kind != IN_MEMORY])
 def test_draws_follow_the_weights_of_the_items_that_are_not_excluded(shop, kind):
     rows = read(shop(kind, "num_sample: 20000"), "train", encoded=True)
