@@ -180,11 +180,15 @@ def stack_values(parts: Sequence[Array]) -> Array:
     return interleaved(parts if is_alike else list(np.stack(parts)))
 
 
+def are_adjacent(columns: Sequence[int]) -> bool:
+    """Whether there are several, and each follows the one before."""
+    return len(columns) > 1 and list(columns) == list(range(columns[0], columns[0] + len(columns)))
+
+
 def take_columns(table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
     """Some columns of a matrix. Adjacent ones come as a view, which the busiest kernels read in place."""
-    first = columns[0]
-    if len(columns) > 1 and list(columns) == list(range(first, first + len(columns))):
-        return table[:, first : first + len(columns)]
+    if are_adjacent(columns):
+        return table[:, columns[0] : columns[-1] + 1]
     out = np.empty((len(table), len(columns)), table.dtype)
     span_kernels.take_columns(table, np.array(columns, np.uint64), out)
     return out

@@ -24,7 +24,6 @@ except ImportError:
 _Builder = Callable[[Iterator[tf.Tensor]], Any]
 """Takes as many of an element's flat tensors as it needs."""
 
-_HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
 _SET_ON_OPENING = ("_iterator_resource", "_flat_output_types", "_flat_output_shapes", "_get_next_call_count")
 
 
@@ -46,7 +45,8 @@ def quickened(dataset: tf.data.Dataset, shortcut: Shortcut | None = None) -> tf.
 
 def as_tensor(array: np.ndarray) -> tf.Tensor:
     """It shares an aligned array's memory. `tf.constant` would copy it, and take ten times as long."""
-    return EagerTensor(array, _HOST)
+    # With no device named it stays on the host, which saves copying its handle there.
+    return EagerTensor(array, None)
 
 
 def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:

@@ -152,6 +152,13 @@ class Backend(ABC):
         """The rest of each text, and whether it began with its prefix."""
 
     @abstractmethod
+    def find_values(self, pairs: Column, keys: Array, separator: str) -> tuple[Column, Array]:
+        """The rests of each row's pairs that start with its key and the separator, which either may hold.
+
+        Also marks the pairs that have no separator at all.
+        """
+
+    @abstractmethod
     def join(self, parts: Sequence[Array | str]) -> Array: ...
 
     @abstractmethod
@@ -226,6 +233,10 @@ class Backend(ABC):
     def is_outside(self, ids: Array, counts: Array) -> Array:
         """Marks the int64 ids that are negative, or not below their column's count."""
         return (ids < 0) | (ids >= counts)
+
+    def if_inside(self, ids: Array, count: int) -> Array | None:
+        """The int64 ids as a block holds them, if all are known to be from 0 to below `count`."""
+        return None
 
     def is_nan(self, numbers: Array) -> Array:
         return ~self.equal(numbers, numbers)

@@ -15,20 +15,20 @@ from easyinput.coded_text import CodedText, IntegerText
 from easyinput.columns import NARROW_ID, Array, Column, Text, byte_array
 from easyinput.decode import splitting
 from easyinput.decode import values as batch_values
-from easyinput.decode.backend import CROSS_SEED, FLOAT_LIMITS, INTEGER_RANGES, Backend, Parsed
+from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
 from easyinput.decode.brackets import PLAINLY_A_LIST
 from easyinput.decode.elementwise import FUNCTIONS, rounded_log1p
 from easyinput.decode.entries import Entries
+from easyinput.decode.instructions import CutAtLast, Hash, MarkOpening, Parse, Split
 from easyinput.decode.integer_index import IntegerIndex
 from easyinput.decode.problems import Finding, Problem
+from easyinput.decode.tracing import applied
 from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import DataError
 from easyinput.kernels import brackets as bracket_kernels
-from easyinput.kernels import farmhash, joins, numbers, numeric, times
+from easyinput.kernels import farmhash, gather, joins, numbers, numeric, times
 from easyinput.kernels import text as text_kernels
-from easyinput.kernels.hash_buckets import hash_buckets, integer_buckets
 from easyinput.kernels.matrices import transposed
-from easyinput.kernels.tiles import ROOM
 
 # The index of a larger vocabulary outgrows the cache of a core.
 _MOST_CACHED_WORDS = 1 << 14
@@ -90,6 +90,12 @@ class CompiledBackend(Backend):
 
     def is_outside(self, ids: Array, counts: Array) -> Array:
         return ids.view(np.uint64) >= counts.view(np.uint64)
+
+    def if_inside(self, ids: Array, count: int) -> Array | None:
+        if self._id_dtype(count) is not NARROW_ID:
+            return None
+        narrow = buffers.empty(ids.shape, NARROW_ID)
+        return narrow if gather.narrow_below(ids.ravel(), count, narrow.ravel()) else None
 
     def floor(self, values: Array) -> Array:
         return np.floor(values)
@@ -194,7 +200,11 @@ class CompiledBackend(Backend):
         return Text(text.data, spans) if has_changed else text
 
     def split(self, text: Array, separator: str, keep_empty: bool) -> Column:
-        return splitting.split(text, _encoded(separator), keep_empty)
+        mark = _encoded(separator)
+        if len(mark) > 1:
+            return splitting.split(text, mark, keep_empty)
+        items, splits = applied(Split(int(mark[0]), keep_empty), text)
+        return Column(items, (splits,))
 
     def unbracket(self, text: Array) -> tuple[Column, Array]:
         spans = text.flat
@@ -206,17 +216,16 @@ class CompiledBackend(Backend):
         return Column(Text(data, items[: splits[-1]]), (splits,)), is_bad
 
     def is_plainly_a_list(self, text: Array) -> Array:
-        marks = np.empty(len(text), bool)
-        bracket_kernels.mark_opening(text.data, text.flat, marks)
+        [marks] = applied(MarkOpening(), text)
         if marks.any():
             pattern = re.compile(PLAINLY_A_LIST.encode())
+            marks = marks.copy()
             marks[marks] = [pattern.fullmatch(cell) is not None for cell in text[marks].tolist()]
         return marks
 
     def cut_at_last(self, text: Array, separator: str) -> tuple[Array, Array]:
-        before, after = buffers.empty((2, len(text)), np.int64)
-        text_kernels.cut_at_last(text.data, text.grid, _encoded(separator), ROOM.rows, before, after)
-        return Text(text.data, before), Text(text.data, after)
+        before, after = applied(CutAtLast(separator.encode()), text)
+        return before, after
 
     def drop_prefixes(self, text: Array, prefixes: Array) -> tuple[Array, Array]:
         rests = buffers.empty(len(text), np.int64)
@@ -224,29 +233,31 @@ class CompiledBackend(Backend):
         text_kernels.drop_prefixes(text.data, text.flat, prefixes.data, prefixes.flat, rests, found)
         return Text(text.data, rests), found
 
+    def find_values(self, pairs: Column, keys: Array, separator: str) -> tuple[Column, Array]:
+        text = pairs.values
+        values = buffers.empty(len(text), np.int64)
+        splits = np.empty(len(keys) + 1, np.int64)
+        is_unpaired = np.empty(len(text), bool)
+        given = text.data, text.flat, np.ascontiguousarray(pairs.splits[0]), (keys.data, keys.flat)
+        text_kernels.find_values(*given, _encoded(separator), values, splits, is_unpaired)
+        return Column(Text(text.data, values[: splits[-1]]), (splits,)), is_unpaired
+
     def join(self, parts: Sequence[Array | str]) -> Array:
         texts = Text.sharing_a_buffer([Text.of([p.encode()]) if isinstance(p, str) else p for p in parts])
         stacked = Text(texts[0].data, np.stack(np.broadcast_arrays(*(text.spans for text in texts)), axis=-1))
         return Text.end_to_end(stacked.packed().data, stacked.lengths.sum(axis=-1))
 
     def parse(self, text: Array, dtype: str, flags: int) -> Parsed:
-        states = np.empty(text.shape, np.uint8)
-        values = buffers.empty(text.shape, np.float64 if dtype in FLOAT_LIMITS else np.int64)
-        room = ROOM.rows, np.empty(numbers.SCRATCH_BYTES, np.uint8)
-        outputs = values.ravel(), states.ravel()
-        if dtype in FLOAT_LIMITS:
-            numbers.parse_floats(text.data, text.grid, flags, FLOAT_LIMITS[dtype], *room, *outputs)
-        else:
-            numbers.parse_integers(text.data, text.grid, flags, *INTEGER_RANGES[dtype], *room, *outputs)
+        values, states = applied(Parse(dtype, flags), text)
         if dtype == "bool":
-            numbers.read_truth_words(text.data, text.flat, *outputs)
-        return Parsed(self.cast(values, dtype), states == numbers.MISSING, states == numbers.BAD)
+            numbers.read_truth_words(text.data, text.flat, values.ravel(), states.ravel())
+        return _parsed(self.cast(values, dtype), states)
 
     def parse_time(self, text: Array) -> Parsed:
         seconds = np.empty(text.shape, np.int64)
         states = np.empty(text.shape, np.uint8)
         times.parse_times(text.data, text.flat, seconds.ravel(), states.ravel())
-        return Parsed(seconds, states == numbers.MISSING, states == numbers.BAD)
+        return _parsed(seconds, states)
 
     def nanoseconds(self, text: Array) -> Array:
         found = np.empty(text.shape, np.int64)
@@ -326,11 +337,17 @@ class CompiledBackend(Backend):
         return NARROW_ID if self._narrow_ids and count <= 2**31 else np.int64
 
 
+def _parsed(values: np.ndarray, states: np.ndarray) -> Parsed:
+    worst = states.max(initial=numbers.GOOD)
+    if worst == numbers.BAD:
+        return Parsed(values, states == numbers.MISSING, states == numbers.BAD)
+    # GOOD is 0 and MISSING is 1.
+    missing = states.view(bool)
+    return Parsed(values, missing, missing if worst == numbers.GOOD else np.zeros(states.shape, bool))
+
+
 def _hashed(text: Text, sizes: tuple[int, ...], dtype: type[np.integer]) -> np.ndarray:
-    ids = buffers.empty(text.shape, dtype)
-    if isinstance(text, IntegerText):
-        return integer_buckets(text.integers, sizes, ids)
-    return hash_buckets(text.data, text.grid, sizes, ids)
+    return applied(Hash(sizes, dtype), text)[0]
 
 
 def _looked_up(text: Text, vocabulary: Vocabulary, dtype: type[np.integer]) -> np.ndarray:

@@ -157,9 +157,10 @@ class FieldReader:
 
     def trimmed(self, text: Array) -> Array:
         """The result is `text` itself where it is known that nothing changes."""
-        if not self._text.trim_spaces or self.source.has_no_spaces(text):
-            return text
-        return self.ops.strip(text)
+        return self.ops.strip(text) if self.may_need_trimming(text) else text
+
+    def may_need_trimming(self, text: Array) -> bool:
+        return self._text.trim_spaces and not self.source.has_no_spaces(text)
 
     def only_items(self, lists: Column, name: str) -> Raw:
         """Without the innermost level, whose lists must hold at most one value."""

@@ -6,6 +6,7 @@ import math
 
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import Backend
+from easyinput.decode.faults import is_known_clear
 
 
 def take_ranges(ops: Backend, items: Column, starts: Array, lengths: Array) -> Column:
@@ -22,7 +23,10 @@ def take_ranges(ops: Backend, items: Column, starts: Array, lengths: Array) -> C
 
 def truncate(ops: Backend, lists: Column, limit: int, keep_last: bool = False) -> Column:
     lengths = lists.lengths
-    kept = ops.where(lengths > limit, ops.constant([limit], "int64"), lengths)
+    is_too_long = lengths > limit
+    if is_known_clear(is_too_long):
+        return lists
+    kept = ops.where(is_too_long, ops.constant([limit], "int64"), lengths)
     return take_ranges(ops, lists.inner, lists.starts + (lengths - kept) if keep_last else lists.starts, kept)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from easyinput.columns import Array, Column
 from easyinput.decode.backend import Backend
+from easyinput.decode.faults import is_known_clear
 from easyinput.decode.fields import FieldRules
 from easyinput.decode.problems import Problem
 from easyinput.protos.feature_pb2 import FeatureConfig
@@ -45,6 +46,9 @@ class IdRange:
     def __call__(self, ops: Backend, ids: Column, gaps: Array, encoded: bool) -> Column:
         """`ids` holds int64, with 0 where `gaps` marks a missing one."""
         values = ids.values
+        is_one_range = len(self._counts) == 1 and self._counts[0]
+        if is_one_range and is_known_clear(gaps) and (inside := ops.if_inside(values, self._counts[0])) is not None:
+            return ids.with_values(inside)
         policy = self._config.out_of_range
         counts = ops.constant(self._counts, "int64")
         if policy == FeatureConfig.MODULO:

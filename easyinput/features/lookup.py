@@ -26,21 +26,24 @@ class LookupFeature(_IdsFeature):
         key_name, map_name = self.inputs
         wanted_keys = reader.for_ids().scalar(key_name, "string", self.config.precision)
         pairs = self._pairs(reader, wanted_keys)
-        keys, last_parts = ops.cut_at_last(pairs.values, self._pair_separator)
-        unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs.values))
+        if reader.may_need_trimming(pairs.values):
+            pairs = pairs.with_values(self._without_inner_spaces(reader, pairs.values))
+        hits, unpaired = ops.find_values(pairs, wanted_keys, self._pair_separator)
         if not self.config.skip_unpaired:
             problem = Problem("map item without a key", field_subjects([map_name]), _unpaired)
             ops.reject(unpaired, problem, lambda: pairs.values, pairs.splits)
-        bare_keys, bare_parts = map(reader.trimmed, (keys, last_parts))
-        if bare_keys is not keys or bare_parts is not last_parts:
-            tight = ops.join([bare_keys, self._pair_separator, bare_parts])
-            pairs = pairs.with_values(ops.where(unpaired, pairs.values, tight))
-        # Matching by prefix lets both the key and the value hold the separator.
-        prefixes = ops.join([wanted_keys, self._pair_separator])
-        values, found = ops.drop_prefixes(pairs.values, ops.take(prefixes, ops.row_ids(pairs.splits[0])))
-        hits = ragged.select(ops, pairs.with_values(reader.trimmed(values)), found)
+        hits = hits.with_values(reader.trimmed(hits.values))
         hits = ragged.truncate(ops, hits, self.config.lookup_max_sel_elem_num)
         return {self.key: self.read_ids(reader, hits, map_name, encoded)}
+
+    def _without_inner_spaces(self, reader: FieldReader, pairs: Array) -> Array:
+        ops = reader.ops
+        keys, last_parts = ops.cut_at_last(pairs, self._pair_separator)
+        bare_keys, bare_parts = map(reader.trimmed, (keys, last_parts))
+        if bare_keys is keys and bare_parts is last_parts:
+            return pairs
+        is_unpaired = ops.equal(ops.text_length(keys), ops.text_length(pairs))
+        return ops.where(is_unpaired, pairs, ops.join([bare_keys, self._pair_separator, bare_parts]))
 
     def _pairs(self, reader: FieldReader, wanted_keys: Array) -> Column:
         name = self.inputs[1]

@@ -175,3 +175,13 @@ def narrow(values: Any, out: Any) -> bool:
         out[at] = values[at]
         lost |= values[at] ^ int32(values[at])
     return lost == 0
+
+
+@kernel
+def narrow_below(values: Any, count: int, out: Any) -> bool:
+    """Whether all are from 0 to below `count`."""
+    signs = 0
+    for at in range(len(values)):
+        out[at] = values[at]
+        signs |= values[at] | (count - 1 - values[at])
+    return signs >= 0

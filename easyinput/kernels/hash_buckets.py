@@ -104,7 +104,7 @@ def _hash_long_texts(data: Any, tile: Tile, count: int) -> None:
 
 
 @kernel
-def _fill_buckets(data: Any, grid: Any, total: int, divisors: Any, room: Any, out: Any) -> None:
+def fill_buckets(data: Any, grid: Any, total: int, divisors: Any, room: Any, out: Any) -> None:
     tile = tile_in(room)
     for first in range(0, total, TILE):
         count = min(TILE, total - first)
@@ -133,7 +133,7 @@ def hash_buckets(
     data: np.ndarray, grid: tuple[np.ndarray, int, int], sizes: tuple[int, ...], out: np.ndarray
 ) -> np.ndarray:
     """The texts of a `Text.grid` cycle through `sizes`. `out` is int64, or uint32 if the sizes allow."""
-    _fill_buckets(data, grid, out.size, divisors_of(sizes), ROOM.rows, _either_width(out))
+    fill_buckets(data, grid, out.size, divisors_of(sizes), ROOM.rows, _either_width(out))
     return out
 
 

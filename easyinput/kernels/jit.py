@@ -24,6 +24,11 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile_part(function, forceinline=True)
 
 
+def view(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that returns an array. With no reference counts, Numba must inline that before it has types."""
+    return _compile_part(function, inline="always")
+
+
 def rare(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a kernel that is too large or too seldom run to inline."""
     return _compile_part(function)

@@ -162,6 +162,26 @@ def items_at(typing: Any, address: Any, like: Any) -> Any:
 
 
 @intrinsic
+def array_at(typing: Any, address: Any, shape: Any, kind: Any) -> Any:
+    """`shape` is a length or a tuple, and `kind` a type of number such as `np.int64`."""
+    is_tuple = isinstance(shape, types.BaseTuple)
+    result = types.Array(kind.instance_type, len(shape) if is_tuple else 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(result)(context, builder)
+        item = context.get_data_type(result.dtype)
+        sizes = cgutils.unpack_tuple(builder, args[1]) if is_tuple else [args[1]]
+        strides = [_I64(context.get_abi_sizeof(item))]
+        for size in reversed(sizes[1:]):
+            strides.insert(0, builder.mul(strides[0], size))
+        start = builder.inttoptr(args[0], item.as_pointer())
+        context.populate_array(array, data=start, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None)
+        return array._getvalue()
+
+    return result(types.int64, types.UniTuple(types.int64, len(shape)) if is_tuple else types.int64, kind), emit
+
+
+@intrinsic
 def int32_at(typing: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(builder.inttoptr(args[0], _I32.as_pointer()))

@@ -73,17 +73,18 @@ def _note_rows(data: Any, cells: Any, width: int, first: int, stop: int, records
 
 @kernel
 def tokenize_plain(
-    data: Any, separator: int, width: int, places: Any, cells: Any, records: Any
+    data: Any, start: int, separator: int, width: int, places: Any, cells: Any, records: Any
 ) -> tuple[int, bool]:
     """As `tokenize`, if every line is a row of `width` cells, not all empty, and `cells` has room for them.
 
-    Returns the number of rows or NOT_PLAIN, and whether there may be spaces or bytes above 127.
+    It begins at `start`. Returns the number of rows or NOT_PLAIN, and whether there may be spaces or bytes
+    above 127.
     """
     count = 0
     rows = 0
-    last_end = -1
+    last_end = start - 1
     has_odd_bytes = False
-    for first in range(0, len(data), PIECE_BYTES):
+    for first in range(start, len(data), PIECE_BYTES):
         found, lines, is_odd = _find_ends(data, first, separator, last_end, places)
         if found == NOT_PLAIN or count + found > len(cells):
             return NOT_PLAIN, True

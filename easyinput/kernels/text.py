@@ -201,6 +201,30 @@ def drop_prefixes(data: Any, spans: Any, prefix_data: Any, prefixes: Any, rests:
 
 
 @kernel
+def find_values(
+    data: Any, pairs: Any, splits: Any, keys: Any, separator: Any, values: Any, ends: Any, is_unpaired: Any
+) -> None:
+    """The rests of those pairs that start with their row's key and the separator, and their row splits."""
+    key_data, key_spans = keys
+    count = ends[0] = 0
+    for row in range(len(key_spans)):
+        fetch_later_text(key_data, key_spans, row)
+        key_start, key_stop = bounds(key_spans[row])
+        length = key_stop - key_start
+        for index in range(splits[row], splits[row + 1]):
+            fetch_later_text(data, pairs, index)
+            start, stop = bounds(pairs[uint64(index)])
+            is_unpaired[uint64(index)] = _last_place(data, start, stop, separator) < 0
+            # Matches are too frequent and too random for a branch.
+            is_same = same_bytes(data, start, key_data, key_start, min(length, stop - start))
+            rest = start + length + len(separator)
+            is_same &= same_bytes(data, min(start + length, stop), separator, 0, len(separator) * (rest <= stop))
+            values[uint64(count)] = span(min(rest, stop), stop)
+            count += is_same & (rest <= stop)
+        ends[row + 1] = count
+
+
+@kernel
 def strip(data: Any, spans: Any, out: Any) -> bool:
     """Returns whether any text had white space around it."""
     has_changed = False

@@ -49,7 +49,8 @@ def tile_in(rows: Any) -> Tile:
 
 
 @helper
-def _copy_spans(grid: Any, first: int, out: Any) -> None:
+def copy_spans(grid: Any, first: int, out: Any) -> None:
+    """Those of a `Text.grid`, from the one at `first` on."""
     cells, width, step = grid
     row, column = divmod(first, width)
     ahead = 8 * (2 * TILE if width == step else step * max(TILE // width, 1))
@@ -84,7 +85,7 @@ def _put_starts(count: int, last: int, tile: Tile, starts: Any) -> None:
 def load_tile(data: Any, grid: Any, first: int, count: int, tile: Tile) -> None:
     """With `count` texts of a `Text.grid`. One that is too near the buffer's end counts as too long."""
     cells, width, step = grid
-    _copy_spans(grid, first, tile.spans[:count])
+    copy_spans(grid, first, tile.spans[:count])
     for at in range(count, count + -count % LANES):
         tile.spans[at] = 0
     # Each start is used before its text's second word takes its place.

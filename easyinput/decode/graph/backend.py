@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from easyinput.columns import NARROW_ID, Array, Column, Text
+from easyinput.decode import ragged
 from easyinput.decode.backend import CROSS_SEED, Backend, Parsed
 from easyinput.decode.entries import Entries
 from easyinput.decode.graph import brackets, times, wire
@@ -246,6 +247,13 @@ class GraphBackend(Backend):
         cut = tf.minimum(tf.strings.length(prefixes), length)
         found = tf.equal(tf.strings.substr(text, tf.zeros_like(cut), cut), prefixes)
         return tf.strings.substr(text, cut, length), found
+
+    def find_values(self, pairs: Column, keys: Array, separator: str) -> tuple[Column, Array]:
+        before, _ = self.cut_at_last(pairs.values, separator)
+        is_unpaired = tf.equal(self.text_length(before), self.text_length(pairs.values))
+        prefixes = self.take(self.join([keys, separator]), self.row_ids(pairs.splits[0]))
+        values, found = self.drop_prefixes(pairs.values, prefixes)
+        return ragged.select(self, pairs.with_values(values), found), is_unpaired
 
     def join(self, parts: Sequence[Array | str]) -> Array:
         return tf.strings.join(list(parts))

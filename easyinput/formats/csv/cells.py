@@ -19,6 +19,7 @@ from easyinput.decode.vocabulary import Vocabulary
 from easyinput.errors import DataError
 from easyinput.formats.csv.dialect import Dialect, Tokenized
 from easyinput.formats.csv.row_check import RowCheck
+from easyinput.formats.csv.traced_cells import TracingTokenizer
 from easyinput.formats.text.file import QUOTED_BREAK, Lines
 from easyinput.formats.text.lines import CellSource, LineRecords
 from easyinput.kernels import csv as kernels
@@ -49,6 +50,8 @@ class CsvLayout:
     """Whether the last of the `width` cells is no column, and so must be empty."""
     lacking: Sequence[str] = ()
     """The optional fields that the header does not name."""
+    tokenizer: TracingTokenizer | None = None
+    """For the splits, in place of the dialect's own."""
 
     def boundaries(self, data: np.ndarray) -> np.ndarray:
         return self.dialect.boundaries(data)
@@ -62,7 +65,7 @@ class CsvRecords(LineRecords):
 
     def __init__(self, lines: Lines, layout: CsvLayout, longest: int) -> None:
         dialect = layout.dialect
-        table = dialect.tokenize(lines.data, layout.width)
+        table = (layout.tokenizer or dialect).tokenize(lines.data, layout.width)
         if layout.width == 1 and dialect.keeps_empty_rows:
             table = _with_empty_lines(table, lines, layout.has_header)
         misfits = []
@@ -79,7 +82,7 @@ class CsvRecords(LineRecords):
         if survey.quotes:
             self._refuse_unclear_quotes(table)
         if layout.ends_in_separator:
-            overfull = np.flatnonzero(self.source.cells[:, -1].lengths).tolist()
+            overfull = np.flatnonzero(self.source.column(layout.width - 1).lengths).tolist()
             message = problems.wrong_width(layout.width, layout.width - 1)
             self._reject(dict.fromkeys(overfull, message), _WRONG_WIDTH)
         if layout.width > 1 and any(layout.names):
@@ -171,13 +174,13 @@ class CsvRecords(LineRecords):
         rows = np.flatnonzero(is_as_long if self.record_of_row is None else is_as_long[self.record_of_row])
         if not len(rows):
             return
-        cells = self.source.cells[:, : len(names)]
         # Few rows of data end in a column's name. The first cell will not do: it may hold a byte-order mark.
         known = Vocabulary(Text.of(list(dict.fromkeys(filter(None, names)))))
         last = max(at for at, name in enumerate(names) if name)
         messages = {}
-        for row in rows[CompiledBackend().look_up(cells[rows, last], known) < len(known)].tolist():
-            found = cells[row].tolist()
+        ends_in_name = CompiledBackend().look_up(self.source.column(last)[rows], known) < len(known)
+        for row in rows[ends_in_name].tolist():
+            found = self.source.cells[row, : len(names)].tolist()
             found[0] = found[0].removeprefix(codecs.BOM_UTF8).strip(b'"')
             if found == names:
                 messages[row] = f'field "{shown(names[0])}": the line is a header, and no row. Delete it.'

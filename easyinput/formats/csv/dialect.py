@@ -31,6 +31,8 @@ class Tokenized:
     cells: Text
     """A row for each record of the right width."""
     survey: Survey
+    is_plain: bool = False
+    """Whether the tokenizer for plain CSV has cut it."""
 
     @property
     def has_quoted_breaks(self) -> bool:
@@ -74,15 +76,20 @@ class Dialect:
     def _tokenize_plain(self, data: np.ndarray, width: int) -> Tokenized | None:
         if len(self._separator) > 1 or width < 2 or len(data) < _SAMPLED_BYTES:
             return None
-        cells = buffers.empty(min(_likely_lines(data) * width, len(data)) + 2 * VECTOR, np.int64)
+        cells = buffers.empty(min(likely_lines(data) * width, len(data)) + 2 * VECTOR, np.int64)
         records = np.empty(len(cells) // width, np.int64)
         places = np.empty(ROOM_FOR_PLACES, np.uint32)
-        rows, has_odd_bytes = tokenize_plain(data, int(self._separator[0]), width, places, cells, records)
+        rows, has_odd_bytes = tokenize_plain(data, 0, int(self._separator[0]), width, places, cells, records)
         if rows == NOT_PLAIN:
             return None
-        survey = Survey.of(data, self.separator) if has_odd_bytes else Survey(rows, 0, False, False)
         matrix = cells[: rows * width].reshape(rows, width)
-        return Tokenized(Text(data, records[:rows]), np.full(rows, width), Text(data, matrix), survey)
+        return self.plain_table(Text(data, matrix), records, has_odd_bytes)
+
+    def plain_table(self, cells: Text, records: np.ndarray, has_odd_bytes: bool) -> Tokenized:
+        """From what `tokenize_plain` gives."""
+        rows, width = cells.shape
+        survey = Survey.of(cells.data, self.separator) if has_odd_bytes else Survey(rows, 0, False, False)
+        return Tokenized(Text(cells.data, records[:rows]), np.full(rows, width), cells, survey, is_plain=True)
 
     def boundaries(self, data: np.ndarray) -> np.ndarray:
         if len(self._separator) > 1:
@@ -91,14 +98,14 @@ class Dialect:
             data = data[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1]
         options = self._separator, self.trim_spaces, self.quoting
         # A CRLF counts twice.
-        starts = np.empty(2 * _likely_lines(data), np.int64)
+        starts = np.empty(2 * likely_lines(data), np.int64)
         if not (count := kernels.record_starts(data, *options, starts[:0], starts)):
             starts = np.empty(Survey.of(data, self.separator).breaks + 1, np.int64)
             count = kernels.record_starts(data, *options, starts[:0], starts)
         return starts[:count]
 
 
-def _likely_lines(data: np.ndarray) -> int:
+def likely_lines(data: np.ndarray) -> int:
     """With room to spare. Judged by the first lines, since counting all takes a pass of its own."""
     lines = kernels.count_lines(data[:_SAMPLED_BYTES], False)
     return int(1.5 * (lines + 1) * max(len(data) / _SAMPLED_BYTES, 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from easyinput.formats.csv.cells import CsvLayout
 from easyinput.formats.csv.dialect import SAMPLED_ROWS, Dialect, Row, first_rows
 from easyinput.formats.csv.row_check import RowCheck
 from easyinput.formats.csv.titles import first_data_row
+from easyinput.formats.csv.traced_cells import TracingTokenizer
 from easyinput.formats.text.lines import Survey, mark_length
 from easyinput.formats.text.splitter import TextSplitter
 from easyinput.kernels import csv as kernels
@@ -55,6 +56,7 @@ class CsvSplitter(TextSplitter):
             self._column_orders.append([name for name in declared if name in wanted])
         self._check = RowCheck(schema)
         self._warned: set[str] = set()
+        self._tokenizers: dict[Hashable, TracingTokenizer] = {}
 
     def find_layout(self, path: str, head: bytes) -> CsvLayout:
         start = mark_length(head)
@@ -75,7 +77,10 @@ class CsvSplitter(TextSplitter):
         has_breaks = self.data.multiline or (
             survey.quotes > 0 and len(layout.dialect.boundaries(body)) <= survey.breaks
         )
-        return replace(layout, body=start + layout.body, has_quoted_breaks=has_breaks)
+        # Files with the same columns share a trace.
+        key = layout.dialect, layout.width, tuple(layout.positions.items())
+        tokenizer = self._tokenizers.setdefault(key, TracingTokenizer(layout.dialect))
+        return replace(layout, body=start + layout.body, has_quoted_breaks=has_breaks, tokenizer=tokenizer)
 
     def _choose(self, path: str, data: np.ndarray) -> CsvLayout:
         given = self._dialect(self.data.separator)

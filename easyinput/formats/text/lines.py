@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easyinput.columns import Array, Column, Text, take_columns
+from easyinput.columns import Array, Column, Text
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.instructions import TakeColumns
 from easyinput.decode.problems import shown
 from easyinput.decode.source import BadRow, Raw, Records, Source
+from easyinput.decode.tracing import applied
 from easyinput.formats import streams
 from easyinput.formats.text.file import Lines
 from easyinput.kernels import csv as kernels
@@ -47,11 +49,14 @@ class CellSource(Source):
         self._has_spaces = has_spaces
 
     def field(self, name: str) -> Raw:
-        return Raw(Column(self.matrix([name]).column.values.reshape([-1])))
+        return Raw(Column(self.column(self.positions[name])))
 
     def matrix(self, names: Sequence[str]) -> Raw:
-        spans = take_columns(self.cells.spans, [self.positions[name] for name in names])
-        return Raw(Column(Text(self.cells.data, spans)))
+        [cells] = applied(TakeColumns(tuple(self.positions[name] for name in names)), self.cells)
+        return Raw(Column(cells))
+
+    def column(self, position: int) -> Text:
+        return applied(TakeColumns((position,)), self.cells)[0].reshape([-1])
 
     def has_no_spaces(self, text: Array) -> bool:
         return not self._has_spaces and text.data is self.cells.data
