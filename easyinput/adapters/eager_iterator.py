@@ -6,6 +6,7 @@ longer than reading them. The classes here are TensorFlow's own in all else, and
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ import tensorflow as tf
 try:
     from tensorflow.python.data.ops.iterator_ops import OwnedIterator
     from tensorflow.python.framework.ops import EagerTensor
-    from tensorflow.python.ops.ragged.row_partition import _row_partition_factory_key
 except ImportError:
     OwnedIterator = object
 
@@ -50,8 +50,18 @@ def as_tensor(array: np.ndarray) -> tf.Tensor:
 
 
 def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:
-    partition = tf.experimental.RowPartition(splits, internal=_row_partition_factory_key)
-    return tf.RaggedTensor(items, partition, internal=True)
+    """Without the constructors, whose checks take ten times as long."""
+    partition = object.__new__(tf.experimental.RowPartition)
+    vars(partition).update(_partition_members(), _row_splits=splits)
+    ragged = object.__new__(tf.RaggedTensor)
+    vars(ragged).update(_values=items, _row_partition=partition)
+    return ragged
+
+
+@functools.cache
+def _partition_members() -> dict[str, Any]:
+    """Those of a partition that has cached nothing."""
+    return vars(tf.experimental.RowPartition.from_row_splits(as_tensor(np.zeros(1, np.int64)), validate=False))
 
 
 class _Dataset(tf.data.Dataset):

@@ -16,7 +16,7 @@ from easyinput.decode.backend import FLOAT_LIMITS
 from easyinput.decode.compiled import CompiledBackend
 from easyinput.decode.fields import Field
 from easyinput.decode.fractions import as_floats, decimal_seconds
-from easyinput.decode.source import Raw, Source
+from easyinput.decode.source import Dictionaries, Raw, Source
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,9 @@ class ConstantSource(Source):
 
     def decimal_lists(self, name: str) -> Column | None:
         return None if name in self._constants else self._base.decimal_lists(name)
+
+    def dictionaries(self, names: Sequence[str]) -> Dictionaries | None:
+        return self._base.dictionaries(names) if self._constants.keys().isdisjoint(names) else None
 
     def has_no_spaces(self, text: Array) -> bool:
         return self._base.has_no_spaces(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,6 +40,14 @@ def decoded_bytes(raw: Raw) -> np.ndarray | int:
     return np.diff(8 * bounds + (_GROWTH if raw.joined else 1) * text_bytes)
 
 
+class Dictionaries(NamedTuple):
+    """Some fields as their distinct values."""
+
+    entries: Source
+    codes: Sequence[np.ndarray]
+    """For each field, the row of `entries` that each row has."""
+
+
 class Source(ABC):
     """The raw values of some rows, by field."""
 
@@ -63,6 +71,10 @@ class Source(ABC):
 
     def decimal_lists(self, name: str) -> Column | None:
         """As `decimals`, for a field of lists. No item is missing."""
+        return None
+
+    def dictionaries(self, names: Sequence[str]) -> Dictionaries | None:
+        """For fields of numbers that the source holds so, with far fewer entries than rows."""
         return None
 
     def has_no_spaces(self, text: Array) -> bool:
@@ -105,6 +117,9 @@ class ExtendedSource(Source):
 
     def decimal_lists(self, name: str) -> Column | None:
         return None if name in self._added else self._base.decimal_lists(name)
+
+    def dictionaries(self, names: Sequence[str]) -> Dictionaries | None:
+        return self._base.dictionaries(names) if self._added.keys().isdisjoint(names) else None
 
     def has_no_spaces(self, text: Array) -> bool:
         return self._base.has_no_spaces(text)

@@ -104,16 +104,19 @@ class TracedText(Text):
         make: gives the same texts with their spans.
     """
 
+    _trace: Trace
+    _outputs: Outputs
+    _data: np.ndarray
+    _shape: Shape
+    _make: Callable[[], Text]
+    _made: Text | None = None
+    _spans: np.ndarray | None = None
+
     def __init__(
         self, trace: Trace, outputs: Outputs, data: np.ndarray, shape: Shape, make: Callable[[], Text]
     ) -> None:
-        self._trace = trace
-        self._outputs = outputs
-        self._data = data
-        self._shape = shape
-        self._make = make
-        self._made: Text | None = None
-        self._spans: np.ndarray | None = None
+        # A frozen class sets each attribute through a call of its own.
+        vars(self).update(_trace=trace, _outputs=outputs, _data=data, _shape=shape, _make=make)
         trace.items_per_byte = max(math.prod(shape) / len(data), _FADING * trace.items_per_byte)
 
     @property

@@ -39,11 +39,15 @@ class RawFeature(_NumbersFeature):
         return dtype, config.normalizer_fn, numeric.count_boundaries(config).bit_length()
 
     @property
+    def is_scalar(self) -> bool:
+        return _is_scalar(self.config)
+
+    @property
     def _shape(self) -> tuple[int, ...]:
         return (self.config.raw_input_dim,) if self.config.raw_input_dim > 1 else ()
 
     def read(self, reader: FieldReader, encoded: bool) -> Columns:
-        if not _is_scalar(self.config):
+        if not self.is_scalar:
             return {self.key: self._vectors(reader)}
         dtype = numeric.number_dtype(reader, self.inputs[0])
         if len(self.keys) == 1:
@@ -73,7 +77,7 @@ class RawFeature(_NumbersFeature):
         return [numeric.numeric_spec(config, self._shape) for config in self.configs]
 
     def list_inputs(self) -> dict[str, ListInput]:
-        if _is_scalar(self.config):
+        if self.is_scalar:
             return {}
         separators = tuple(filter(None, (self.config.seq_multi_sep, self.config.separator)))
         width = self.config.raw_input_dim if self.config.seq_multi_sep else 0

@@ -16,6 +16,7 @@ from easyinput.decode.dispatch import is_plugin
 from easyinput.decode.problems import Finding
 from easyinput.decode.source import BadRow, NamedSource, Raw, Records, RecordsInMemory, Source
 from easyinput.decode.taken_source import TakenSource
+from easyinput.reading.coded_features import by_dictionaries, codable_steps
 from easyinput.reading.files import DataFile
 from easyinput.reading.held_blocks import TakenBlock
 from easyinput.reading.plan import Plan, Slots, by_step, slots_of
@@ -81,6 +82,7 @@ class Decoder:
         self._narrow_ids = is_shuffled and not any(map(is_plugin, map(type, plan.steps)))
         self._is_shuffled = is_shuffled
         self._use_graph = use_graph
+        self._codable_steps = codable_steps(plan)
         self._graph_steps = {step for step in plan.steps if step.computes_in_tensorflow}
         if use_graph or self._graph_steps:
             from easyinput.reading.graph_decoder import GraphDecoder
@@ -138,13 +140,18 @@ class Decoder:
         ops = CompiledBackend(self._narrow_ids)
         # A result that overflows is rejected with its row, so NumPy's warning would only add noise.
         with np.errstate(all="ignore"):
-            read: dict[Any, Column] = self.plan.read(ops, source)
+            coded = {
+                step: columns
+                for step in self._codable_steps
+                if (columns := by_dictionaries(self.plan, step, source, self._narrow_ids))
+            }
+            read: dict[Any, Column] = self.plan.read(ops, source, without=coded)
             for_graph = {slot: read.pop(slot) for slot in list(read) if slot.step in self._graph_steps}
             slots = self.plan.compute(ops, read)
-        if not for_graph:
+        if not for_graph and not coded:
             return slots, ops.findings
-        computed, findings = self._graphs.compute(for_graph)
-        columns = by_step(slots | computed)
+        computed, findings = self._graphs.compute(for_graph) if for_graph else ({}, [])
+        columns = by_step(slots | computed) | coded
         in_order: Slots = {}
         for step in self.plan.steps:
             in_order.update(slots_of(step, columns.get(step, {})))

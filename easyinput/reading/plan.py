@@ -111,7 +111,7 @@ class Plan:
             _ = join.table
         _ = self._of_entries
 
-    def read(self, ops: Backend, source: Source) -> Slots:
+    def read(self, ops: Backend, source: Source, without: Collection[Step] = ()) -> Slots:
         """The field steps, the joins and the derived fields, and then each step's work on text."""
         reader = with_joins(FieldReader(ops, source, self.rules))
         for field_step in self.field_steps:
@@ -124,7 +124,8 @@ class Plan:
         reader = with_derived(reader, names, self._targets)
         slots: Slots = {}
         for step in self.steps:
-            slots.update(slots_of(step, gathered.get(step) or step.read(reader, self.encoded)))
+            if step not in without:
+                slots.update(slots_of(step, gathered.get(step) or step.read(reader, self.encoded)))
         return slots
 
     def compute(self, ops: Backend, slots: Slots) -> Slots:

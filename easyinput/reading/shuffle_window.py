@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from easyinput import buffers
-from easyinput.columns import Block, Column, concat_values, splits_of
+from easyinput.columns import Block, Column, concat_values
 from easyinput.kernels import gather
 from easyinput.kernels.lanes import SQUARE
 from easyinput.reading.held_blocks import FlatColumn, HeldBlock
@@ -80,7 +81,7 @@ class _Gatherer:
         self._dtypes = [np.dtype(np.int64) if first.is_narrow else first.values.dtype for first in firsts]
         self._shapes = [first.values.shape[1:] for first in firsts]
         sizes = zip(self._dtypes, self._shapes, strict=True)
-        self._item_bytes = np.array([dtype.itemsize * math.prod(shape) for dtype, shape in sizes])
+        self._item_bytes = [dtype.itemsize * math.prod(shape) for dtype, shape in sizes]
         self._held_bytes = np.where([first.is_narrow for first in firsts], gather.NARROW, self._item_bytes)
 
     def take(self, rows: slice) -> Iterator[Column]:
@@ -89,21 +90,25 @@ class _Gatherer:
     def _gather(self, picks: np.ndarray) -> Iterator[Column]:
         raise NotImplementedError
 
-    def _allocate(self, counts: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    def _allocate(self, counts: Iterable[int]) -> tuple[list[np.ndarray], np.ndarray]:
         """For each column an array of that many items, and its address. They share one buffer."""
-        sizes = counts * self._item_bytes + 8 * SQUARE
-        starts = splits_of(sizes + -sizes % buffers.ALIGNMENT)
-        room = buffers.empty(int(starts[-1]), np.uint8)
-        layouts = zip(counts.tolist(), self._shapes, self._dtypes, starts.tolist(), strict=False)
-        arrays = [np.ndarray((count, *shape), dtype, room, start) for count, shape, dtype, start in layouts]
-        return arrays, buffers.address(room) + starts
+        layouts = []
+        end = 0
+        for count, size, shape, dtype in zip(counts, self._item_bytes, self._shapes, self._dtypes, strict=False):
+            layouts.append(((count, *shape), dtype, end))
+            end += count * size + 8 * SQUARE
+            end += -end % buffers.ALIGNMENT
+        room = buffers.empty(end, np.uint8)
+        first = buffers.address(room)
+        arrays = [np.ndarray(shape, dtype, room, start) for shape, dtype, start in layouts]
+        return arrays, np.array([first + start for _, _, start in layouts])
 
 
 class _Rows(_Gatherer):
     """Columns with the same number of values in every row."""
 
     def _gather(self, picks: np.ndarray) -> Iterator[Column]:
-        arrays, targets = self._allocate(np.full(len(self._sources), len(picks)))
+        arrays, targets = self._allocate(itertools.repeat(len(picks)))
         gather.gather_rows(self._sources, self._held_bytes, picks, targets)
         return map(Column, arrays)
 
@@ -116,7 +121,7 @@ class _Numbers(_Rows):
         return list(self._gather(self._picks))
 
     def take(self, rows: slice) -> Iterator[Column]:
-        arrays, _ = self._allocate(np.full(len(self._sources), len(self._picks[rows])))
+        arrays, _ = self._allocate(itertools.repeat(len(self._picks[rows])))
         for array, column in zip(arrays, self._shuffled, strict=True):
             array[:] = column.values[rows]
         return map(Column, arrays)
@@ -154,6 +159,6 @@ class _Lists(_Gatherer):
         # Padded, so that the splits of every column are aligned.
         splits = buffers.empty((len(self._splits), rows + 8 - rows % 8), np.int64)
         gather.gather_splits(self._addresses, self._like, picks, starts, splits)
-        arrays, targets = self._allocate(splits[:, rows])
+        arrays, targets = self._allocate(splits[:, rows].tolist())
         gather.gather_lists(self._sources, self._held_bytes, picks, starts, splits, targets)
         return map(Column, arrays, zip(splits[:, : rows + 1]))

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from easyinput.coded_text import CodedText
-from easyinput.columns import Column, Text, splits_of
-from easyinput.decode.source import Raw, Records, Source
+from easyinput.columns import Column, Text, dtype_name, splits_of
+from easyinput.decode.source import Dictionaries, Raw, Records, Source
 from easyinput.formats.arrow_columns import as_sent
 from easyinput.formats.field_uses import FieldUse
 from easyinput.formats.parquet.values import CodedNumbers, Lists, side_by_side
@@ -21,6 +21,7 @@ Arrays = Mapping[str, Any]
 
 # Shorter texts are ids, which take no more once decoded than a number does.
 _LONG_TEXT_BYTES = 32
+_LEAST_ROWS_PER_ENTRY = 4
 
 
 class ParquetSource(Source):
@@ -64,11 +65,27 @@ class ParquetSource(Source):
         items: Any = lists.items
         return Column(CodedText([items.table.decimals], [items.codes]), (lists.splits,))
 
+    def dictionaries(self, names: Sequence[str]) -> Dictionaries | None:
+        arrays = [self._arrays[name] for name in names]
+        if not _coded_dtype(arrays):
+            return None
+        count = max(len(each.table.numbers) for each in arrays)
+        if count * _LEAST_ROWS_PER_ENTRY > len(arrays[0]):
+            return None
+        # A shorter table is filled up with its last entry.
+        lasts = np.array([[len(each.table.numbers) - 1] for each in arrays], np.uint32)
+        places = np.minimum(np.arange(count, dtype=np.uint32), lasts)
+        entries = {
+            name: CodedNumbers(each.table, codes) for name, each, codes in zip(names, arrays, places, strict=True)
+        }
+        source = ParquetSource(entries, self._uses, self._ids_as_stored)
+        return Dictionaries(source, [each.codes for each in arrays])
+
 
 def _coded_dtype(arrays: Sequence[Any]) -> str:
     """The type of numbers that all the arrays have as codes, if there is one."""
-    dtypes = {each.table.numbers.dtype if isinstance(each, CodedNumbers) else "" for each in arrays}
-    return str(dtypes.pop()) if len(dtypes) == 1 else ""
+    dtypes = {dtype_name(each.table.numbers) if isinstance(each, CodedNumbers) else "" for each in arrays}
+    return dtypes.pop() if len(dtypes) == 1 else ""
 
 
 class ParquetRecords(Records):
