@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from easyinput.adapters import bridge
-from easyinput.adapters.eager_iterator import as_tensor, ragged_of
+from easyinput.adapters.eager_iterator import as_tensor, as_tensors, ragged_of
 from easyinput.adapters.numpy_batches import Presenter
 from easyinput.decode.values import RaggedTensorValue, SparseTensorValue
 from easyinput.features.base import Tensors
@@ -17,6 +17,9 @@ from easyinput.reading.batching import Batch
 from easyinput.reading.cursor import Position
 from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT
+
+# More are made only as they are taken, since thousands that wait would start the garbage collector.
+_MOST_WAITING_TENSORS = 600
 
 
 class Offset(NamedTuple):
@@ -52,11 +55,12 @@ def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any
 
 
 def _cut(arrays: Tensors, size: int, count: int) -> Iterator[Tensors]:
-    """Joined batches become tensors as they are taken: thousands that wait would start the collector."""
-    if count == 1:
-        return iter([{key: _tensor(value) for key, value in arrays.items()}])
-    parts = (slice(first, first + size) for first in range(0, count * size, size))
-    return ({key: as_tensor(array[rows]) for key, array in arrays.items()} for rows in parts)
+    """The tensors of `count` batches. If there are several, they are dense and full."""
+    if count == 1 or not arrays:
+        return iter([{key: _tensor(value) for key, value in arrays.items()} for _ in range(count)])
+    batches = zip(*(array.reshape(count, size, *array.shape[1:]) for array in arrays.values()), strict=True)
+    cut = (dict(zip(arrays, as_tensors(batch), strict=True)) for batch in batches)
+    return iter(list(cut)) if count * len(arrays) <= _MOST_WAITING_TENSORS else cut
 
 
 def _tensor(value: Any) -> Any:

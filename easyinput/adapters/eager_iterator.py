@@ -7,8 +7,9 @@ longer than reading them. The classes here are TensorFlow's own in all else, and
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,11 @@ def as_tensor(array: np.ndarray) -> tf.Tensor:
     """It shares an aligned array's memory. `tf.constant` would copy it, and take ten times as long."""
     # With no device named it stays on the host, which saves copying its handle there.
     return EagerTensor(array, None)
+
+
+def as_tensors(arrays: Iterable[np.ndarray]) -> Iterator[tf.Tensor]:
+    """`as_tensor` of each, with no step of Python between them."""
+    return map(EagerTensor, arrays, itertools.repeat(None))
 
 
 def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:

@@ -25,7 +25,7 @@ from easyinput.spec import CURSOR
 
 # How many values of dense batches cross into tf.data at once, and how many are presented at once without it.
 _VALUES_AT_ONCE = 1 << 20
-_EAGER_VALUES_AT_ONCE = 1 << 19
+_EAGER_VALUES_AT_ONCE = 1 << 21
 _PREFETCHED_BYTES = 32 << 20
 
 Source = Callable[[Callable[[Batch], Any], Any], Iterator[Any]]

@@ -11,12 +11,14 @@ from numba import int64, uint64
 from easyinput import buffers
 from easyinput.buffers import Sources
 from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.lanes import SQUARE, put_square
 from easyinput.kernels.machine import items_at, prefetch
 
 TILE = 16
 # A part of the result that stays in the first cache while each of its tables is used in turn.
 _LOOKED_UP_ROWS = 128
 _LOOKED_UP_ROW_BYTES = 128
+_COLUMN_ROWS = 2048
 
 
 @helper
@@ -83,6 +85,37 @@ def _look_up(tables: Any, lasts: Any, codes: Any, out: Any, is_last: Any) -> Non
             _look_up_part(tables, lasts, codes, columns, rows, out, is_last)
 
 
+@helper
+def _look_up_column(table: int, codes: int, target: int, step: int, out: Any) -> None:
+    """It also fetches where every SQUAREth value will go: to the address `target`, and on by `step`."""
+    entries = items_at(table, out)
+    places = items_at(codes, out)
+    for first in range(0, len(out), SQUARE):
+        prefetch(codes + 4 * (first + _COLUMN_ROWS))
+        prefetch(target + first * step)
+        for row in range(SQUARE):
+            out[uint64(first + row)] = entries[places[first + row]]
+
+
+@kernel
+def _look_up_squares(tables: Any, codes: Any, room: Any, starts: Any, out: Any) -> None:
+    """For uint32, and whole squares of rows. A table stays in the cache for many rows of its column."""
+    step = out.strides[0]
+    for first in range(0, len(out), _COLUMN_ROWS):
+        rows = min(_COLUMN_ROWS, len(out) - first)
+        # The last square overlaps another.
+        for next_column in range(0, len(tables), SQUARE):
+            column = min(next_column, len(tables) - SQUARE)
+            target = int64(out.ctypes.data) + first * step + 4 * column
+            for lane in range(next_column - column, SQUARE):
+                at = column + lane
+                _look_up_column(tables[at], codes[at] + 4 * first, target + lane * step, step, room[at % SQUARE, :rows])
+            for lane in range(SQUARE):
+                starts[lane] = room[(column + lane) % SQUARE].ctypes.data
+            for row in range(0, rows, SQUARE):
+                put_square(target + row * step, step, starts, row, out, out)
+
+
 @kernel
 def _look_up_one(table: Any, codes: Any, out: Any) -> None:
     for row in range(len(codes)):
@@ -103,8 +136,14 @@ def looked_up(
         return out
     held = (Sources(tables), Sources(codes))
     lasts = np.array([len(table) - 1 for table in tables], np.uint32)
-    is_last = np.empty((0, 0), bool) if is_last is None else is_last
-    _look_up(held[0].addresses, lasts, held[1].addresses, out.view(word), is_last)
+    done = 0
+    if is_last is None and out.itemsize == 4 and len(tables) >= SQUARE and len(out) >= _LOOKED_UP_ROWS:
+        done = len(out) // SQUARE * SQUARE
+        room = buffers.empty((SQUARE, _COLUMN_ROWS + 2 * SQUARE), word), np.empty(SQUARE, np.int64)
+        _look_up_squares(held[0].addresses, held[1].addresses, *room, out[:done].view(word))
+    if done < len(out):
+        is_last = np.empty((0, 0), bool) if is_last is None else is_last
+        _look_up(held[0].addresses, lasts, held[1].addresses + 4 * done, out[done:].view(word), is_last)
     return out
 
 
