@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from easyinput import buffers
 from easyinput.columns import Text, concat_values, take_values
 from easyinput.kernels import decimals
 from easyinput.kernels.matrices import looked_up
+from easyinput.lazy import lazy_property
 
 
 class IntegerText(Text):
@@ -22,7 +22,7 @@ class IntegerText(Text):
     def __init__(self, integers: np.ndarray) -> None:
         self.integers = integers
 
-    @cached_property
+    @lazy_property
     def _written(self) -> Text:
         data = buffers.empty(decimals.SPARE_BYTES + decimals.INTEGER_BYTES * self.integers.size, np.uint8)
         spans = buffers.empty(self.integers.shape, np.int64)
@@ -54,6 +54,25 @@ class IntegerText(Text):
         return IntegerText(take_values(self.integers, rows))
 
 
+class ChunkedIntegers(IntegerText):
+    """Integers in chunks that are each held in their own way, and are hashed without being joined."""
+
+    def __init__(self, chunks: Sequence[Text], join: Callable[[], np.ndarray]) -> None:
+        self.chunks = chunks
+        self._join = join
+
+    @lazy_property
+    def integers(self) -> np.ndarray:  # type: ignore[override]
+        return self._join()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.chunks))
+
+
 @dataclass(frozen=True, eq=False)
 class Dictionary:
     """The distinct texts of a dictionary-encoded column."""
@@ -77,15 +96,15 @@ class CodedText(Text):
         self.codes = codes
         self._is_matrix = is_matrix
 
-    @cached_property
+    @lazy_property
     def _entries(self) -> list[Text]:
         return Text.sharing_a_buffer([dictionary.entries for dictionary in self.dictionaries])
 
-    @cached_property
+    @lazy_property
     def data(self) -> np.ndarray:  # type: ignore[override]
         return self._entries[0].data
 
-    @cached_property
+    @lazy_property
     def spans(self) -> np.ndarray:  # type: ignore[override]
         return self.decoded([entries.spans for entries in self._entries])
 
@@ -159,4 +178,4 @@ def _joined(texts: Sequence[Any]) -> Text:
         return texts[0]
     if isinstance(texts[0], IntegerText):
         return IntegerText(concat_values([text.integers for text in texts]))
-    return Text(texts[0].data, concat_values([text.spans for text in texts]))
+    return concat_values(texts)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from easyinput import buffers, columns
-from easyinput.coded_text import CodedText, IntegerText
+from easyinput.coded_text import ChunkedIntegers, CodedText, IntegerText
 from easyinput.columns import NARROW_ID, Array, Column, Text, byte_array
 from easyinput.decode import splitting
 from easyinput.decode import values as batch_values
@@ -275,6 +275,8 @@ class CompiledBackend(Backend):
 
     def hash(self, text: Array, sizes: Sequence[int]) -> Array:
         dtype = self._id_dtype(max(sizes))
+        if isinstance(text, ChunkedIntegers):
+            return self.concat([self.hash(chunk, sizes) for chunk in text.chunks])
         if isinstance(text, CodedText):
             return text.encoded([((size,), dtype) for size in sizes], _hashed)
         return _hashed(text, tuple(sizes), dtype)

@@ -20,6 +20,10 @@ from easyinput.kernels import programs
 from easyinput.kernels.cutting import ROOM_FOR_PLACES
 from easyinput.kernels.numbers import SCRATCH_BYTES
 from easyinput.kernels.tiles import ROOM
+from easyinput.lazy import lazy_property
+
+LEAST_TRACED_BYTES = 512 << 10
+"""A smaller split stays in the cache anyway."""
 
 # An instruction is left out once its results were asked for less often than this, as those for a bad row are.
 _LEAST_USE = 1 / 4
@@ -67,18 +71,17 @@ class Program:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def table(self) -> np.ndarray:
-        return np.array(self._rows, np.int64).view(programs.INSTRUCTION).ravel()
-
-    def room(self) -> tuple[np.ndarray, ...]:
-        """The parts of a `programs.Machine`. Python takes far longer to pass a named tuple."""
-        return (
+    def arguments(self) -> tuple[Any, ...]:
+        """For a kernel of `kernels.pieces`: the address of what runs it, its table, and a Machine's parts."""
+        table = np.array(self._rows, np.int64).view(programs.INSTRUCTION).ravel()
+        room = (
             buffers.empty((self._registers, programs.REGISTER_ITEMS), np.int64),
             np.empty(self._registers, programs.GRID),
             ROOM.rows,
             np.empty(ROOM_FOR_PLACES, np.uint32),
             np.empty(SCRATCH_BYTES, np.uint8),
         )
+        return programs.RUN_PROGRAM.address, table, room
 
     def _add(self, trace: Trace, source: int, target: int) -> None:
         """Depth first, so that few registers are in use at once. Those from `target` on are free."""
@@ -89,7 +92,8 @@ class Program:
             use.run += 1
             outputs = self.outputs[use] = [buffers.empty(capacity, dtype) for dtype in use.dtypes]
             addresses = [*map(buffers.address, outputs), 0, 0][:2]
-            self._rows.append((use.code, source, target, *addresses, capacity, 0, *use.constants))
+            kernel = programs.KERNELS[use.code].address if use.code in programs.KERNELS else 0
+            self._rows.append((use.code, kernel, source, target, *addresses, capacity, 0, *use.constants))
             free = target + len(use.results)
             self._registers = max(self._registers, free)
             for register, result in enumerate(use.results, target):
@@ -109,8 +113,6 @@ class TracedText(Text):
     _data: np.ndarray
     _shape: Shape
     _make: Callable[[], Text]
-    _made: Text | None = None
-    _spans: np.ndarray | None = None
 
     def __init__(
         self, trace: Trace, outputs: Outputs, data: np.ndarray, shape: Shape, make: Callable[[], Text]
@@ -123,11 +125,9 @@ class TracedText(Text):
     def data(self) -> np.ndarray:  # type: ignore[override]
         return self._data
 
-    @property
+    @lazy_property
     def spans(self) -> np.ndarray:  # type: ignore[override]
-        if self._spans is None:
-            [self._spans] = self.apply(Spans())
-        return self._spans
+        return self.apply(Spans())[0]
 
     @property
     def shape(self) -> Shape:
@@ -139,20 +139,20 @@ class TracedText(Text):
     def reshape(self, shape: Sequence[int]) -> Text:
         if list(shape) != [-1] or math.prod(self._shape) != len(self):
             return super().reshape(shape)
-        return self._like(self._trace, (len(self),), lambda: self._plain().reshape(shape))
+        return self._like(self._trace, (len(self),), lambda: self._plain.reshape(shape))
 
     def apply(self, instruction: Instruction) -> tuple[Any, ...]:
         use = self._use_of(instruction)
         use.asked += 1
         if (outputs := self._outputs.get(use)) is None:
-            results = instruction(self._plain())
+            results = instruction(self._plain)
             texts = zip(use.results, results, strict=False)
             traced = [self._like(trace, text.shape, lambda text=text: text) for trace, text in texts]
             return *traced, *results[len(traced) :]
         arrays = [instruction.shaped(output, self._shape, math.prod(self._shape)) for output in outputs]
         shape = instruction.text_shape(arrays, self._shape)
         traced = [
-            self._like(trace, shape, lambda at=at: instruction(self._plain())[at])
+            self._like(trace, shape, lambda at=at: instruction(self._plain)[at])
             for at, trace in enumerate(use.results)
         ]
         return *traced, *arrays
@@ -166,11 +166,10 @@ class TracedText(Text):
     def _like(self, trace: Trace, shape: Shape, make: Callable[..., Text]) -> TracedText:
         return TracedText(trace, self._outputs, self._data, shape, make)
 
+    @lazy_property
     def _plain(self) -> Text:
-        if self._made is None:
-            has_spans = self._trace.uses.get(Spans()) in self._outputs
-            self._made = Text(self._data, self.spans) if has_spans else self._make()
-        return self._made
+        has_spans = self._trace.uses.get(Spans()) in self._outputs
+        return Text(self._data, self.spans) if has_spans else self._make()
 
 
 def applied(instruction: Instruction, text: Text) -> tuple[Any, ...]:

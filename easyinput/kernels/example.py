@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import int64, uint64
+import numpy as np
+from numba import int64, uint8, uint64
 
 from easyinput.kernels.jit import helper, kernel, rare
 from easyinput.kernels.machine import byte_at, load32, load64, lowest_bit
@@ -31,6 +32,7 @@ _EMPTY_FRAME = _SECOND | 4 << 8 | _SIZED << 16 | 2 << 24 | _FIRST << 32
 _FRAME_LENGTHS = 1 << 8 | 1 << 24 | 1 << 40
 # The most that is looked at of a usual entry.
 _USUAL_BYTES = 160
+_FOLDED_ROWS = 32
 
 
 @rare
@@ -250,6 +252,26 @@ def parse_examples(
             if (tag == _FIRST) | (tag == _SECOND):
                 whole = _read_map(data, start, at, tag == _SECOND, names, slots, cells[row], kinds[row])
         good[row] = whole
+
+
+@kernel
+def _fold_kinds(kinds: Any, out: Any) -> None:
+    """Many rows at a time, so that even a few columns fill the vectors."""
+    for at in range(len(out)):
+        out[at] = 0
+    for first in range(0, len(kinds), len(out)):
+        part = kinds[first : first + len(out)]
+        for at in range(len(part)):
+            kind = part[at]
+            out[at] |= uint8(kind == BYTES) << BYTES | uint8(kind == FLOAT) << FLOAT | uint8(kind == INT) << INT | uint8(kind > INT) << MANY
+
+
+def kinds_of_columns(kinds: np.ndarray) -> list[int]:
+    """For each column a bit for each of BYTES, FLOAT and INT that it has, and that of MANY for any list."""
+    folded = np.empty((_FOLDED_ROWS, kinds.shape[1]), np.uint8)
+    if folded.size:
+        _fold_kinds(kinds.ravel(), folded.ravel())
+    return np.bitwise_or.reduce(folded).tolist()
 
 
 @kernel

@@ -9,14 +9,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import boolean, float64, from_dtype, int64, types, uint8, uint32, uint64, void
 
 from easyinput.kernels.brackets import mark_opening
+from easyinput.kernels.calls import Callee
 from easyinput.kernels.hash_buckets import fill_buckets
 from easyinput.kernels.jit import helper, kernel, view
-from easyinput.kernels.machine import VECTOR, array_at, lowest_bit, matches
+from easyinput.kernels.machine import array_at
 from easyinput.kernels.numbers import parse_floats, parse_integers
-from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain
 from easyinput.kernels.spans import take_columns
 from easyinput.kernels.text import cut_at_last, split_at_byte
 from easyinput.kernels.tiles import copy_spans
@@ -26,6 +26,8 @@ ADJACENT_COLUMNS, COLUMNS, SPLIT, CUT, SPANS, OPENING, NARROW_HASH, HASH, INTEGE
 INSTRUCTION = np.dtype(
     [
         ("code", np.int64),
+        # The address of its code's entry in KERNELS.
+        ("kernel", np.int64),
         ("source", np.int64),
         ("target", np.int64),
         ("outputs", np.int64, 2),
@@ -38,12 +40,33 @@ INSTRUCTION = np.dtype(
 )
 GRID = np.dtype([(name, np.int64) for name in ("address", "count", "width", "step")])
 
-# A piece and its spans fit the second cache of a core.
-PIECE_BYTES = 48 << 10
 # Padded, since a processor confuses addresses that are 4 KB apart.
 REGISTER_ITEMS = (256 << 10) + 72
 
-_LF = ord("\n")
+DATA = uint8[::1]
+INTS = int64[::1]
+_GRID = types.Tuple((INTS, int64, int64))
+_TILE = uint64[:, ::1]
+_IDS = types.Tuple((uint32[::1], INTS))
+_HASH = Callee(fill_buckets, void(DATA, _GRID, int64, uint64[:, ::1], _TILE, _IDS))
+KERNELS = {
+    COLUMNS: Callee(take_columns, void(int64[:, ::1], uint64[::1], int64[:, ::1])),
+    SPLIT: Callee(split_at_byte, boolean(DATA, INTS, int64, boolean, uint32[::1], INTS, INTS)),
+    CUT: Callee(cut_at_last, void(DATA, _GRID, DATA, _TILE, INTS, INTS)),
+    OPENING: Callee(mark_opening, void(DATA, INTS, boolean[::1])),
+    NARROW_HASH: _HASH,
+    HASH: _HASH,
+    INTEGERS: Callee(parse_integers, void(DATA, _GRID, int64, int64, int64, _TILE, DATA, INTS, DATA)),
+    FLOATS: Callee(parse_floats, void(DATA, _GRID, int64, float64, _TILE, DATA, float64[::1], DATA)),
+}
+
+_call_take_columns = KERNELS[COLUMNS].call
+_call_split = KERNELS[SPLIT].call
+_call_cut = KERNELS[CUT].call
+_call_mark_opening = KERNELS[OPENING].call
+_call_hash = KERNELS[HASH].call
+_call_parse_integers = KERNELS[INTEGERS].call
+_call_parse_floats = KERNELS[FLOATS].call
 
 
 class Machine(NamedTuple):
@@ -107,7 +130,7 @@ def _take_columns(instruction: Any, machine: Machine, rows: int, width: int) -> 
         grid.step = width
     else:
         out = array_at(grid.address, (rows, len(columns)), np.int64)
-        take_columns(array_at(cells, (rows, width), np.int64), columns, out)
+        _call_take_columns(instruction.kernel, (array_at(cells, (rows, width), np.int64), columns, out))
 
 
 @helper
@@ -117,7 +140,8 @@ def _split(data: Any, instruction: Any, machine: Machine) -> bool:
     splits = _output(instruction, 0, len(spans) + 1, np.int64)
     before = splits[0] if instruction.done else 0
     items = machine.registers[instruction.target]
-    if not split_at_byte(data, spans, separator, keep_empty != 0, machine.places, items, splits):
+    arguments = data, spans, separator, keep_empty != 0, machine.places, items, splits
+    if not _call_split(instruction.kernel, arguments):
         return False
     _hold(machine, instruction.target, splits[-1])
     for at in range(len(splits)):
@@ -130,7 +154,7 @@ def _cut(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     before = machine.registers[instruction.target, :count]
     after = machine.registers[instruction.target + 1, :count]
     grid = _grid(machine, instruction.source)
-    cut_at_last(data, grid, _constants(instruction, np.uint8), machine.tile, before, after)
+    _call_cut(instruction.kernel, (data, grid, _constants(instruction, np.uint8), machine.tile, before, after))
     _hold(machine, instruction.target, count)
     _hold(machine, instruction.target + 1, count)
 
@@ -141,26 +165,29 @@ def _hash(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     divisors = array_at(address, (rows, columns), np.uint64)
     narrow = _output(instruction, 0, count if instruction.code == NARROW_HASH else 0, np.uint32)
     wide = _output(instruction, 0, count - len(narrow), np.int64)
-    fill_buckets(data, _grid(machine, instruction.source), count, divisors, machine.tile, (narrow, wide))
+    grid = _grid(machine, instruction.source)
+    _call_hash(instruction.kernel, (data, grid, count, divisors, machine.tile, (narrow, wide)))
 
 
 @helper
 def _parse(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     grid = _grid(machine, instruction.source)
+    _, _, tile, _, digits = machine
     states = _output(instruction, 1, count, np.uint8)
     if instruction.code == INTEGERS:
         flags, low, high = _constants(instruction, np.int64)
         integers = _output(instruction, 0, count, np.int64)
-        parse_integers(data, grid, flags, low, high, machine.tile, machine.digits, integers, states)
+        _call_parse_integers(instruction.kernel, (data, grid, flags, low, high, tile, digits, integers, states))
     else:
         options, limit = _constants(instruction, np.float64)
         floats = _output(instruction, 0, count, np.float64)
-        parse_floats(data, grid, int64(options), limit, machine.tile, machine.digits, floats, states)
+        _call_parse_floats(instruction.kernel, (data, grid, int64(options), limit, tile, digits, floats, states))
 
 
-@helper
-def _run(data: Any, program: Any, machine: Machine, rows: int, width: int) -> bool:
-    """False if a register or an output is too short."""
+@kernel
+def _run(program: Any, room: Any, data: Any, rows: int, width: int) -> bool:
+    """On the cells in register 0. False if a register or an output is too short."""
+    machine = Machine(*room)
     _hold(machine, 0, rows * width)
     for instruction in program:
         code = instruction.code
@@ -179,7 +206,8 @@ def _run(data: Any, program: Any, machine: Machine, rows: int, width: int) -> bo
         elif code == SPANS:
             copy_spans(_grid(machine, instruction.source), 0, _output(instruction, 0, count, np.int64))
         elif code == OPENING:
-            mark_opening(data, _flat(machine, instruction.source), _output(instruction, 0, count, np.bool_))
+            marks = _output(instruction, 0, count, np.bool_)
+            _call_mark_opening(instruction.kernel, (data, _flat(machine, instruction.source), marks))
         elif code <= HASH:
             _hash(data, instruction, machine, count)
         else:
@@ -188,31 +216,5 @@ def _run(data: Any, program: Any, machine: Machine, rows: int, width: int) -> bo
     return True
 
 
-@helper
-def _piece_end(data: Any, start: int) -> int:
-    for base in range(start + PIECE_BYTES, len(data), VECTOR):
-        line_ends = matches(data, base, len(data), _LF)
-        if line_ends:
-            return base + lowest_bit(line_ends) + 1
-    return len(data)
-
-
-@kernel
-def run_on_plain_csv(
-    data: Any, separator: int, width: int, program: Any, room: Any, records: Any
-) -> tuple[int, bool]:
-    """As `tokenize_plain`, with the program's outputs in place of the cells. `room` has a Machine's parts."""
-    machine = Machine(*room)
-    rows = 0
-    has_odd_bytes = False
-    start = 0
-    while start < len(data):
-        stop = _piece_end(data, start)
-        cells = machine.registers[0, : (len(records) - rows) * width]
-        count, is_odd = tokenize_plain(data[:stop], start, separator, width, machine.places, cells, records[rows:])
-        if count == NOT_PLAIN or not _run(data, program, machine, count, width):
-            return NOT_PLAIN, True
-        rows += count
-        has_odd_bytes |= is_odd
-        start = stop
-    return rows, has_odd_bytes
+_ROOM = types.Tuple((int64[:, ::1], from_dtype(GRID)[::1], _TILE, uint32[::1], DATA))
+RUN_PROGRAM = Callee(_run, boolean(from_dtype(INSTRUCTION)[::1], _ROOM, DATA, int64, int64))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +12,7 @@ from numpy.typing import DTypeLike
 from easyinput import buffers
 from easyinput.columns import NARROW_ID, Block, Column, Text, splits_of
 from easyinput.kernels import gather
+from easyinput.lazy import lazy_property
 from easyinput.reading.plan import is_matrix
 
 # Each width of item takes a compiled kernel of its own, which only a wide matrix repays.
@@ -65,7 +65,7 @@ class TakenBlock(Block):
     def rows(self) -> int:  # type: ignore[override]
         return len(self.kept)
 
-    @cached_property
+    @lazy_property
     def columns(self) -> dict[Hashable, Column]:  # type: ignore[override]
         return self.whole.take(self.kept).columns
 

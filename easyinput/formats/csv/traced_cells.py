@@ -6,13 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from easyinput.decode.tracing import Program, Trace, TracedText
+from easyinput.decode.tracing import LEAST_TRACED_BYTES, Program, Trace, TracedText
 from easyinput.formats.csv.dialect import Dialect, Tokenized, likely_lines
+from easyinput.kernels.pieces import TOKENIZE, run_on_plain_csv
 from easyinput.kernels.plain_csv import NOT_PLAIN
-from easyinput.kernels.programs import run_on_plain_csv
-
-# A smaller split stays in the cache anyway.
-_LEAST_TRACED_BYTES = 512 << 10
 
 
 class TracingTokenizer:
@@ -24,7 +21,7 @@ class TracingTokenizer:
         self._was_plain = False
 
     def tokenize(self, data: np.ndarray, width: int) -> Tokenized:
-        if len(data) < _LEAST_TRACED_BYTES:
+        if len(data) < LEAST_TRACED_BYTES:
             return self._dialect.tokenize(data, width)
         # One odd line wastes all the work before it, and one split with such lines mostly follows another.
         if self._was_plain and (table := self._by_program(data, width)):
@@ -42,7 +39,7 @@ class TracingTokenizer:
             return None
         records = np.empty(likely_lines(data), np.int64)
         [separator] = dialect.separator.encode()
-        rows, has_odd_bytes = run_on_plain_csv(data, separator, width, program.table(), program.room(), records)
+        rows, has_odd_bytes = run_on_plain_csv(TOKENIZE.address, *program.arguments(), data, separator, width, records)
         if rows == NOT_PLAIN:
             return None
         cells = TracedText(

@@ -14,7 +14,7 @@ from easyinput.columns import Column, Text, dtype_name, splits_of
 from easyinput.decode.source import Dictionaries, Raw, Records, Source
 from easyinput.formats.arrow_columns import as_sent
 from easyinput.formats.field_uses import FieldUse
-from easyinput.formats.parquet.values import CodedNumbers, Lists, side_by_side
+from easyinput.formats.parquet.values import CodedNumbers, Lists, as_decimals, side_by_side
 
 Arrays = Mapping[str, Any]
 """Each field as an Arrow array, a Text, CodedNumbers or Lists."""
@@ -60,10 +60,9 @@ class ParquetSource(Source):
 
     def decimal_lists(self, name: str) -> Column | None:
         lists = self._arrays[name]
-        if not isinstance(lists, Lists) or _coded_dtype([lists.items]) != "int64":
+        if not isinstance(lists, Lists) or (items := as_decimals(lists.items)) is None:
             return None
-        items: Any = lists.items
-        return Column(CodedText([items.table.decimals], [items.codes]), (lists.splits,))
+        return Column(items, (lists.splits,))
 
     def dictionaries(self, names: Sequence[str]) -> Dictionaries | None:
         arrays = [self._arrays[name] for name in names]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
 
 from easyinput import buffers
-from easyinput.coded_text import CodedText, Dictionary, IntegerText
+from easyinput.coded_text import ChunkedIntegers, CodedText, Dictionary, IntegerText
 from easyinput.columns import Column, Text, concat_values, splits_of
 from easyinput.decode.source import Raw
 from easyinput.formats.parquet.pages import require
@@ -56,10 +56,28 @@ class CodedNumbers:
 
 
 @dataclass(frozen=True)
+class Chunks:
+    """The items of several pages. A writer whose dictionary is full goes on with plain ones."""
+
+    parts: Sequence[CodedNumbers | np.ndarray]
+
+    def __getitem__(self, items: slice) -> np.ndarray:
+        starts = accumulate(map(len, self.parts), initial=0)
+        placed = zip(self.parts, starts, strict=False)
+        return Chunks([part[max(items.start - at, 0) : max(items.stop - at, 0)] for part, at in placed]).decoded()
+
+    def decoded(self) -> np.ndarray:
+        return concat_values([*map(_decoded, self.parts)])
+
+    def tolist(self) -> list[Any]:
+        return self.decoded().tolist()
+
+
+@dataclass(frozen=True)
 class Lists:
     """A list for each row. A null list is empty, and no item is null."""
 
-    items: Text | CodedNumbers | np.ndarray
+    items: Text | CodedNumbers | Chunks | np.ndarray
     splits: np.ndarray
 
     def __len__(self) -> int:
@@ -171,9 +189,9 @@ class Numbers:
         numbers[:] = stored
         return numbers
 
-    def joined(self, parts: Sequence[Any]) -> CodedNumbers | np.ndarray:
+    def joined(self, parts: Sequence[Any]) -> CodedNumbers | Chunks:
         if any(isinstance(part, np.ndarray) for part in parts):
-            return concat_values([*map(_decoded, parts)])
+            return Chunks(parts)
         if all(part.table is parts[0].table for part in parts):
             return CodedNumbers(parts[0].table, np.concatenate([part.codes for part in parts]))
         numbers = np.concatenate([*map(_decoded, parts), np.zeros(1, self._dtype)])
@@ -186,5 +204,17 @@ class Numbers:
         return np.frombuffer(content, self.stored, count)
 
 
-def _decoded(values: Text | CodedNumbers | np.ndarray) -> Text | np.ndarray:
-    return values.decoded() if isinstance(values, CodedNumbers) else values
+def as_decimals(items: Any) -> Text | None:
+    """The items of lists as text, if they are integers."""
+    if isinstance(items, CodedNumbers) and items.table.numbers.dtype == np.int64:
+        return CodedText([items.table.decimals], [items.codes])
+    if isinstance(items, np.ndarray) and items.dtype == np.int64:
+        return IntegerText(items)
+    if isinstance(items, Chunks):
+        chunks = [text for text in map(as_decimals, items.parts) if text is not None]
+        return ChunkedIntegers(chunks, items.decoded) if chunks else None
+    return None
+
+
+def _decoded(values: Text | CodedNumbers | Chunks | np.ndarray) -> Text | np.ndarray:
+    return values.decoded() if isinstance(values, CodedNumbers | Chunks) else values

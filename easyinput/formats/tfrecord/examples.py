@@ -2,41 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from easyinput import buffers
 from easyinput.columns import Array, Column, Text, concat_values, take_columns
+from easyinput.decode.instructions import TakeColumns
 from easyinput.decode.source import BadRow, Raw, Records, Source
+from easyinput.decode.tracing import applied
 from easyinput.errors import DataError
+from easyinput.formats.tfrecord.example_parser import ExampleParser, ParsedExamples
 from easyinput.formats.tfrecord.file import Payloads
 from easyinput.kernels import example as kernels
 from easyinput.kernels.example import ABSENT, BYTES, FLOAT, INT, STEPS
-from easyinput.kernels.names import index_names
 
 _NOT_AN_EXAMPLE = "is not a tf.train.Example. Check how the file was written."
-
-
-class ExampleParser:
-    """Finds the wanted features in serialized Examples."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.columns = {name: column for column, name in enumerate(names)}
-        self._names = Text.of([name.encode() for name in names])
-        self._slots = np.full((32 << len(names).bit_length(), 3), -1, np.int64)
-        index_names(self._names.data, self._names.spans, self._slots)
-
-    def parse(self, payloads: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A row of cells and one of kinds for each record, and which records are well formed."""
-        shape = (len(payloads), len(self.columns))
-        good = np.empty(len(payloads), bool)
-        cells = buffers.empty(shape, np.int64)
-        kinds = buffers.empty(shape, np.uint8)
-        kernels.parse_examples(
-            payloads.data, payloads.spans, self._names.data, self._slots, cells, kinds, good
-        )
-        return cells, kinds, good
+# By the set of kinds that some columns have, the kind of single value that all their cells hold.
+_ONE_KIND = {0: ABSENT, **{1 << kind: kind for kind in (BYTES, FLOAT, INT)}}
 
 
 class ExampleRecords(Records):
@@ -45,7 +29,7 @@ class ExampleRecords(Records):
     source: ExampleSource
 
     def __init__(self, payloads: Payloads, parser: ExampleParser) -> None:
-        cells, kinds, good = parser.parse(payloads.texts)
+        parsed, good = parser.parse(payloads.texts)
         rows = None
         faults = []
         if not good.all():
@@ -54,14 +38,13 @@ class ExampleRecords(Records):
                 for at in np.flatnonzero(~good).tolist()
             ]
             rows = np.flatnonzero(good)
-            cells = cells[good]
-            kinds = kinds[good]
+            parsed = parsed.taken(rows)
 
         def place_of_row(row: int) -> str:
             return payloads.place(row if rows is None else rows[row])
 
-        source = ExampleSource(payloads.texts.data, cells, kinds, parser.columns, place_of_row)
-        super().__init__(source, len(cells), faults, rows)
+        source = ExampleSource(parsed, parser.columns, place_of_row)
+        super().__init__(source, len(parsed.cells), faults, rows)
         self.payloads = payloads
 
     def place(self, record: int) -> str:
@@ -80,17 +63,12 @@ class ExampleRecords(Records):
 class ExampleSource(Source):
     """Parsed Examples by field. Each value has the type that its record gave it."""
 
-    def __init__(
-        self,
-        data: np.ndarray,
-        cells: np.ndarray,
-        kinds: np.ndarray,
-        columns: dict[str, int],
-        place: Callable[[int], str],
-    ) -> None:
-        self._data = data
-        self._cells = cells
-        self._kinds = kinds
+    def __init__(self, parsed: ParsedExamples, columns: dict[str, int], place: Callable[[int], str]) -> None:
+        self._data = parsed.texts.data
+        self._cells = parsed.cells
+        self._kinds = parsed.kinds
+        self._texts = parsed.texts
+        self._found_kinds = kernels.kinds_of_columns(parsed.kinds)
         self._columns = columns
         self._place = place
 
@@ -100,22 +78,25 @@ class ExampleSource(Source):
 
     def absent_fields(self, names: Sequence[str]) -> list[str]:
         """Those of the fields for which no record has a value."""
-        return [name for name in names if not self._kinds[:, self._columns[name]].any()]
+        return [name for name in names if not self._found_kinds[self._columns[name]]]
 
     def matrix(self, names: Sequence[str]) -> Raw | None:
         columns = [self._columns[name] for name in names]
-        kinds = np.ascontiguousarray(take_columns(self._kinds, columns))
-        if (kind := _one_kind(kinds)) is None:
+        kind = functools.reduce(operator.or_, (self._found_kinds[column] for column in columns))
+        if kind not in _ONE_KIND:
             return None
+        if kind in (0, 1 << BYTES):
+            return Raw(Column(applied(TakeColumns(tuple(columns)), self._texts)[0]))
         cells = take_columns(self._cells, columns)
-        return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
+        return Raw(Column(self._typed(cells, _ONE_KIND[kind])), take_columns(self._kinds, columns) == ABSENT)
 
     def field(self, name: str) -> Raw:
+        if single := self.matrix([name]):
+            missing = None if single.missing is None else single.missing.ravel()
+            return Raw(Column(single.column.values.reshape([-1])), missing)
         column = self._columns[name]
         cells = self._cells[:, column].copy()
         kinds = self._kinds[:, column].copy()
-        if (kind := _one_kind(kinds)) is not None:
-            return Raw(Column(self._typed(cells, kind)), kinds == ABSENT if kind in (INT, FLOAT) else None)
         if not (kinds == STEPS).any():
             return Raw(self._lists(cells, kinds), joined=True)
         flat = np.flatnonzero((kinds != STEPS) & (kinds != ABSENT))

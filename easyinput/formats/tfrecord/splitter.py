@@ -14,7 +14,8 @@ from google.protobuf.message import DecodeError
 
 from easyinput.decode.source import Records
 from easyinput.formats.column_names import no_such_key
-from easyinput.formats.tfrecord.examples import ExampleParser, ExampleRecords
+from easyinput.formats.tfrecord.example_parser import ExampleParser
+from easyinput.formats.tfrecord.examples import ExampleRecords
 from easyinput.formats.tfrecord.file import Payloads, RecordFile
 from easyinput.protos.dataset_pb2 import DatasetConfig
 from easyinput.protos.example_pb2 import SequenceExample
