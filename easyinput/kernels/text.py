@@ -18,6 +18,7 @@ from easyinput.kernels.machine import (
     matches,
     prefetch,
     without_lowest,
+    word_at,
 )
 from easyinput.kernels.spans import (
     LENGTH_BITS,
@@ -211,16 +212,18 @@ def find_values(
         fetch_later_text(key_data, key_spans, row)
         key_start, key_stop = bounds(key_spans[row])
         length = key_stop - key_start
-        for index in range(splits[row], splits[row + 1]):
-            fetch_later_text(data, pairs, index)
-            start, stop = bounds(pairs[uint64(index)])
-            is_unpaired[uint64(index)] = _last_place(data, start, stop, separator) < 0
-            # Matches are too frequent and too random for a branch.
-            is_same = same_bytes(data, start, key_data, key_start, min(length, stop - start))
-            rest = start + length + len(separator)
-            is_same &= same_bytes(data, min(start + length, stop), separator, 0, len(separator) * (rest <= stop))
-            values[uint64(count)] = span(min(rest, stop), stop)
-            count += is_same & (rest <= stop)
+        # The first word rules out nearly all pairs.
+        head = word_at(key_data, key_start)
+        head_bits = ~uint64(0) >> uint64(64 - 8 * min(length, 8)) if length else uint64(0)
+        for index in range(uint64(splits[row]), uint64(splits[row + 1])):
+            fetch_later_text(data, pairs, int64(index))
+            start, stop = bounds(pairs[index])
+            is_unpaired[index] = _last_place(data, start, stop, separator) < 0
+            if (word_at(data, start) ^ head) & head_bits:
+                continue
+            if holds_at(data, start + length, stop, separator) and same_bytes(data, start, key_data, key_start, length):
+                values[count] = span(start + length + len(separator), stop)
+                count += 1
         ends[row + 1] = count
 
 
