@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from easyinput.adapters import bridge
 from easyinput.adapters.eager_iterator import as_tensor, as_tensors, ragged_of
+from easyinput.adapters.joined_batches import Offset, cut
 from easyinput.adapters.numpy_batches import Presenter
 from easyinput.decode.values import RaggedTensorValue, SparseTensorValue
 from easyinput.features.base import Tensors
@@ -20,13 +21,6 @@ from easyinput.schema import PREDICT
 
 # More are made only as they are taken, since thousands that wait would start the garbage collector.
 _MOST_WAITING_TENSORS = 600
-
-
-class Offset(NamedTuple):
-    """Some batches after a position. Batches that were joined have a position only at their end."""
-
-    position: Position
-    batches: int = 0
 
 
 def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any, Offset]]:
@@ -42,25 +36,23 @@ def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any
     def finish(batch: Batch) -> tuple[Iterator[Any], int, Position]:
         features, labels = presenter(batch.block, batch.is_view)
         count = math.ceil(batch.block.rows / size) if joined > 1 else 1
-        parts: Iterator[Any] = _cut(features, size, count)
+        parts: Iterator[Any] = _tensors(features, count)
         if not is_predicting:
-            parts = zip(parts, _cut(labels, size, count), strict=True)
+            parts = zip(parts, _tensors(labels, count), strict=True)
         return parts, count, batch.position
 
     with bridge.as_op_errors():
         for parts, count, end in reader.finished_batches(finish, start, joined):
             for taken, element in enumerate(parts, 1):
-                yield element, Offset(start, taken) if taken < count else Offset(end)
-            start = end
+                yield element, Offset(end, count - taken)
 
 
-def _cut(arrays: Tensors, size: int, count: int) -> Iterator[Tensors]:
-    """The tensors of `count` batches. If there are several, they are dense and full."""
-    if count == 1 or not arrays:
-        return iter([{key: _tensor(value) for key, value in arrays.items()} for _ in range(count)])
-    batches = zip(*(array.reshape(count, size, *array.shape[1:]) for array in arrays.values()), strict=True)
-    cut = (dict(zip(arrays, as_tensors(batch), strict=True)) for batch in batches)
-    return iter(list(cut)) if count * len(arrays) <= _MOST_WAITING_TENSORS else cut
+def _tensors(arrays: Tensors, count: int) -> Iterator[Tensors]:
+    """Of each of `count` batches."""
+    if count == 1:
+        return iter([{key: _tensor(value) for key, value in arrays.items()}])
+    batches = cut(arrays, count, as_tensors)
+    return iter(list(batches)) if count * len(arrays) <= _MOST_WAITING_TENSORS else batches
 
 
 def _tensor(value: Any) -> Any:

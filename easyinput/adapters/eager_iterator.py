@@ -67,7 +67,9 @@ def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:
 @functools.cache
 def _partition_members() -> dict[str, Any]:
     """Those of a partition that has cached nothing."""
-    return vars(tf.experimental.RowPartition.from_row_splits(as_tensor(np.zeros(1, np.int64)), validate=False))
+    return vars(
+        tf.experimental.RowPartition.from_row_splits(as_tensor(np.zeros(1, np.int64)), validate=False)
+    )
 
 
 class _Dataset(tf.data.Dataset):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from easyinput.adapters.joined_batches import Offset, batches_at_once, cut
 from easyinput.columns import Block, Column, Text
+from easyinput.decode.dispatch import is_plugin
 from easyinput.decode.values import as_array
 from easyinput.features.base import Tensors
 from easyinput.kernels.matrices import transposed
@@ -34,28 +36,37 @@ class Batches:
     ) -> None:
         self._reader = reader
         self._arrange = arrange
-        self._position = reader.position_of(state)
+        self._offset = Offset(reader.position_of(state))
         self._presenter = presenter or Presenter(reader.plan)
+        joined = 1 if presenter else _batches_at_once(reader)
+        size = reader.plan.batcher.batch_size if joined > 1 else 0
         # The generator must not hold this object, or dropping it would not stop the reading.
         presenter = None if reader.plan.presents_in_tensorflow else self._presenter
-        self._batches = reader.finished_batches(functools.partial(_presented, presenter), self._position)
+        finish = functools.partial(_presented, presenter, size)
+        self._batches = reader.finished_batches(finish, self._offset.end, joined)
+        self._joined: Iterator[tuple[Tensors, Tensors]] = iter(())
 
     def __iter__(self) -> Batches:
         return self
 
     def __next__(self) -> Any:
-        batch, tensors = next(self._batches)
-        self._position = batch.position
-        features, labels = tensors or self._presenter(batch.block)
+        end, left = self._offset
+        if not left:
+            batch, left, parts = next(self._batches)
+            end = batch.position
+            self._joined = parts or iter([self._presenter(batch.block)])
+        features, labels = next(self._joined)
+        self._offset = Offset(end, left - 1)
         return self._arrange(features) if self._reader.mode == PREDICT else (self._arrange(features), labels)
 
     def state(self) -> State:
         """Small JSON. Passed as `state`, it gives the batches that follow the last one taken."""
-        return self._reader.state_of(self._position)
+        return self._reader.state_of(self._offset.position(self._reader.plan.batcher.batch_size))
 
     def close(self) -> None:
         """Stop reading ahead. Dropping the iterator does the same."""
         self._batches.close()
+        self._joined = iter(())
 
 
 class Presenter:
@@ -77,9 +88,27 @@ class Presenter:
         return self._present({slot: _in_numpy(slot, column, own) for slot, column in block.columns.items()})
 
 
-def _presented(presenter: Presenter | None, batch: Batch) -> tuple[Batch, tuple[Tensors, Tensors] | None]:
-    """Without a presenter, the batch is left for the caller's thread, where a plugin's code runs."""
-    return batch, presenter(batch.block, batch.is_view) if presenter else None
+def _batches_at_once(reader: Reader) -> int:
+    # A plugin may not expect a block of no rows.
+    if not reader.plan.batches_can_be_joined or any(is_plugin(type(step)) for step in reader.plan.rows.steps):
+        return 1
+    return batches_at_once(reader.plan, reader.empty_batch())
+
+
+def _presented(
+    presenter: Presenter | None, size: int, batch: Batch
+) -> tuple[Batch, int, Iterator[tuple[Tensors, Tensors]] | None]:
+    """How many batches a block holds, and each one. `size` is that of a batch, if several may be joined.
+
+    Without a presenter, the batch is left for the caller's thread, where a plugin's code runs.
+    """
+    if not presenter:
+        return batch, 1, None
+    features, labels = presenter(batch.block, batch.is_view)
+    if not size or batch.block.rows <= size:
+        return batch, 1, iter([(features, labels)])
+    count = batch.block.rows // size
+    return batch, count, zip(cut(features, count), cut(labels, count), strict=True)
 
 
 def _in_numpy(slot: Any, column: Column, own: Callable[[np.ndarray], np.ndarray]) -> Column:

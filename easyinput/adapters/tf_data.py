@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ import tensorflow as tf
 
 from easyinput import gc_pause
 from easyinput.adapters import bridge, eager_elements, eager_iterator
+from easyinput.adapters.joined_batches import batches_at_once
 from easyinput.adapters.numpy_batches import Arrange
 from easyinput.columns import Block, Column, Text
 from easyinput.decode.graph import forks, wire
@@ -23,9 +23,8 @@ from easyinput.reading.reader import Reader
 from easyinput.schema import PREDICT
 from easyinput.spec import CURSOR
 
-# How many values of dense batches cross into tf.data at once, and how many are presented at once without it.
+# How many values of dense batches cross into tf.data at once.
 _VALUES_AT_ONCE = 1 << 20
-_EAGER_VALUES_AT_ONCE = 1 << 21
 _PREFETCHED_BYTES = 32 << 20
 
 Source = Callable[[Callable[[Batch], Any], Any], Iterator[Any]]
@@ -60,10 +59,10 @@ def _shortcut(reader: Reader, start: Position, empty: Block) -> eager_iterator.S
     plan = reader.plan
     if has_text or not plan.rows.encoded or plan.presents_in_tensorflow or not plan.runs_in_pool:
         return None
-    joined = _batches_at_once(reader, empty, _EAGER_VALUES_AT_ONCE)
+    joined = batches_at_once(plan, empty)
     return eager_iterator.Shortcut(
         lambda: eager_elements.elements(reader, start, joined),
-        lambda offset: _dataset_from(reader, offset.position, empty).skip(offset.batches),
+        lambda offset: _dataset_from(reader, offset.position(plan.batcher.batch_size), empty),
     )
 
 
@@ -84,7 +83,7 @@ def _dataset_from(
             return source(finish, position)
         return reader.finished_batches(finish, position or start, joined)
 
-    joined = 1 if with_cursor or source else _batches_at_once(reader, empty, _VALUES_AT_ONCE)
+    joined = 1 if with_cursor or source else batches_at_once(reader.plan, empty, _VALUES_AT_ONCE)
     return bridge.dataset_of(
         batches,
         like=outgoing(empty, start),
@@ -102,14 +101,6 @@ def _batches_ahead(reader: Reader) -> int:
         return data.prefetch_size
     batch_bytes = reader.plan.rows.row_bytes * reader.plan.batcher.batch_size
     return min(data.prefetch_size, max(_PREFETCHED_BYTES // max(batch_bytes, 1), 2))
-
-
-def _batches_at_once(reader: Reader, empty: Block, values: int) -> int:
-    """Each block has a fixed cost, so dense batches are formed several at a time."""
-    if not reader.plan.batches_can_be_joined or any(column.splits for column in empty.columns.values()):
-        return 1
-    values_per_row = sum(math.prod(column.values.shape[1:]) for column in empty.columns.values())
-    return max(values // max(values_per_row * reader.plan.batcher.batch_size, 1), 1)
 
 
 def arranged(

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -113,6 +114,28 @@ def test_a_graph_goes_on_where_the_shortcut_stopped(tmp_path, options, taken):
     assert first + in_graph + [features["n"].numpy().tolist() for features, _ in iterator] == numbers(
         pipe.batches()
     )
+
+
+def test_a_ragged_tensor_has_the_members_that_tensorflow_gives_one():
+    made = eager_iterator.ragged_of(LISTS.values, LISTS.row_splits)
+    expected = tf.RaggedTensor.from_row_splits(LISTS.values, LISTS.row_splits, validate=False)
+    assert vars(made).keys() == vars(expected).keys()
+    assert vars(made._row_partition).keys() == vars(expected._row_partition).keys()
+    assert made.row_lengths().numpy().tolist() == [2, 1, 0]
+    assert made.to_tensor().shape == (3, 2, 2)
+
+
+@pytest.mark.parametrize("options", ["shuffle: true", "shuffle: false"])
+def test_batches_that_are_formed_together_each_have_their_own_rows_and_state(tmp_path, options):
+    pipe = _dense(tmp_path, options)
+    batches = pipe.batches()
+    taken = [(features["n"], batches.state()) for features, _ in batches]
+    expected = [rows.tolist() for rows, _ in taken]
+    assert np.shares_memory(taken[0][0].base, taken[1][0])
+    for at, (rows, state) in enumerate(taken):
+        assert rows.tolist() == expected[at]
+        rows[:] = -1
+        assert numbers(pipe.batches(state=state)) == expected[at + 1 :]
 
 
 def test_a_bad_row_on_the_shortcut_raises_what_tf_data_does(tmp_path):
