@@ -10,13 +10,15 @@ from easyinput.kernels.calls import Callee
 from easyinput.kernels.example import BYTES, parse_examples
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import VECTOR, lowest_bit, matches
-from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain
+from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain, without_outer_breaks
 from easyinput.kernels.programs import DATA, INTS, REGISTER_ITEMS, RUN_PROGRAM
 
 # A piece and its spans fit the second cache of a core.
 PIECE_BYTES = 48 << 10
 
-TOKENIZE = Callee(tokenize_plain, types.Tuple((int64, boolean))(DATA, int64, int64, int64, uint32[::1], INTS, INTS))
+TOKENIZE = Callee(
+    tokenize_plain, types.Tuple((int64, boolean))(DATA, int64, int64, int64, uint32[::1], INTS, INTS)
+)
 PARSE_EXAMPLES = Callee(
     parse_examples, void(DATA, INTS, DATA, int64[:, ::1], int64[:, ::1], uint8[:, ::1], boolean[::1])
 )
@@ -47,11 +49,13 @@ def run_on_plain_csv(
     registers, _, _, places, _ = room
     rows = 0
     has_odd_bytes = False
-    start = 0
-    while start < len(data):
-        stop = _piece_end(data, start)
+    start, end = without_outer_breaks(data)
+    while start < end:
+        stop = _piece_end(data[:end], start)
         cells = registers[0][: (len(records) - rows) * width]
-        count, is_odd = _tokenize(tokenizer, (data[:stop], start, separator, width, places, cells, records[rows:]))
+        count, is_odd = _tokenize(
+            tokenizer, (data[:stop], start, separator, width, places, cells, records[rows:])
+        )
         if count == NOT_PLAIN or not _run_program(runner, (program, room, data, count, width)):
             return NOT_PLAIN, True
         rows += count

@@ -7,7 +7,7 @@ from typing import Any
 from numba import int64, uint64
 
 from easyinput.kernels.cutting import PIECE_BYTES, put_places, put_spans_between
-from easyinput.kernels.jit import helper, kernel
+from easyinput.kernels.jit import brief_kernel, helper, kernel
 from easyinput.kernels.machine import VECTOR, byte_at, count_bits, matches, prefetch
 from easyinput.kernels.spans import bounds, span
 from easyinput.kernels.survey import is_low_or_high
@@ -69,6 +69,18 @@ def _note_rows(data: Any, cells: Any, width: int, first: int, stop: int, records
         cells[last] = span(last_start, end)
         records[uint64(row)] = span(start, end)
     return True
+
+
+@brief_kernel
+def without_outer_breaks(data: Any) -> tuple[int, int]:
+    """Where the first line starts and the last ends. A split may start or stop inside a CRLF."""
+    start = 0
+    stop = len(data)
+    while start < stop and byte_at(data, start) in (_CR, _LF):
+        start += 1
+    while start < stop and byte_at(data, stop - 1) in (_CR, _LF):
+        stop -= 1
+    return start, stop
 
 
 @kernel

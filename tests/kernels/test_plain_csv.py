@@ -32,8 +32,18 @@ def test_the_one_pass_cuts_as_the_general_tokenizer_does_or_leaves_the_text_to_i
     dialect = Dialect(",")
     general = dialect.tokenize(data, WIDTH, most_records=len(data))
     assert described(dialect.tokenize(data, WIDTH)) == described(general)
-    if line in PLAIN_LINES and ending != b"\r":
+    if line in PLAIN_LINES:
         assert dialect._tokenize_plain(data, WIDTH)
+
+
+@pytest.mark.parametrize("keeps_empty_rows", [False, True])
+@pytest.mark.parametrize("breaks", [b"\n", b"\r", b"\r\n", b"\n\r\n\n"])
+def test_line_ends_around_the_rows_are_passed_over(breaks, keeps_empty_rows):
+    data = byte_array(breaks + b"a,b\r\n" * 9000 + b"c," + breaks)
+    dialect = Dialect(",", keeps_empty_rows=keeps_empty_rows)
+    plain = dialect.tokenize(data, 2)
+    assert plain.is_plain
+    assert described(plain) == described(dialect.tokenize(data, 2, most_records=len(data)))
 
 
 def test_short_rows_after_long_ones_lose_nothing():

@@ -14,7 +14,7 @@ from easyinput.formats.text.lines import Survey
 from easyinput.kernels import csv as kernels
 from easyinput.kernels.cutting import ROOM_FOR_PLACES
 from easyinput.kernels.machine import VECTOR
-from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain
+from easyinput.kernels.plain_csv import NOT_PLAIN, tokenize_plain, without_outer_breaks
 from easyinput.kernels.text import count_byte
 
 SAMPLED_ROWS = 100
@@ -79,7 +79,9 @@ class Dialect:
         cells = buffers.empty(min(likely_lines(data) * width, len(data)) + 2 * VECTOR, np.int64)
         records = np.empty(len(cells) // width, np.int64)
         places = np.empty(ROOM_FOR_PLACES, np.uint32)
-        rows, has_odd_bytes = tokenize_plain(data, 0, int(self._separator[0]), width, places, cells, records)
+        start, stop = without_outer_breaks(data)
+        separator = int(self._separator[0])
+        rows, has_odd_bytes = tokenize_plain(data[:stop], start, separator, width, places, cells, records)
         if rows == NOT_PLAIN:
             return None
         matrix = cells[: rows * width].reshape(rows, width)

@@ -39,8 +39,10 @@ class TracingTokenizer:
             return None
         records = np.empty(likely_lines(data), np.int64)
         [separator] = dialect.separator.encode()
-        rows, has_odd_bytes = run_on_plain_csv(TOKENIZE.address, *program.arguments(), data, separator, width, records)
-        if rows == NOT_PLAIN:
+        rows, has_odd_bytes = run_on_plain_csv(
+            TOKENIZE.address, *program.arguments(), data, separator, width, records
+        )
+        if rows in (NOT_PLAIN, 0):
             return None
         cells = TracedText(
             self._trace, program.outputs, data, (rows, width), lambda: dialect.tokenize(data, width).cells
