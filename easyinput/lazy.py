@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-class lazy_property(Generic[T]):  # noqa: N801
+class lazy_property(Generic[T]):
     """As `cached_property`. Before Python 3.12 that has one lock for all objects, so threads take turns."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:

@@ -10,10 +10,14 @@ import tempfile
 from google.protobuf import json_format, text_format
 
 import easyinput
-from easyinput.columns import Text
+from easyinput.columns import Text, byte_array
 from easyinput.config import config_text
 from easyinput.config.expression import parse_expression
 from easyinput.decode.compiled import CompiledBackend
+from easyinput.decode.tracing import LEAST_TRACED_BYTES
+from easyinput.formats.csv.dialect import Dialect
+from easyinput.formats.csv.traced_cells import TracingTokenizer
+from easyinput.formats.text.lines import CellSource
 from easyinput.protos.pipeline_pb2 import PipelineConfig
 from tests import support
 from tests.features import every_kind
@@ -158,8 +162,27 @@ def cells(draw, folder):
     items = ops.strip(ops.split(text, separator, draw.random() < 0.5).values)
     before, after = ops.cut_at_last(items, separator)
     ops.drop_prefixes(before, after)
+    ops.find_values(ops.split(text, "|", False), text, separator)
     ops.cross([before, ops.join([items, separator, after])], 7)
     ops.hash(text, [draw.randrange(1, 2**63)])
+
+
+def programs(draw, folder):
+    """Splits in turn, each of which a program cuts as it has seen the earlier ones cut."""
+    ops = CompiledBackend(narrow_ids=draw.random() < 0.5)
+    tokenizer = TracingTokenizer(Dialect(","))
+    for _ in range(3):
+        cells = [_damaged(draw, b"a:1|b:2.5|7", _DATA_PIECES).translate(None, b'",\r\n') for _ in range(9)]
+        lines = b"".join(b"%b,%b,%b\n" % tuple(draw.choices(cells, k=3)) for _ in range(20))
+        data = byte_array((lines * (LEAST_TRACED_BYTES // len(lines) + 1))[: draw.choice([None, -1, -9])])
+        source = CellSource(tokenizer.tokenize(data, 3).cells, {"a": 0, "b": 1, "c": 2})
+        ops.hash(source.matrix("bc").column.values, [7, 2**30])
+        ops.is_plainly_a_list(source.column(0))
+        keys, weights = ops.cut_at_last(ops.split(source.column(2), "|", False).values, ":")
+        ops.hash(keys, [2**40])
+        ops.parse(weights, "float32", 0)
+        ops.parse(source.matrix("ca").column.values, "int64", 0)
+        ops.text_length(weights)
 
 
 def expression(draw, folder):
@@ -226,5 +249,6 @@ def override(draw, folder):
 
 
 TARGETS = {
-    each.__name__: each for each in (csv, json_lines, tfrecord, example, cells, expression, config, override)
+    each.__name__: each
+    for each in (csv, json_lines, tfrecord, example, cells, programs, expression, config, override)
 }

@@ -35,7 +35,9 @@ def _caller(callee: Any) -> Any:
             shape = convention.get_function_type(callee.return_type, callee.args)
             function = builder.inttoptr(args[0], shape.as_pointer())
             values = cgutils.unpack_tuple(builder, args[1])
-            status, result = convention.call_function(builder, function, callee.return_type, callee.args, values)
+            status, result = convention.call_function(
+                builder, function, callee.return_type, callee.args, values
+            )
             with cgutils.if_unlikely(builder, status.is_error):
                 convention.return_status_propagate(builder, status)
             return result

@@ -25,7 +25,7 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def view(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that returns an array. With no reference counts, Numba must inline that before it has types."""
+    """A helper that returns an array. Without reference counting, Numba allows that only inline."""
     return _compile_part(function, inline="always")
 
 

@@ -175,10 +175,14 @@ def array_at(typing: Any, address: Any, shape: Any, kind: Any) -> Any:
         for size in reversed(sizes[1:]):
             strides.insert(0, builder.mul(strides[0], size))
         start = builder.inttoptr(args[0], item.as_pointer())
-        context.populate_array(array, data=start, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None)
+        context.populate_array(
+            array, data=start, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None
+        )
         return array._getvalue()
 
-    return result(types.int64, types.UniTuple(types.int64, len(shape)) if is_tuple else types.int64, kind), emit
+    return result(
+        types.int64, types.UniTuple(types.int64, len(shape)) if is_tuple else types.int64, kind
+    ), emit
 
 
 @intrinsic

@@ -109,7 +109,9 @@ def _look_up_squares(tables: Any, codes: Any, room: Any, starts: Any, out: Any) 
             target = int64(out.ctypes.data) + first * step + 4 * column
             for lane in range(next_column - column, SQUARE):
                 at = column + lane
-                _look_up_column(tables[at], codes[at] + 4 * first, target + lane * step, step, room[at % SQUARE, :rows])
+                _look_up_column(
+                    tables[at], codes[at] + 4 * first, target + lane * step, step, room[at % SQUARE, :rows]
+                )
             for lane in range(SQUARE):
                 starts[lane] = room[(column + lane) % SQUARE].ctypes.data
             for row in range(0, rows, SQUARE):

@@ -154,7 +154,9 @@ def _cut(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     before = machine.registers[instruction.target, :count]
     after = machine.registers[instruction.target + 1, :count]
     grid = _grid(machine, instruction.source)
-    _call_cut(instruction.kernel, (data, grid, _constants(instruction, np.uint8), machine.tile, before, after))
+    _call_cut(
+        instruction.kernel, (data, grid, _constants(instruction, np.uint8), machine.tile, before, after)
+    )
     _hold(machine, instruction.target, count)
     _hold(machine, instruction.target + 1, count)
 
@@ -177,11 +179,15 @@ def _parse(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     if instruction.code == INTEGERS:
         flags, low, high = _constants(instruction, np.int64)
         integers = _output(instruction, 0, count, np.int64)
-        _call_parse_integers(instruction.kernel, (data, grid, flags, low, high, tile, digits, integers, states))
+        _call_parse_integers(
+            instruction.kernel, (data, grid, flags, low, high, tile, digits, integers, states)
+        )
     else:
         options, limit = _constants(instruction, np.float64)
         floats = _output(instruction, 0, count, np.float64)
-        _call_parse_floats(instruction.kernel, (data, grid, int64(options), limit, tile, digits, floats, states))
+        _call_parse_floats(
+            instruction.kernel, (data, grid, int64(options), limit, tile, digits, floats, states)
+        )
 
 
 @kernel

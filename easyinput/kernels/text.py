@@ -221,7 +221,9 @@ def find_values(
             is_unpaired[index] = _last_place(data, start, stop, separator) < 0
             if (word_at(data, start) ^ head) & head_bits:
                 continue
-            if holds_at(data, start + length, stop, separator) and same_bytes(data, start, key_data, key_start, length):
+            if holds_at(data, start + length, stop, separator) and same_bytes(
+                data, start, key_data, key_start, length
+            ):
                 values[count] = span(start + length + len(separator), stop)
                 count += 1
         ends[row + 1] = count

@@ -141,9 +141,9 @@ class Decoder:
         # A result that overflows is rejected with its row, so NumPy's warning would only add noise.
         with np.errstate(all="ignore"):
             coded = {
-                step: columns
+                step: finished
                 for step in self._codable_steps
-                if (columns := by_dictionaries(self.plan, step, source, self._narrow_ids))
+                if (finished := by_dictionaries(self.plan, step, source, self._narrow_ids))
             }
             read: dict[Any, Column] = self.plan.read(ops, source, without=coded)
             for_graph = {slot: read.pop(slot) for slot in list(read) if slot.step in self._graph_steps}

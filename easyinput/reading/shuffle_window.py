@@ -94,7 +94,9 @@ class _Gatherer:
         """For each column an array of that many items, and its address. They share one buffer."""
         layouts = []
         end = 0
-        for count, size, shape, dtype in zip(counts, self._item_bytes, self._shapes, self._dtypes, strict=False):
+        for count, size, shape, dtype in zip(
+            counts, self._item_bytes, self._shapes, self._dtypes, strict=False
+        ):
             layouts.append(((count, *shape), dtype, end))
             end += count * size + 8 * SQUARE
             end += -end % buffers.ALIGNMENT

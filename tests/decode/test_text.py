@@ -64,6 +64,22 @@ def test_a_prefix_is_dropped_only_where_it_is_whole(decoder, texts):
     assert all(p + r == t for p, r, t, hit in zip(prefixes, rests, texts, found, strict=True) if hit)
 
 
+def _find_values(ops, cells, keys, separator):
+    return ops.find_values(ops.split(cells, "|", False), keys, separator)
+
+
+@pytest.mark.parametrize("separator", [":", "::"])
+def test_a_key_finds_the_pairs_that_start_with_all_of_it(decoder, separator):
+    keys = [b"", b"k", b"k:1", b"eight ch", b"longer than a word", b"longer than a wore"]
+    pairs = [key + rest for key in keys for rest in (b":", b"::v", b"x:v", b":a::b", b"v")]
+    mark = separator.encode()
+    hits, is_unpaired = run(decoder, _find_values, [[b"|".join(pairs)] * len(keys), keys], separator)
+    assert hits == [
+        [pair[len(key + mark) :] for pair in pairs if pair.startswith(key + mark)] for key in keys
+    ]
+    assert is_unpaired == [mark not in pair for pair in pairs] * len(keys)
+
+
 def _hash(ops, text, size):
     return ops.hash(text, [size])
 

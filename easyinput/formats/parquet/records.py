@@ -75,7 +75,8 @@ class ParquetSource(Source):
         lasts = np.array([[len(each.table.numbers) - 1] for each in arrays], np.uint32)
         places = np.minimum(np.arange(count, dtype=np.uint32), lasts)
         entries = {
-            name: CodedNumbers(each.table, codes) for name, each, codes in zip(names, arrays, places, strict=True)
+            name: CodedNumbers(each.table, codes)
+            for name, each, codes in zip(names, arrays, places, strict=True)
         }
         source = ParquetSource(entries, self._uses, self._ids_as_stored)
         return Dictionaries(source, [each.codes for each in arrays])
