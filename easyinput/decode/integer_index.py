@@ -48,5 +48,5 @@ class IntegerIndex:
     @cached_property
     def _slots(self) -> np.ndarray:
         slots = np.full((3 * len(self), 2), len(self), np.int64)
-        joins.index_integers(self.keys, slots)
+        joins.index_integers(self.keys, slots, len(self))
         return slots

@@ -48,13 +48,14 @@ def _slot(key: int, slots: Any, absent: int) -> Any:
 
 
 @kernel
-def index_integers(keys: Any, slots: Any) -> None:
-    """Each slot gets a key and its position. All start as the number of keys, and some must stay free."""
+def index_integers(keys: Any, slots: Any, absent: int) -> None:
+    """Each slot gets a key and its first position. All start as `absent`, and some must stay free."""
     for at in range(len(keys)):
         prefetch(_address(slots, _home(_later(keys, at), slots)))
-        slot = _slot(keys[at], slots, len(keys))
-        slots[slot, 0] = keys[at]
-        slots[slot, 1] = at
+        slot = _slot(keys[at], slots, absent)
+        if slots[slot, 1] == absent:
+            slots[slot, 0] = keys[at]
+            slots[slot, 1] = at
 
 
 @kernel

@@ -14,7 +14,6 @@ from easyinput.kernels.shuffle import random_word
 THRESHOLD_SCALE = 2**32
 _LOW_HALF = np.uint64(THRESHOLD_SCALE - 1)
 _AHEAD = 32
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @helper
@@ -23,55 +22,9 @@ def _below(word: Any, bound: int) -> int:
 
 
 @helper
-def _home(key: int, slots: Any) -> int:
-    return _below(uint64(key) * _SPREAD, len(slots))
-
-
-@helper
-def _probed(key: int, slots: Any, distance: int) -> Any:
-    slot = _home(key, slots) + distance
-    return uint64(slot - len(slots) * (slot >= len(slots)))
-
-
-@helper
 def _fetch(table: Any, row: int) -> None:
     """A table of items outgrows the cache, and waiting for each row in turn would take most of the time."""
     prefetch(int64(table.ctypes.data) + int64(row) * table.strides[0])
-
-
-@kernel
-def index_keys(keys: Any, slots: Any) -> None:
-    """`slots` starts as -1s, and is longer than `keys`. Of equal keys, the first is kept."""
-    for row in range(len(keys) - 1, -1, -1):
-        slot = _home(keys[row], slots)
-        while slots[slot] >= 0 and keys[slots[slot]] != keys[row]:
-            slot = slot + 1 if slot + 1 < len(slots) else 0
-        slots[slot] = row
-
-
-@kernel
-def find_keys(wanted: Any, keys: Any, slots: Any, pending: Any, rows: Any) -> None:
-    """Probes for all keys in rounds without branches, which keeps many cache misses under way at once.
-
-    `pending` is room for the indices of `wanted`.
-    """
-    count = len(wanted)
-    for at in range(count):
-        pending[at] = at
-    distance = 0
-    while count:
-        for at in range(count):
-            _fetch(slots, _probed(wanted[uint64(pending[min(at + _AHEAD, count - 1)])], slots, distance))
-            index = uint64(pending[at])
-            rows[index] = slots[_probed(wanted[index], slots, distance)]
-        left = 0
-        for at in range(count):
-            _fetch(keys, rows[uint64(pending[min(at + _AHEAD, count - 1)])])
-            index = uint64(pending[at])
-            pending[uint64(left)] = index
-            left += (rows[index] >= 0) & (keys[uint64(max(rows[index], 0))] != wanted[index])
-        count = left
-        distance = distance + 1
 
 
 @kernel

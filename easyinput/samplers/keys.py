@@ -10,7 +10,7 @@ from easyinput.decode.problems import shown
 from easyinput.decode.vocabulary import KEY_SPACE
 from easyinput.features.base import Columns
 from easyinput.features.targets import KeptField
-from easyinput.kernels import sampling
+from easyinput.kernels import joins
 from easyinput.protos.feature_pb2 import FeatureConfig
 from easyinput.schema import Schema
 
@@ -81,19 +81,24 @@ class RowIndex:
         # Consecutive ids are common, and need no table.
         self._is_range = bool((np.diff(keys) == 1).all()) and abs(self._first) < 2**62
         if not self._is_range:
-            self._keys = keys
-            self._slots = np.full(2 * len(keys), -1, np.int32)
-            sampling.index_keys(keys, self._slots)
+            # A key lies beside its row, so that finding it takes one cache miss.
+            self._slots = np.full((3 * len(keys) // 2 + 1, 2), -1, np.int64)
+            joins.index_integers(keys, self._slots, -1)
 
     def repeats(self) -> np.ndarray:
         """Marks each row whose key an earlier one has."""
         repeated = np.full(self._count + 1, not self._is_range)
         if not self._is_range:
-            repeated[self._slots] = False
+            repeated[self._slots[:, 1]] = False
         return repeated[:-1]
 
     def keys_of(self, rows: np.ndarray) -> np.ndarray:
-        return rows + self._first if self._is_range else self._keys[rows]
+        """Of rows that are no repeats."""
+        if self._is_range:
+            return rows + self._first
+        keys = np.empty(self._count + 1, np.int64)
+        keys[self._slots[:, 1]] = self._slots[:, 0]
+        return keys[rows]
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The row of each key, or -1."""
@@ -102,5 +107,5 @@ class RowIndex:
             rows[rows.view(np.uint64) >= self._count] = -1
         else:
             rows = np.empty(len(keys), np.int64)
-            sampling.find_keys(keys, self._keys, self._slots, np.empty_like(rows), rows)
+            joins.find_integers(keys, self._slots, -1, rows)
         return rows
