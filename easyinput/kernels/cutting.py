@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import int64, types, uint32, uint64
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from easyinput.kernels.jit import helper
 from easyinput.kernels.lanes import in_each_lane, pick_lanes, vector_at, vector_of
 from easyinput.kernels.machine import (
     VECTOR,
+    call_llvm,
     count_bits,
     highest_bit,
     lowest_bit,
@@ -51,9 +51,7 @@ def _set_places(builder: Any, bits: Any, kind: Any) -> Any:
     """The places of the first _LANES set bits, for a processor that `_can_compress`."""
     offsets = vector_of(_I8, range(VECTOR))
     mask = builder.bitcast(bits, ir.VectorType(_I1, VECTOR))
-    shape = ir.FunctionType(offsets.type, [offsets.type, offsets.type, mask.type])
-    compress = cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx512.mask.compress.v64i8")
-    marked = builder.call(compress, [offsets, offsets, mask])
+    marked = call_llvm(builder, "llvm.x86.avx512.mask.compress.v64i8", offsets.type, offsets, offsets, mask)
     return builder.zext(pick_lanes(builder, marked, marked, range(_LANES)), ir.VectorType(kind, _LANES))
 
 

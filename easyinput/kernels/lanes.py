@@ -10,9 +10,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from easyinput.kernels.machine import VECTOR, processor_features
+from easyinput.kernels.machine import VECTOR, call_llvm, processor_features
 
-LANES = 8
+EXPANDED = 8
 SQUARE = 8
 _I1, _I8, _I32, _I64 = map(ir.IntType, (1, 8, 32, 64))
 
@@ -55,9 +55,9 @@ def copy_widened(typing: Any, target: Any, source: Any, count: Any) -> Any:
         counts = in_each_lane(builder, builder.trunc(args[2], _I32), SQUARE)
         mask = builder.icmp_signed("<", vector_of(_I32, range(SQUARE)), counts)
         start = builder.inttoptr(args[1], zeros.type.as_pointer())
-        shape = ir.FunctionType(zeros.type, [start.type, _I32, mask.type, zeros.type])
-        load = cgutils.get_or_insert_function(builder.module, shape, f"llvm.masked.load.v{SQUARE}i32.p0")
-        wide = builder.sext(builder.call(load, [start, _I32(4), mask, zeros]), ir.VectorType(_I64, SQUARE))
+        name = f"llvm.masked.load.v{SQUARE}i32.p0"
+        loaded = call_llvm(builder, name, zeros.type, start, _I32(4), mask, zeros)
+        wide = builder.sext(loaded, ir.VectorType(_I64, SQUARE))
         builder.store(wide, builder.inttoptr(args[0], wide.type.as_pointer()), align=8)
 
     return types.void(types.int64, types.int64, types.int64), emit
@@ -137,7 +137,7 @@ def can_expand(typing: Any) -> Any:
 
 @intrinsic
 def put_expanded(typing: Any, out: Any, at: Any, marks: Any, items: Any, first: Any, other: Any) -> Any:
-    """LANES uint32: the next of `items` where a byte of `marks` is 1, and `other` where it is 0.
+    """EXPANDED uint32: the next of `items` where a byte of `marks` is 1, and `other` where it is 0.
 
     Returns how many items it took.
     """
@@ -145,17 +145,16 @@ def put_expanded(typing: Any, out: Any, at: Any, marks: Any, items: Any, first: 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _has_permute(context):
             return _I64(0)
-        marked = builder.load(vector_at(context, builder, marks, args[2], args[1], LANES), align=1)
-        following = builder.load(vector_at(context, builder, items, args[3], args[4], LANES), align=4)
+        marked = builder.load(vector_at(context, builder, marks, args[2], args[1], EXPANDED), align=1)
+        following = builder.load(vector_at(context, builder, items, args[3], args[4], EXPANDED), align=4)
         word = builder.bitcast(marked, _I64)
         # Each byte of the product is the sum of the marks up to it.
         sums = builder.mul(word, _I64(0x0101010101010101))
         places = builder.zext(builder.bitcast(builder.sub(sums, word), marked.type), following.type)
-        shape = ir.FunctionType(following.type, [following.type] * 2)
-        permute = cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx2.permd")
-        is_marked = builder.icmp_unsigned("!=", marked, vector_of(_I8, [0] * LANES))
-        others = in_each_lane(builder, builder.trunc(args[5], _I32), LANES)
-        expanded = builder.select(is_marked, builder.call(permute, [following, places]), others)
+        permuted = call_llvm(builder, "llvm.x86.avx2.permd", following.type, following, places)
+        is_marked = builder.icmp_unsigned("!=", marked, vector_of(_I8, [0] * EXPANDED))
+        others = in_each_lane(builder, builder.trunc(args[5], _I32), EXPANDED)
+        expanded = builder.select(is_marked, permuted, others)
         _put(context, builder, signature, args, expanded)
         return builder.lshr(sums, _I64(56))
 

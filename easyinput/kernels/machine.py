@@ -23,6 +23,11 @@ def processor_features(context: Any) -> list[str]:
     return context.codegen().magic_tuple()[2].split(",")
 
 
+def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
     """To `size` bytes of the array that is the first argument, from the index that is the second."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
@@ -210,12 +215,10 @@ def prefetch(typing: Any, address: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.inttoptr(args[0], _I8.as_pointer())
-        shape = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         for_reading = _I32(0)
         keep_close = _I32(3)
         as_data = _I32(1)
-        builder.call(function, [address, for_reading, keep_close, as_data])
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, as_data)
 
     return types.void(types.int64), emit
 
@@ -226,11 +229,8 @@ def strtod(typing: Any, text: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _I8.as_pointer()
-        shape = ir.FunctionType(ir.DoubleType(), [pointer, pointer])
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, "strtod"), [data, pointer(None)]
-        )
+        return call_llvm(builder, "strtod", ir.DoubleType(), data, pointer(None))
 
     return types.float64(text), emit
 
@@ -242,13 +242,10 @@ def crc32c_word(typing: Any, crc: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         features = processor_features(context)
         if "+crc32" in features:
-            shape = ir.FunctionType(_I64, [_I64, _I64])
-            name = "llvm.x86.sse42.crc32.64.64"
-            return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+            return call_llvm(builder, "llvm.x86.sse42.crc32.64.64", _I64, *args)
         if "+crc" in features:
-            shape = ir.FunctionType(_I32, [_I32, _I64])
-            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.aarch64.crc32cx")
-            return builder.zext(builder.call(function, [builder.trunc(args[0], _I32), args[1]]), _I64)
+            crc = call_llvm(builder, "llvm.aarch64.crc32cx", _I32, builder.trunc(args[0], _I32), args[1])
+            return builder.zext(crc, _I64)
         state = builder.xor(*args)
         for _ in range(64):
             feedback = builder.and_(builder.neg(builder.and_(state, _I64(1))), _I64(CRC32C_POLYNOMIAL))

@@ -7,7 +7,7 @@ from typing import Any
 from numba import int64, uint32, uint64
 
 from easyinput.kernels.jit import helper, kernel, rare
-from easyinput.kernels.lanes import LANES, can_expand, put_bits, put_expanded, put_fields
+from easyinput.kernels.lanes import EXPANDED, can_expand, put_bits, put_expanded, put_fields
 from easyinput.kernels.machine import (
     VECTOR,
     byte_at,
@@ -152,9 +152,9 @@ def decode_codes(
         return False
     taken = uint64(0)
     done = 0
-    while done + LANES <= len(out) and can_expand():
+    while done + EXPANDED <= len(out) and can_expand():
         taken += uint64(put_expanded(out, done, present, codes, int64(taken), null))
-        done += LANES
+        done += EXPANDED
     for at in range(uint64(done), uint64(len(out))):
         out[at] = null + (int64(codes[taken]) - null) * int64(present[at])
         taken += uint64(present[at])

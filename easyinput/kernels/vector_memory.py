@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from easyinput.kernels.lanes import in_each_lane, pick_lanes, vector_at, vector_of
-from easyinput.kernels.vectors import LANES, Vector, call_llvm, convert_lanes, llvm_name
+from easyinput.kernels.machine import call_llvm
+from easyinput.kernels.vectors import LANES, Vector, convert_lanes, llvm_name
 
 _I32, _I64 = map(ir.IntType, (32, 64))
 
@@ -85,15 +86,8 @@ def store_fitting(typing: Any, array: Any, at: Any, vector: Any) -> Any:
             with whole:
                 builder.store(items, target, align=1)
             with part:
-                call_llvm(
-                    builder,
-                    f"llvm.masked.store.{llvm_name(items)}.p0",
-                    ir.VoidType(),
-                    items,
-                    target,
-                    _I32(1),
-                    mask,
-                )
+                name = f"llvm.masked.store.{llvm_name(items)}.p0"
+                call_llvm(builder, name, ir.VoidType(), items, target, _I32(1), mask)
 
     return types.void(array, types.int64, vector), emit
 

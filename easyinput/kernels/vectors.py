@@ -12,12 +12,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from easyinput.kernels.jit import helper
 from easyinput.kernels.lanes import in_each_lane, vector_of
+from easyinput.kernels.machine import call_llvm
 
 _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 _HAS_ONLY_AVX2 = "+avx2" in _FEATURES and "+avx512f" not in _FEATURES
@@ -54,11 +54,6 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: Vector
     if isinstance(kind, Vector):
         return value
     return in_each_lane(builder, context.cast(builder, value, kind, wanted.dtype), wanted.lanes)
-
-
-def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    shape = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
 
 
 def llvm_name(vector: Any) -> str:
