@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import itertools
 import math
 import mmap
 import weakref
@@ -25,12 +24,12 @@ _LEAST_KEPT_BYTES = 64 << 10
 _LEAST_MAPPED_BYTES = 128 << 10
 _HUGE_PAGE_BYTES = 2 << 20
 _MOST_IDLE_BYTES = 256 << 20
-_RETURNS_PER_CHECK = 8
+_RETURNED_BYTES_PER_CHECK = _MOST_IDLE_BYTES // 16
 
 # No lock, since an array may be dropped in the middle of any call. Single list operations are atomic.
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
 _lent: dict[int, tuple[weakref.ref[np.ndarray], memoryview]] = {}
-_returns = itertools.count()
+_returned_bytes = 0
 
 
 class Sources:
@@ -54,7 +53,7 @@ def empty(shape: tuple[int, ...] | list[int] | int, dtype: DTypeLike) -> np.ndar
     dtype = np.dtype(dtype)
     size = int(math.prod(shape) if isinstance(shape, tuple | list) else shape) * dtype.itemsize
     if size < _LEAST_KEPT_BYTES:
-        return np.frombuffer(_aligned(size), dtype).reshape(shape)
+        return np.ndarray(shape, dtype, _aligned(size))
     # Four sizes to each doubling, so that blocks of nearly equal length can share.
     step = 1 << size.bit_length() - 3
     capacity = -(-size // step) * step
@@ -91,9 +90,12 @@ def _mapped(size: int) -> memoryview:
 
 
 def _take_back(watcher: weakref.ref[np.ndarray]) -> None:
+    global _returned_bytes  # noqa: PLW0603
     room = _lent.pop(id(watcher))[1]
     _idle[len(room)].append(room)
-    if next(_returns) % _RETURNS_PER_CHECK == 0 or len(room) > _MOST_IDLE_BYTES // 16:
+    _returned_bytes += len(room)
+    if _returned_bytes > _RETURNED_BYTES_PER_CHECK:
+        _returned_bytes = 0
         _trim(_MOST_IDLE_BYTES)
 
 
