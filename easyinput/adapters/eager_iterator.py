@@ -56,20 +56,25 @@ def as_tensors(arrays: Iterable[np.ndarray]) -> Iterator[tf.Tensor]:
 
 
 def ragged_of(items: Any, splits: tf.Tensor) -> tf.RaggedTensor:
-    """Without the constructors, whose checks take ten times as long."""
+    """Without the constructors, whose checks take longer than gathering a small batch."""
+    if (members := _partition_members()) is None:
+        return tf.RaggedTensor.from_row_splits(items, splits, validate=False)
     partition = object.__new__(tf.experimental.RowPartition)
-    vars(partition).update(_partition_members(), _row_splits=splits)
+    vars(partition).update(members, _row_splits=splits)
     ragged = object.__new__(tf.RaggedTensor)
     vars(ragged).update(_values=items, _row_partition=partition)
     return ragged
 
 
 @functools.cache
-def _partition_members() -> dict[str, Any]:
-    """Those of a partition that has cached nothing."""
-    return vars(
-        tf.experimental.RowPartition.from_row_splits(as_tensor(np.zeros(1, np.int64)), validate=False)
-    )
+def _partition_members() -> dict[str, Any] | None:
+    """Those of a new partition. None for a release whose ragged tensors hold other things."""
+    ragged = vars(tf.RaggedTensor.from_row_splits([0], [0, 1], validate=False))
+    if ragged.keys() != {"_values", "_row_partition"}:
+        return None
+    members = vars(ragged["_row_partition"])
+    filled = [name for name, value in members.items() if value is not None]
+    return dict.fromkeys(members) if filled == ["_row_splits"] else None
 
 
 class _Dataset(tf.data.Dataset):

@@ -119,6 +119,7 @@ def test_a_graph_goes_on_where_the_shortcut_stopped(tmp_path, options, taken):
 def test_a_ragged_tensor_has_the_members_that_tensorflow_gives_one():
     made = eager_iterator.ragged_of(LISTS.values, LISTS.row_splits)
     expected = tf.RaggedTensor.from_row_splits(LISTS.values, LISTS.row_splits, validate=False)
+    assert eager_iterator._partition_members()
     assert vars(made).keys() == vars(expected).keys()
     assert vars(made._row_partition).keys() == vars(expected._row_partition).keys()
     assert made.row_lengths().numpy().tolist() == [2, 1, 0]
