@@ -9,6 +9,7 @@ import tensorflow as tf
 from easyinput.errors import ConfigError, DataError
 from easyinput.serving.loaded import LoadedExport, RefusedRequestError
 from tests import support
+from tests.ports import reserved_port
 
 FIELDS = "y:INT32 city:STRING=porto price:FLOAT=0.1 tags:STRING"
 FEATURES = ['Id(city) vocab_list: ["porto", "faro"]', "Raw(price)", "Tag(tags) num_buckets: 4"]
@@ -197,13 +198,15 @@ def test_a_large_vocabulary_lies_once_in_the_variables(tmp_path, is_listed):
 
 
 @pytest.mark.one_release
-def test_an_export_keeps_no_part_of_a_signed_link(tmp_path):
-    pipe = support.pipeline(
-        tmp_path, FIELDS, FEATURES[1:2], path="https://localhost/rows?scope=a,b&sig=SECRET"
-    )
-    pipe.export(tmp_path / "export")
+def test_an_export_keeps_no_part_of_a_signed_link(tmp_path, monkeypatch):
+    # The export looks for rows to check, and nothing answers at this port.
+    monkeypatch.setenv("EASYINPUT_RETRY_SECONDS", "0.05")
+    with reserved_port() as port:
+        link = f"https://127.0.0.1:{port}/rows"
+        pipe = support.pipeline(tmp_path, FIELDS, FEATURES[1:2], path=f"{link}?scope=a,b&sig=SECRET")
+        pipe.export(tmp_path / "export")
     text = (tmp_path / "export" / "assets" / "pipeline.config").read_text()
-    assert "https://localhost/rows" in text
+    assert link in text
     assert "SECRET" not in text
 
 
