@@ -7,7 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import read_ahead
+from tests import op_traces, read_ahead
+
+# These tests read TensorFlow's error messages, which must hold the stacks that a user's do.
+WITH_OP_TRACES = {
+    *("cases", "cli", "inputs", "reading", "release"),
+    *("test_export.py", "test_failures.py", "test_signatures.py"),
+}
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # A shell starts background jobs with Ctrl-C ignored, and the processes that tests start would inherit that.
@@ -27,6 +33,17 @@ settings.load_profile("quick")
 
 def pytest_configure():
     read_ahead.watch()
+    # Imports and graphs make millions of objects that last, and by default every 700th starts a collection.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    # No later collection then walks the objects of TensorFlow's modules.
+    gc.freeze()
+
+
+def pytest_runtest_setup(item):
+    op_traces.record(bool(WITH_OP_TRACES & {item.path.parent.name, item.path.name}))
 
 
 @pytest.hookimpl(wrapper=True)
