@@ -73,6 +73,7 @@ def test_unsupported_options_are_listed_and_refused_until_ignored(shop, capsys):
     assert main([*train, "--ignore_unsupported"]) == 0
 
 
+@pytest.mark.slow
 def test_the_demo_trains_evaluates_and_exports(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["generate.py", str(tmp_path)])
     runpy.run_path(str(SAMPLES / "demo" / "generate.py"), run_name="__main__")

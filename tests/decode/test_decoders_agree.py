@@ -181,7 +181,7 @@ def _outcome(decoder, records):
     ("write", "stored", "options", "encoded"),
     [
         pytest.param(_csv, None, "", True, id="csv-encoded"),
-        pytest.param(_csv, None, LENIENT, False, id="csv-lenient-parsed", marks=ONCE),
+        pytest.param(_csv, None, LENIENT, False, id="csv-lenient-parsed", marks=[ONCE, pytest.mark.slow]),
         pytest.param(_tfrecord, NATURAL, LENIENT, True, id="tfrecord-lenient-encoded", marks=ONCE),
         pytest.param(_tfrecord, SWAPPED, "", False, id="tfrecord-other-types-parsed"),
         pytest.param(_parquet, NATURAL, "", False, id="parquet-parsed", marks=ONCE),

@@ -111,6 +111,7 @@ train_config { num_steps: 2 }
 """
 
 
+@pytest.mark.slow
 def test_the_new_config_trains_and_its_export_looks_the_latest_values_up(shop):
     rng = random.Random(0)
     rows = [f"{number % 2},u{number % 9},{rng.randint(1, 3)},{number}\n" for number in range(60)]

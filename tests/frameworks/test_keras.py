@@ -46,6 +46,7 @@ def eager():
 
 
 @one_release
+@pytest.mark.slow
 def test_a_process_that_is_killed_between_and_in_saves_ends_as_an_unbroken_one(tmp_path):
     pipe = numbered(tmp_path)
     run = {"config": str(tmp_path / "pipeline.config"), "directory": str(tmp_path / "killed")}

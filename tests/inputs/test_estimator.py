@@ -48,7 +48,7 @@ def test_an_own_model_fn_learns_and_serves_lines(tmp_path):
 
 
 @needs_estimator
-@pytest.mark.parametrize("encoded", [False, True])
+@pytest.mark.parametrize("encoded", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_canned_estimator_takes_every_kind_and_serves_what_it_predicts(tmp_path, encoded):
     reader, loaded = _every_kind(tmp_path)
     input_fn = reader.create_input(loaded.export_config, encoded)

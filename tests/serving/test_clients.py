@@ -74,8 +74,18 @@ FORMS = {
 }
 
 
+# Other tests export and score these models too.
+SLOW = {"DeepFM", "MultiTower", "DSSM"}
+
+
 # A model sees only the features, so each tries one of the forms.
-@pytest.mark.parametrize(("name", "form"), list(zip(MODELS, [*FORMS][::-1] * 2, strict=True)))
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        pytest.param(name, form, marks=[pytest.mark.slow] * (name in SLOW))
+        for name, form in zip(MODELS, [*FORMS][::-1] * 2, strict=True)
+    ],
+)
 def test_each_model_scores_requests_and_examples_as_it_does_in_training(tmp_path, name, form):
     export, probs = exported(tmp_path, name, form)
     loaded, examples = LoadedExport(export), {"examples": [*map(support.example, ROWS)]}

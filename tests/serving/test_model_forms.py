@@ -12,15 +12,25 @@ from tests import support
 
 keras = tf.keras
 FIELDS = "y:INT32 seen:STRING tags:STRING x:FLOAT"
-FEATURES = ["Sequence(seen) num_buckets: 9 max_seq_len: 4", "Tag(tags) num_buckets: 9", "Raw(x)"]
+SEEN, TAGS, X = "Sequence(seen) num_buckets: 9 max_seq_len: 4", "Tag(tags) num_buckets: 9", "Raw(x)"
 ROWS = "1,1|2|3,5|6|7,1\n0,4,5,2\n"
 REQUEST = {"seen": ["1|2|3", "4"], "tags": ["5|6|7", "5"], "x": [1, 2]}
 PADDED_MEANS, RAGGED_MEANS = [1.5, 1.0], [2.0, 4.0]
 
 
+def with_features(*features):
+    return pytest.mark.parametrize("features", [features], ids=[f"{len(features)} features"])
+
+
 @pytest.fixture
-def pipe(tmp_path):
-    return support.pipeline(tmp_path, FIELDS, FEATURES, ROWS)
+def features():
+    """Each list adds a second or more to an export, so a test has only those that it needs."""
+    return [SEEN, X]
+
+
+@pytest.fixture
+def pipe(tmp_path, features):
+    return support.pipeline(tmp_path, FIELDS, features, ROWS)
 
 
 @pytest.fixture
@@ -51,6 +61,7 @@ class Subclassed(keras.Model):
 
 
 @pytest.mark.one_release
+@with_features(SEEN, TAGS, X)
 def test_a_padded_export_pads_and_masks_as_the_dataset_does(pipe, tmp_path):
     pipe.export(tmp_path / "export", padded={"tags": 3})
     loaded = LoadedExport(tmp_path / "export")
@@ -67,6 +78,7 @@ def test_keras_inputs_choose_their_features_and_lengths(scores, arrange):
     assert scores(of_inputs(arrange)) == PADDED_MEANS
 
 
+@with_features(SEEN, TAGS, X)
 def test_a_signature_chooses_its_features_and_masks(scores):
     @tf.function(input_signature=[{"tags_MASK": tf.TensorSpec([None, 5], tf.bool)}])
     def share_filled(features):
@@ -123,6 +135,7 @@ def test_a_model_that_misses_its_masks_is_told_of_padded(scores):
         scores(lambda features: features["seen_MASK"])
 
 
+@with_features(X)
 def test_weights_that_are_not_finite_are_withheld(scores, tmp_path):
     table = tf.Variable([1.0, np.nan], name="table")
     with pytest.raises(DataError, match='variable "table:0" holds NaN'):
@@ -139,6 +152,7 @@ def test_scores_that_are_not_finite_are_withheld_with_the_likely_feature(pipe, s
 
 
 @pytest.mark.one_release
+@with_features(X)
 def test_minus_infinity_may_mask_some_of_a_rows_scores_but_not_all(pipe, tmp_path):
     def masking(mask, exported_factor=1):
         def model(features):
@@ -159,7 +173,7 @@ def test_minus_infinity_may_mask_some_of_a_rows_scores_but_not_all(pipe, tmp_pat
 
 @pytest.mark.one_release
 def test_without_rows_a_model_must_fail_on_both_made_up_ones(scores, tmp_path):
-    pipe = support.pipeline(tmp_path, FIELDS, FEATURES)
+    pipe = support.pipeline(tmp_path, FIELDS, [SEEN, X])
     with pytest.raises(DataError, match='a row of ones: output "output" is not finite'):
         scores(lambda features: features["x"] * np.nan, pipe)
     assert scores(mean_id, pipe) == RAGGED_MEANS
@@ -170,6 +184,7 @@ def test_without_rows_a_model_must_fail_on_both_made_up_ones(scores, tmp_path):
 
 
 @pytest.mark.one_release
+@with_features(X)
 def test_an_export_that_scores_otherwise_than_its_model_is_withheld(scores):
     def two_faced(features):
         return features["x"] * (1 if tf.executing_eagerly() else 2)
@@ -179,6 +194,7 @@ def test_an_export_that_scores_otherwise_than_its_model_is_withheld(scores):
 
 
 @pytest.mark.one_release
+@with_features(X)
 def test_a_model_that_draws_random_numbers_is_exported(scores):
     drawn = scores(lambda features: features["x"] + tf.random.uniform(tf.shape(features["x"])))
     assert np.floor(drawn).tolist() == [1, 2]

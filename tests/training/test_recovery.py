@@ -111,6 +111,7 @@ def test_with_no_good_checkpoint_nothing_is_written(config, model, capsys):
     assert stamps(model) == before
 
 
+@pytest.mark.slow
 def test_workers_and_their_evaluator_all_pass_over_a_damaged_checkpoint(tmp_path):
     train = partial(command, "train", write_counting_job(tmp_path), "--continue_train", f"--engine={ENGINE}")
     roles = ["chief", "worker", "ps"] if ENGINE == "estimator" else ["chief", "worker"]

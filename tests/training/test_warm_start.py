@@ -307,6 +307,7 @@ def test_a_rate_of_0_keeps_the_scores_and_the_runs_own_checkpoint_wins(trained, 
     assert newest_checkpoint(tmp_path / "model")["global_step"] == 4
 
 
+@pytest.mark.slow
 def test_a_warm_start_on_the_same_rows_learns_as_a_second_epoch_does(trained, tmp_path):
     assert main(["train", write_job(tmp_path / "warm", YESTERDAY), *warm_flags(trained)]) == 0
     config = write_job(tmp_path / "long", YESTERDAY)
