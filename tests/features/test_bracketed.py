@@ -181,7 +181,10 @@ def test_brackets_that_cannot_take_effect_are_refused(tmp_path, feature, message
 
 
 @pytest.mark.one_release
-@pytest.mark.parametrize(("to", "lines"), [("tfrecord", False), pytest.param("parquet", False, marks=pytest.mark.slow), ("parquet", True)])
+@pytest.mark.parametrize(
+    ("to", "lines"),
+    [("tfrecord", False), pytest.param("parquet", False, marks=pytest.mark.slow), ("parquet", True)],
+)
 def test_converted_text_gives_the_same_ids_and_is_served_alike(tmp_path, to, lines):
     fields = " ".join(f'input_fields {{ input_name: "{name}" bracketed: true }}' for name in ("tags", "seen"))
     features = [f"Id(city) {HASHED}", f"Tag(tags) {HASHED}", "Sequence(seen) num_buckets: 9"]

@@ -170,7 +170,9 @@ def test_a_request_holds_only_the_stored_fields_behind_the_features(tmp_path):
     assert {key: served[key] for key in SERVED} == SERVED
 
 
-@pytest.mark.parametrize("tags", [pytest.param([], marks=pytest.mark.slow), ["Tag(country) hash_bucket_size: 5"]])
+@pytest.mark.parametrize(
+    "tags", [pytest.param([], marks=pytest.mark.slow), ["Tag(country) hash_bucket_size: 5"]]
+)
 def test_an_export_derives_for_examples_parity_and_predict(tmp_path, tags):
     config = write_config(tmp_path, FIELDS, FEATURES + tags, DATA + "x,x,x,x,us\n", OPTIONS)
     export = str(tmp_path / "export")
