@@ -32,7 +32,6 @@ def write_clicks():
 
 
 @pytest.mark.one_release
-@pytest.mark.slow
 def test_the_readme_and_the_tutorial():
     # The tutorial repeats the README's first commands.
     for words in dict.fromkeys([*commands(Path("README.md")), *commands(Path("docs/tutorial.md"))]):

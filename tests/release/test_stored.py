@@ -111,7 +111,6 @@ def test_a_run_that_used_the_service_goes_on_without_it(enter, run, finish):
     np.testing.assert_allclose(row_uses(), 1, atol=1e-3)
 
 
-@pytest.mark.slow
 def test_two_workers_go_on_with_their_remaining_rows(enter, finish, tmp_path):
     enter("runs/workers")
     # Each worker's batch is half of a step.
