@@ -33,18 +33,18 @@ def elements(reader: Reader, start: Position, joined: int) -> Iterator[tuple[Any
     size = reader.plan.batcher.batch_size
     is_predicting = reader.mode == PREDICT
 
-    def finish(batch: Batch) -> tuple[Iterator[Any], int, Position]:
+    def finish(batch: Batch) -> tuple[Iterator[Any], Offset]:
         features, labels = presenter(batch.block, batch.is_view)
         count = math.ceil(batch.block.rows / size) if joined > 1 else 1
         parts: Iterator[Any] = _tensors(features, count)
         if not is_predicting:
             parts = zip(parts, _tensors(labels, count), strict=True)
-        return parts, count, batch.position
+        return parts, Offset(batch.position, batch.earlier, count)
 
     with bridge.as_op_errors():
-        for parts, count, end in reader.finished_batches(finish, start, joined):
+        for parts, (end, earlier, count) in reader.finished_batches(finish, start, joined):
             for taken, element in enumerate(parts, 1):
-                yield element, Offset(end, count - taken)
+                yield element, Offset(end, earlier, count - taken)
 
 
 def _tensors(arrays: Tensors, count: int) -> Iterator[Tensors]:

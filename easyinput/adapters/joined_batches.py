@@ -22,12 +22,11 @@ class Offset(NamedTuple):
     """Some batches before the end of a block. Its position is worked out only if it is asked for."""
 
     end: Position
+    earlier: Callable[[int], Position] | None = None
     batches: int = 0
 
-    def position(self, batch_size: int) -> Position:
-        if not self.batches:
-            return self.end
-        return self.end.at(self.end.row - self.batches * batch_size, self.end.batches - self.batches)
+    def position(self) -> Position:
+        return self.earlier(self.batches) if self.earlier and self.batches else self.end
 
 
 def batches_at_once(plan: BatchPlan, empty: Block, values: int = VALUES_AT_ONCE) -> int:

@@ -50,18 +50,19 @@ class Batches:
         return self
 
     def __next__(self) -> Any:
-        end, left = self._offset
+        end, earlier, left = self._offset
         if not left:
             batch, left, parts = next(self._batches)
             end = batch.position
+            earlier = batch.earlier
             self._joined = parts or iter([self._presenter(batch.block)])
         features, labels = next(self._joined)
-        self._offset = Offset(end, left - 1)
+        self._offset = Offset(end, earlier, left - 1)
         return self._arrange(features) if self._reader.mode == PREDICT else (self._arrange(features), labels)
 
     def state(self) -> State:
         """Small JSON. Passed as `state`, it gives the batches that follow the last one taken."""
-        return self._reader.state_of(self._offset.position(self._reader.plan.batcher.batch_size))
+        return self._reader.state_of(self._offset.position())
 
     def close(self) -> None:
         """Stop reading ahead. Dropping the iterator does the same."""

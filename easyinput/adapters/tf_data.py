@@ -62,7 +62,7 @@ def _shortcut(reader: Reader, start: Position, empty: Block) -> eager_iterator.S
     joined = batches_at_once(plan, empty)
     return eager_iterator.Shortcut(
         lambda: eager_elements.elements(reader, start, joined),
-        lambda offset: _dataset_from(reader, offset.position(plan.batcher.batch_size), empty),
+        lambda offset: _dataset_from(reader, offset.position(), empty),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from easyinput.columns import Block
@@ -27,6 +27,8 @@ class Batch:
     """Where the next batch starts."""
     is_view: bool = True
     """Whether its arrays may be parts of larger ones, or of those that the cache keeps."""
+    earlier: Callable[[int], Position] | None = None
+    """If it is several batches end to end: the position that many before its own."""
 
 
 class Batcher:

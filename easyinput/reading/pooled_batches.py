@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from easyinput.columns import Block
 from easyinput.reading.batching import Batch, Batcher
+from easyinput.reading.cursor import Position
 from easyinput.reading.parallel import Pool
 from easyinput.reading.rows import RowStream, Window
 from easyinput.reading.shuffle_window import ShuffleWindow
@@ -99,11 +100,17 @@ class PooledBatches(Generic[T]):
             batches = min(done + self._joined, count)
             stop = first + batches * self._size
             block = rows.slice(first + done * self._size - offset, stop - offset)
-            position = window.start.at(stop, made + batches)
-            finished.append(self._finish(Batch(block, position, not isinstance(rows, ShuffleWindow))))
+            earlier = functools.partial(_position_before, window.start, stop, made + batches, self._size)
+            is_view = not isinstance(rows, ShuffleWindow)
+            finished.append(self._finish(Batch(block, earlier(0), is_view, earlier)))
         return finished
 
     def _keep(self, window: Window, first: int) -> list[T]:
         """The last task of its window, so no other thread uses the list meanwhile."""
         self._left_over.append(window.rows.slice(first, window.rows.rows))
         return []
+
+
+def _position_before(start: Position, row: int, made: int, size: int, batches: int) -> Position:
+    """That many batches before a row of the window that begins at `start`."""
+    return start.at(row - batches * size, made - batches)

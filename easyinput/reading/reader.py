@@ -206,7 +206,7 @@ class Reader(Scanner):
             block = batch.block
             for stage in self.plan.stages:
                 block = stage.complete(block, (self.shard[0], batch.position.batches))
-            return finish(batch if block is batch.block else Batch(block, batch.position, batch.is_view))
+            return finish(batch if block is batch.block else replace(batch, block=block))
 
         with self.row_stream(start) as rows:
             if self.plan.runs_in_pool:
