@@ -98,13 +98,15 @@ class Split(Instruction):
 
 @dataclass(frozen=True)
 class CutAtLast(Instruction):
+    """As `Backend.cut_at_last`."""
+
     separator: bytes
     text_count = 2
     code = programs.CUT
 
     def __call__(self, text: Text) -> tuple[Text, Text]:
-        before, after = buffers.empty((2, len(text)), np.int64)
-        cut_at_last(text.data, text.grid, self.constants(), ROOM.rows, before, after)
+        before, after = buffers.empty((2, *text.shape), np.int64)
+        cut_at_last(text.data, text.grid, self.constants(), ROOM.rows, before.ravel(), after.ravel())
         return Text(text.data, before), Text(text.data, after)
 
     def constants(self) -> np.ndarray:
@@ -131,8 +133,8 @@ class MarkOpening(Instruction):
     code = programs.OPENING
 
     def __call__(self, text: Text) -> tuple[np.ndarray]:
-        marks = np.empty(len(text), bool)
-        brackets.mark_opening(text.data, text.flat, marks)
+        marks = np.empty(text.shape, bool)
+        brackets.mark_opening(text.data, text.flat, marks.ravel())
         return (marks,)
 
     def dtypes(self) -> tuple[DTypeLike, ...]:
@@ -141,6 +143,8 @@ class MarkOpening(Instruction):
 
 @dataclass(frozen=True)
 class Hash(Instruction):
+    """As `Backend.hash`."""
+
     sizes: tuple[int, ...]
     dtype: type[np.integer]
 

@@ -50,9 +50,7 @@ class _Use:
         self.results = [Trace() for _ in range(instruction.text_count)]
         self.code = instruction.code
         self.dtypes = instruction.dtypes()
-        # A program holds only their address.
-        self._constants = np.atleast_2d(instruction.constants())
-        self.constants = buffers.address(self._constants), *self._constants.shape
+        self.constants = np.atleast_2d(instruction.constants())
 
 
 Outputs = dict[_Use, list[np.ndarray]]
@@ -93,7 +91,8 @@ class Program:
             outputs = self.outputs[use] = [buffers.empty(capacity, dtype) for dtype in use.dtypes]
             addresses = [*map(buffers.address, outputs), 0, 0][:2]
             kernel = programs.KERNELS[use.code].address if use.code in programs.KERNELS else 0
-            self._rows.append((use.code, kernel, source, target, *addresses, capacity, 0, *use.constants))
+            constants = buffers.address(use.constants), *use.constants.shape
+            self._rows.append((use.code, kernel, source, target, *addresses, capacity, 0, *constants))
             free = target + len(use.results)
             self._registers = max(self._registers, free)
             for register, result in enumerate(use.results, target):

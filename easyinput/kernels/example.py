@@ -263,12 +263,8 @@ def _fold_kinds(kinds: Any, out: Any) -> None:
         part = kinds[first : first + len(out)]
         for at in range(len(part)):
             kind = part[at]
-            out[at] |= (
-                uint8(kind == BYTES) << BYTES
-                | uint8(kind == FLOAT) << FLOAT
-                | uint8(kind == INT) << INT
-                | uint8(kind > INT) << MANY
-            )
+            one = uint8(kind == BYTES) << BYTES | uint8(kind == FLOAT) << FLOAT | uint8(kind == INT) << INT
+            out[at] |= one | uint8(kind > INT) << MANY
 
 
 def kinds_of_columns(kinds: np.ndarray) -> list[int]:

@@ -53,9 +53,8 @@ def run_on_plain_csv(
     while start < end:
         stop = _piece_end(data[:end], start)
         cells = registers[0][: (len(records) - rows) * width]
-        count, is_odd = _tokenize(
-            tokenizer, (data[:stop], start, separator, width, places, cells, records[rows:])
-        )
+        arguments = data[:stop], start, separator, width, places, cells, records[rows:]
+        count, is_odd = _tokenize(tokenizer, arguments)
         if count == NOT_PLAIN or not _run_program(runner, (program, room, data, count, width)):
             return NOT_PLAIN, True
         rows += count

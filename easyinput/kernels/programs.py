@@ -154,9 +154,8 @@ def _cut(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     before = machine.registers[instruction.target, :count]
     after = machine.registers[instruction.target + 1, :count]
     grid = _grid(machine, instruction.source)
-    _call_cut(
-        instruction.kernel, (data, grid, _constants(instruction, np.uint8), machine.tile, before, after)
-    )
+    separator = _constants(instruction, np.uint8)
+    _call_cut(instruction.kernel, (data, grid, separator, machine.tile, before, after))
     _hold(machine, instruction.target, count)
     _hold(machine, instruction.target + 1, count)
 
@@ -174,20 +173,18 @@ def _hash(data: Any, instruction: Any, machine: Machine, count: int) -> None:
 @helper
 def _parse(data: Any, instruction: Any, machine: Machine, count: int) -> None:
     grid = _grid(machine, instruction.source)
-    _, _, tile, _, digits = machine
+    tile = machine.tile
+    digits = machine.digits
+    address = instruction.kernel
     states = _output(instruction, 1, count, np.uint8)
     if instruction.code == INTEGERS:
         flags, low, high = _constants(instruction, np.int64)
         integers = _output(instruction, 0, count, np.int64)
-        _call_parse_integers(
-            instruction.kernel, (data, grid, flags, low, high, tile, digits, integers, states)
-        )
+        _call_parse_integers(address, (data, grid, flags, low, high, tile, digits, integers, states))
     else:
         options, limit = _constants(instruction, np.float64)
         floats = _output(instruction, 0, count, np.float64)
-        _call_parse_floats(
-            instruction.kernel, (data, grid, int64(options), limit, tile, digits, floats, states)
-        )
+        _call_parse_floats(address, (data, grid, int64(options), limit, tile, digits, floats, states))
 
 
 @kernel
