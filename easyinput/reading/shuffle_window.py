@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -118,15 +118,32 @@ class _Rows(_Gatherer):
 class _Numbers(_Rows):
     """Columns of one number a row. They are shuffled whole: batch by batch, each number is a cache miss."""
 
-    @cached_property
-    def _shuffled(self) -> list[Column]:
-        return list(self._gather(self._picks))
+    def __init__(self, columns: Sequence[_OfEachBlock], picks: np.ndarray) -> None:
+        super().__init__(columns, picks)
+        self._shuffled, self._targets = self._allocate(itertools.repeat(len(picks)))
+        self._unshuffled = {index: threading.Lock() for index in range(len(columns))}
 
     def take(self, rows: slice) -> Iterator[Column]:
+        # The threads that come first share the columns out, and then wait for each other's.
+        for waits in (False, True) if self._unshuffled else ():
+            for index, lock in self._unshuffled.copy().items():
+                if lock.acquire(waits):
+                    try:
+                        self._shuffle(index)
+                    finally:
+                        lock.release()
         arrays, _ = self._allocate(itertools.repeat(len(self._picks[rows])))
-        for array, column in zip(arrays, self._shuffled, strict=True):
-            array[:] = column.values[rows]
+        for array, shuffled in zip(arrays, self._shuffled, strict=True):
+            array[:] = shuffled[rows]
         return map(Column, arrays)
+
+    def _shuffle(self, index: int) -> None:
+        if index in self._unshuffled:
+            column = slice(index, index + 1)
+            gather.gather_rows(
+                self._sources[column], self._held_bytes[column], self._picks, self._targets[column]
+            )
+            del self._unshuffled[index]
 
 
 class _Matrices(_Gatherer):

@@ -71,3 +71,17 @@ def test_stored_floats_are_rounded_alike_with_and_without_a_shuffle(tmp_path, ti
     for mode in ("train", "eval"):
         [(batch, _)] = pipe.batches(mode)
         assert np.sort(batch["a"]).tobytes() == np.array([0, 1.5], np.float32).tobytes()
+
+
+def test_threads_that_share_out_the_columns_of_a_window_keep_its_rows_whole(tmp_path):
+    numbers = np.arange(400_000)
+    data = {"parquet": {"a": numbers, "b": numbers * 0.5, "c": -numbers, "s": numbers}}
+    features = ["Id(a) num_buckets: 400000", "Raw(b)", "Raw(c)", "Tag(s) num_buckets: 400000"]
+    options = "shuffle: true batch_size: 4096 num_parallel_calls: 4"
+    pipe = pipeline(tmp_path, "a:INT64 b:FLOAT c:INT64 s:INT64", features, data, options)
+    batches = [features for features, _ in pipe.batches("train")]
+    a, b, c = (np.concatenate([batch[key] for batch in batches]) for key in "abc")
+    np.testing.assert_array_equal(np.sort(a), numbers)
+    np.testing.assert_array_equal(
+        [2 * b, -c, np.concatenate([batch["s"].values for batch in batches])], [a] * 3
+    )
