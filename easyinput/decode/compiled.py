@@ -355,11 +355,12 @@ def _hashed(text: Text, sizes: tuple[int, ...], dtype: type[np.integer]) -> np.n
 def _looked_up(text: Text, vocabulary: Vocabulary, dtype: type[np.integer]) -> np.ndarray:
     ids = buffers.empty(text.shape, dtype)
     words = vocabulary.words
-    arrays = text.data, text.flat, words.data, words.spans, vocabulary.slots
-    if len(vocabulary) > _MOST_CACHED_WORDS:
-        joins.find_texts(*arrays, np.empty(joins.TILE, np.int64), ids.ravel())
+    arrays = text.data, text.flat, words.data
+    if len(words) > _MOST_CACHED_WORDS:
+        room = np.empty(joins.TILE, np.uint64)
+        joins.find_texts(*arrays, vocabulary.tagged_slots, len(words), room, ids.ravel())
     else:
-        farmhash.look_up(*arrays, ids.ravel())
+        farmhash.look_up(*arrays, words.spans, vocabulary.slots, ids.ravel())
     if vocabulary.has_unknown_word:
         np.putmask(ids, ids == len(vocabulary), vocabulary.unknown_id)
     return ids

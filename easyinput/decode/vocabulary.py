@@ -12,7 +12,7 @@ import numpy as np
 
 from easyinput.columns import Array, Text, byte_array
 from easyinput.errors import ConfigError
-from easyinput.kernels import farmhash
+from easyinput.kernels import farmhash, joins
 from easyinput.kernels.hash_buckets import hash_buckets
 from easyinput.kernels.spans import LENGTH_BITS
 
@@ -77,6 +77,13 @@ class Vocabulary:
         """The hash table of the compiled decoder."""
         slots = np.full(2 << len(self).bit_length(), -1, np.int64)
         farmhash.build_table(self.words.data, self.words.spans, slots)
+        return slots
+
+    @cached_property
+    def tagged_slots(self) -> np.ndarray:
+        """In place of `slots` for many words: a word then takes two cache misses, and not up to five."""
+        slots = np.full((3 * len(self) // 2 + 1, 2), -1, np.int64)
+        joins.index_texts(self.words.data, self.words.spans, slots)
         return slots
 
     @cached_property

@@ -12,13 +12,15 @@ from numba import int64, uint64
 from easyinput.kernels.farmhash import fingerprint
 from easyinput.kernels.jit import helper, kernel
 from easyinput.kernels.machine import copy_between, multiply_high, prefetch
-from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK, bounds, same_bytes
+from easyinput.kernels.spans import LENGTH_BITS, LENGTH_MASK, bounds, fetch_later_text, same_bytes
 
 TILE = 128
 """The rows that are taken through one pass before the next begins."""
 
 _AHEAD = 24
 _CACHE_LINE = 64
+_ID_BITS = 32
+_ID_MASK = (1 << _ID_BITS) - 1
 _SPREAD = uint64(0x9E3779B97F4A7C15)
 
 
@@ -39,11 +41,16 @@ def _home(key: int, slots: Any) -> Any:
 
 
 @helper
+def _following(slot: Any, slots: Any) -> Any:
+    return slot + uint64(1) if slot + uint64(1) < uint64(len(slots)) else uint64(0)
+
+
+@helper
 def _slot(key: int, slots: Any, absent: int) -> Any:
     """The slot that holds the key, or the free one where it belongs."""
     slot = _home(key, slots)
     while slots[slot, 0] != key and slots[slot, 1] != absent:
-        slot = slot + uint64(1) if slot + uint64(1) < uint64(len(slots)) else uint64(0)
+        slot = _following(slot, slots)
     return slot
 
 
@@ -65,32 +72,66 @@ def find_integers(wanted: Any, slots: Any, absent: Any, out: Any) -> None:
         out[at] = slots[_slot(wanted[at], slots, absent), 1]
 
 
+@helper
+def _text_home(hashed: Any, slots: Any) -> Any:
+    return multiply_high(hashed, uint64(len(slots)))
+
+
+@helper
+def _tag(hashed: Any) -> int:
+    return int64(hashed & uint64(_ID_MASK >> 1))
+
+
+@helper
+def _next_with_tag(slot: Any, tag: int, slots: Any) -> Any:
+    """From `slot` on, the first that has the tag or is free."""
+    while slots[slot, 0] >= 0 and slots[slot, 0] >> _ID_BITS != tag:
+        slot = _following(slot, slots)
+    return slot
+
+
+@helper
+def _position_of(data: Any, text: int, hashed: Any, words: Any, slots: Any, absent: int) -> int:
+    start, stop = bounds(text)
+    slot = _next_with_tag(_text_home(hashed, slots), _tag(hashed), slots)
+    while slots[slot, 0] >= 0:
+        word_start, word_stop = bounds(slots[slot, 1])
+        is_as_long = word_stop - word_start == stop - start
+        if is_as_long and same_bytes(data, start, words, word_start, stop - start):
+            return slots[slot, 0] & _ID_MASK
+        slot = _next_with_tag(_following(slot, slots), _tag(hashed), slots)
+    return absent
+
+
 @kernel
-def find_texts(data: Any, spans: Any, words: Any, word_spans: Any, slots: Any, homes: Any, out: Any) -> None:
-    """As `farmhash.look_up`, in its table. `homes` is room for a tile."""
-    mask = len(slots) - 1
+def index_texts(words: Any, spans: Any, slots: Any) -> None:
+    """Each slot gets some bits of a word's hash above its first position, and its span. All start as -1."""
+    for at in range(len(spans)):
+        hashed = fingerprint(words, spans[at])
+        if _position_of(words, spans[at], hashed, words, slots, -1) < 0:
+            slot = _next_with_tag(_text_home(hashed, slots), -1, slots)
+            slots[slot, 0] = _tag(hashed) << _ID_BITS | at
+            slots[slot, 1] = spans[at]
+
+
+@kernel
+def find_texts(data: Any, spans: Any, words: Any, slots: Any, absent: int, hashes: Any, out: Any) -> None:
+    """In the table of `index_texts`. `hashes` is room for a tile."""
     for first in range(0, len(spans), TILE):
         count = min(TILE, len(spans) - first)
         for at in range(count):
-            homes[at] = int64(fingerprint(data, spans[first + at]) & uint64(mask))
-            prefetch(_address(slots, homes[at]))
+            fetch_later_text(data, spans, first + at)
+            hashes[at] = fingerprint(data, spans[first + at])
+            home = _address(slots, _text_home(hashes[at], slots))
+            prefetch(home)
+            prefetch(home + _CACHE_LINE // 2)
         for at in range(count):
-            prefetch(_address(word_spans, slots[uint64(homes[at])]))
-            prefetch(_address(word_spans, slots[uint64(homes[at] + 1 & mask)]))
+            slot = _next_with_tag(_text_home(hashes[at], slots), _tag(hashes[at]), slots)
+            start, stop = bounds(slots[slot, 1])
+            prefetch(_address(words, start))
+            prefetch(_address(words, min(stop, start + _CACHE_LINE)))
         for at in range(count):
-            for probe in range(2):
-                span = word_spans[uint64(max(slots[uint64(homes[at] + probe & mask)], 0))]
-                prefetch(_address(words, span >> LENGTH_BITS))
-        for at in range(count):
-            start, stop = bounds(spans[first + at])
-            slot = homes[at]
-            while slots[slot] >= 0:
-                word_start, word_stop = bounds(word_spans[slots[slot]])
-                is_as_long = word_stop - word_start == stop - start
-                if is_as_long and same_bytes(data, start, words, word_start, stop - start):
-                    break
-                slot = slot + 1 & mask
-            out[first + at] = slots[slot] if slots[slot] >= 0 else len(word_spans)
+            out[first + at] = _position_of(data, spans[first + at], hashes[at], words, slots, absent)
 
 
 @helper
