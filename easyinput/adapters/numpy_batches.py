@@ -93,7 +93,10 @@ def _batches_at_once(reader: Reader) -> int:
     # A plugin may not expect a block of no rows.
     if not reader.plan.batches_can_be_joined or any(is_plugin(type(step)) for step in reader.plan.rows.steps):
         return 1
-    return batches_at_once(reader.plan, reader.empty_batch())
+    empty = reader.empty_batch()
+    # A text may have any length, so the number of values would not bound the memory.
+    has_text = any(isinstance(column.values, Text) for column in empty.columns.values())
+    return 1 if has_text else batches_at_once(reader.plan, empty)
 
 
 def _presented(

@@ -47,12 +47,10 @@ class IdRange:
         """`ids` holds int64, with 0 where `gaps` marks a missing one."""
         values = ids.values
         is_one_range = len(self._counts) == 1 and self._counts[0]
-        if (
-            is_one_range
-            and is_known_clear(gaps)
-            and (inside := ops.if_inside(values, self._counts[0])) is not None
-        ):
-            return ids.with_values(inside)
+        if is_one_range and is_known_clear(gaps):
+            inside = ops.if_inside(values, self._counts[0])
+            if inside is not None:
+                return ids.with_values(inside)
         policy = self._config.out_of_range
         counts = ops.constant(self._counts, "int64")
         if policy == FeatureConfig.MODULO:

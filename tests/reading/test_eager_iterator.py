@@ -139,6 +139,13 @@ def test_batches_that_are_formed_together_each_have_their_own_rows_and_state(tmp
         assert numbers(pipe.batches(state=state)) == expected[at + 1 :]
 
 
+def test_batches_with_text_are_formed_one_by_one(tmp_path):
+    pipe = pipeline(tmp_path, "s:STRING", ["PassThrough(s)"], "a\nb\nc\nd\n")
+    first, second = (features["s"] for features, _ in pipe.batches())
+    assert [first.tolist(), second.tolist()] == [[b"a", b"b"], [b"c", b"d"]]
+    assert first.base is None or first.base.size == 2
+
+
 def test_a_bad_row_on_the_shortcut_raises_what_tf_data_does(tmp_path):
     dataset = _dense(tmp_path, bad=[40]).dataset("eval")
     with pytest.raises(tf.errors.InvalidArgumentError, match=":41: "):

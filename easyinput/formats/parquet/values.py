@@ -64,9 +64,8 @@ class Chunks:
     def __getitem__(self, items: slice) -> np.ndarray:
         starts = accumulate(map(len, self.parts), initial=0)
         placed = zip(self.parts, starts, strict=False)
-        return Chunks(
-            [part[max(items.start - at, 0) : max(items.stop - at, 0)] for part, at in placed]
-        ).decoded()
+        parts = [part[max(items.start - at, 0) : max(items.stop - at, 0)] for part, at in placed]
+        return Chunks(parts).decoded()
 
     def decoded(self) -> np.ndarray:
         return concat_values([*map(_decoded, self.parts)])
