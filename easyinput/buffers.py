@@ -53,7 +53,7 @@ def empty(shape: tuple[int, ...] | list[int] | int, dtype: DTypeLike) -> np.ndar
     dtype = np.dtype(dtype)
     size = int(math.prod(shape) if isinstance(shape, tuple | list) else shape) * dtype.itemsize
     if size < _LEAST_KEPT_BYTES:
-        return np.ndarray(shape, dtype, _aligned(size))
+        return np.frombuffer(_aligned(size), dtype).reshape(shape)
     # Four sizes to each doubling, so that blocks of nearly equal length can share.
     step = 1 << size.bit_length() - 3
     capacity = -(-size // step) * step
