@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 from easyinput.columns import Array, Column
@@ -26,7 +27,7 @@ class FieldReader:
 
     def for_ids(self) -> FieldReader:
         """The same reader, but one that rejects the numbers which a float may have rounded."""
-        reader = self._copy()
+        reader = copy.copy(self)
         reader._is_exact = not self.rules.allow_rounded_ids
         return reader
 
@@ -34,7 +35,7 @@ class FieldReader:
         """The same reader, but one that trims as that field's own file asks."""
         if not (options := self.rules.fields[name].of_table):
             return self
-        reader = self._copy()
+        reader = copy.copy(self)
         reader._text = options
         return reader
 
@@ -170,12 +171,6 @@ class FieldReader:
         ops.reject(lengths > 1, problems.list_for_one_value(name), lambda: lengths, outer)
         values = ragged.first_items(ops, lists.values, splits, lengths > 0)
         return Raw(Column(values, outer), None if ops.dtype(values) == "string" else lengths < 1)
-
-    def _copy(self) -> FieldReader:
-        """`copy.copy` takes ten times as long, and each feature of each split needs one."""
-        reader = object.__new__(type(self))
-        vars(reader).update(vars(self))
-        return reader
 
     def _is_plain_integer(self, name: str) -> bool:
         field = self.rules.fields[name]
